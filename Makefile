@@ -1,0 +1,52 @@
+# `make` builds build/pzfs and installs nothing. scripts/test sets a machine up and runs every test.
+#
+#   O=build/asan SANITIZE=address,undefined   a second build beside the first
+#   LZO=no                                    leave out liblzo2, which is GPL
+
+VERSION := 0.1.0
+O ?= build
+LZO ?= yes
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+include mk/libraries.mk
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+PZ_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPZ_VERSION='"$(VERSION)"' \
+	$(LIBRARY_CPPFLAGS) $(CPPFLAGS)
+# PFPL's bits depend on a multiply and an add that must not be fused.
+PZ_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -fopenmp -pthread -ffp-contract=off $(WARNINGS) \
+	$(SANITIZER) $(CFLAGS)
+PZ_LDLIBS = -Wl,--as-needed $(LIBRARY_LDLIBS) -lm $(LDLIBS)
+LINK = $(CC) $(PZ_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(PZ_LDLIBS)
+
+LAYERS := base codecs cache volume sources fs cli
+SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
+LIBRARY_OBJECTS = $(patsubst %.c,$(O)/%.o,$(filter-out cli/main.c,$(SOURCES)))
+
+include $(filter-out mk/libraries.mk,$(wildcard mk/*.mk))
+
+.PHONY: all clean
+all: $(O)/pzfs
+
+$(O)/pzfs: $(O)/cli/main.o $(O)/libpzfs.a
+	$(LINK)
+
+$(O)/libpzfs.a: $(LIBRARY_OBJECTS)
+	@$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(O)/%.o: %.c | libraries
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(PZ_CPPFLAGS) $(PZ_CFLAGS) -MMD -MP -c -o $@ $<
+
+clean:
+	$(RM) -r $(O)
+
+-include $(patsubst %.c,$(O)/%.d,$(SOURCES)) $(wildcard $(O)/tests/*/*.d)

@@ -1,0 +1,32 @@
+/* One file in one state. */
+#ifndef PZ_BASE_VERSION_H
+#define PZ_BASE_VERSION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* All zero for a file that is absent. */
+struct pz_version {
+    uint64_t device, inode, size;
+    int64_t modified_ns, changed_ns; /* ctime too, since writers can put mtime back */
+};
+
+static inline int64_t pz_timespec_ns(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+static inline struct pz_version pz_version_of(const struct stat *st)
+{
+    return (struct pz_version){st->st_dev, st->st_ino, (uint64_t)st->st_size,
+                               pz_timespec_ns(st->st_mtim), pz_timespec_ns(st->st_ctim)};
+}
+
+static inline bool pz_version_equal(const struct pz_version *a, const struct pz_version *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* Waiting in a way that the reader behind a request can break off. */
+#ifndef PZ_BASE_WAIT_H
+#define PZ_BASE_WAIT_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* No wait for a worker or another thread goes longer than this without asking pz_interrupted(). */
+enum { PZ_WAIT_SLICE_MS = 100 };
+
+/* Sets, for the calling thread, how to learn that its request was abandoned. NULL for never. */
+void pz_set_interrupt_check(bool (*check)(void *arg), void *arg);
+bool pz_interrupted(void);
+
+/* pthread_cond_wait() for at most one slice. False if the thread was interrupted. */
+bool pz_wait(pthread_cond_t *condition, pthread_mutex_t *mutex);
+
+uint64_t pz_now_ms(void); /* monotonic and coarse */
+
+#endif

@@ -1,0 +1,34 @@
+/* Serves a tree through FUSE. */
+#ifndef PZ_FS_MOUNT_H
+#define PZ_FS_MOUNT_H
+
+#include <sys/types.h>
+
+#include "fs/tree.h"
+
+struct pz_mount;
+
+struct pz_mount_settings {
+    const char *mountpoint;   /* absolute, with no symbolic links */
+    const char *source;       /* as the mount table will show it */
+    const char *fuse_options; /* passed to libfuse, separated by commas; may be NULL */
+    bool allow_other;         /* adds allow_other and default_permissions */
+    bool direct_io;
+    gid_t gid;
+    mode_t umask;
+};
+
+/* PZ_USAGE for an option that libfuse refuses. Otherwise `err` holds what libfuse said. */
+enum pz_status pz_mount_new(struct pz_tree *tree, const struct pz_mount_settings *settings,
+                            struct pz_mount **out, struct pz_error *err);
+
+/*
+ * Serves until the filesystem is unmounted, or SIGINT, SIGTERM or SIGHUP arrives. It calls `ready`
+ * once, from another thread, when the kernel has made contact.
+ */
+enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), void *arg,
+                              struct pz_error *err);
+
+void pz_mount_free(struct pz_mount *mount); /* Unmounts if need be. */
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * The tree of names that a mount shows, usable without FUSE. Any thread may call any function.
+ * Each node that is handed out comes with a reference.
+ */
+#ifndef PZ_FS_TREE_H
+#define PZ_FS_TREE_H
+
+#include "fs/views.h"
+#include "sources/catalog.h"
+#include "volume/reader.h"
+
+struct pz_tree;
+struct pz_handle;
+
+struct pz_tree_settings {
+    struct pz_source_settings sources;
+    unsigned listed_views; /* a bit for each pz_view to list besides the usual ones */
+};
+
+/* Starts threads, so a daemon calls it after it has forked. It opens no source file. */
+enum pz_status pz_tree_new(const struct pz_tree_settings *settings, struct pz_tree **out,
+                           struct pz_error *err);
+void pz_tree_free(struct pz_tree *tree); /* Handles must be closed. */
+struct pz_sources *pz_tree_sources(struct pz_tree *tree);
+
+enum pz_node_kind {
+    /* Directories */
+    PZ_NODE_FOLDER,
+    PZ_NODE_GROUP, /* a source file, or a group in one */
+    PZ_NODE_FRAMES,
+    PZ_NODE_CONTROL, /* .pzfs */
+    /* Files */
+    PZ_NODE_VIEW,
+    PZ_NODE_ERROR, /* ERROR.txt */
+    PZ_NODE_STATS,
+    PZ_NODE_LOG,
+    /* Symbolic links */
+    PZ_NODE_LINK,
+    PZ_NODE_DANGLING,
+};
+
+/* A path as it was when it was looked up. It never changes. */
+struct pz_node {
+    struct pz_ref ref;
+    struct pz_node *parent; /* NULL for the root */
+    enum pz_node_kind kind;
+    enum pz_view view; /* of a PZ_NODE_VIEW */
+    uint64_t inode;    /* depends on the path alone */
+    uint64_t stamp;    /* changes with a file's bytes or a link's target; 0 for a directory */
+    uint64_t size;
+    int64_t modified_ns;
+    const char *name;
+    const char *target; /* of a symbolic link */
+    /* Private to fs/: the folder or file on disk, the group in it, and their identity. */
+    const char *disk_path, *group_path;
+    uint64_t identity;
+};
+
+static inline bool pz_node_is_directory(const struct pz_node *node)
+{
+    return node->kind <= PZ_NODE_CONTROL;
+}
+
+struct pz_node *pz_tree_root(struct pz_tree *tree);
+enum pz_status pz_tree_lookup(struct pz_tree *tree, struct pz_node *directory, const char *name,
+                              struct pz_node **out, struct pz_error *err);
+/* Follows a relative path, and the symbolic links on it and at its end. */
+enum pz_status pz_tree_walk(struct pz_tree *tree, struct pz_node *from, const char *path,
+                            struct pz_node **out, struct pz_error *err);
+
+/* A directory's names at one moment, in a stable order. */
+struct pz_directory;
+struct pz_name {
+    const char *text; /* valid until the next call on the directory */
+    enum pz_node_kind kind;
+    enum pz_view view;
+};
+
+enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,
+                                 struct pz_directory **out, struct pz_error *err);
+uint64_t pz_directory_count(const struct pz_directory *directory);
+struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index);
+void pz_directory_close(struct pz_directory *directory);
+
+/*
+ * Opens a file. It fails for whatever is known to stop a read, and with PZ_STALE if the path no
+ * longer holds this node's bytes. Handles may be shared between threads.
+ */
+enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct pz_handle **out,
+                              struct pz_error *err);
+void pz_handle_close(struct pz_handle *handle);
+uint64_t pz_handle_size(const struct pz_handle *handle);
+struct pz_volume *pz_handle_volume(const struct pz_handle *handle); /* borrowed; may be NULL */
+/* Promises that the file will be read to its end, so that prefetching starts at full width. */
+void pz_handle_expect_whole(struct pz_handle *handle);
+
+/* Reads all of a range that lies inside the file. `loans` as in volume/reader.h. */
+enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t length,
+                              uint8_t *out, struct pz_loans *loans, struct pz_error *err);
+
+#endif

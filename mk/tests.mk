@@ -1,0 +1,34 @@
+# Test programs. scripts/test builds them with the sanitizers and runs them.
+
+programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)))
+UNIT_TESTS := $(call programs,tests/unit/*_test.c)
+SIMD_CHECKS := $(call programs,tests/simd/*_check.c)
+FUZZERS := $(call programs,tests/fuzz/*_fuzz.c)
+TEST_SUPPORT := $(patsubst %.c,$(O)/%.o,$(wildcard tests/support/*.c))
+
+.PHONY: unit-tests simd-checks fuzzers
+unit-tests: $(UNIT_TESTS)
+simd-checks: $(SIMD_CHECKS)
+fuzzers: $(FUZZERS)
+
+$(O)/libsupport.a: $(TEST_SUPPORT)
+	@$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsupport.a $(O)/libpzfs.a
+	@$(LINK) -lcmocka
+
+# The SIMD kernels need only the C library, so a bare cross compiler can build their checks.
+PORTABLE_SOURCES := base/cpu.c base/error.c base/parallel.c \
+	$(wildcard codecs/simd/*.c codecs/lc/*.c codecs/mans/*.c)
+
+$(O)/libportable.a: $(patsubst %.c,$(O)/%.o,$(PORTABLE_SOURCES) $(wildcard tests/support/buffers.c))
+	@$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(O)/tests/simd/%_check: $(O)/tests/simd/%_check.o $(O)/libportable.a
+	@$(CC) $(filter-out -fopenmp,$(PZ_CFLAGS)) $(LDFLAGS) -o $@ $^ -lm
+
+# Needs CC=clang SANITIZE=fuzzer-no-link,address,undefined.
+$(O)/tests/fuzz/%_fuzz: $(O)/tests/fuzz/%_fuzz.o $(O)/libsupport.a $(O)/libpzfs.a
+	@$(LINK) -fsanitize=fuzzer

@@ -1,0 +1,31 @@
+/* The paths that something was derived from, and what each held: a file at a version, or nothing.
+ */
+#ifndef PZ_SOURCES_BASIS_H
+#define PZ_SOURCES_BASIS_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/version.h"
+
+/* Starts zeroed. One thread builds it; after that any thread may read it. */
+struct pz_basis {
+    struct pz_basis_item *items;
+    size_t count, capacity;
+    bool unsure; /* a failure that may pass had a part in the result, so it must not be kept */
+};
+
+struct pz_basis_item {
+    char *path;
+    struct pz_version version;
+};
+
+/* When memory runs out, these two set `unsure`. */
+void pz_basis_add(struct pz_basis *basis, const char *path, const struct pz_version *version);
+void pz_basis_merge(struct pz_basis *basis, const struct pz_basis *other);
+void pz_basis_clear(struct pz_basis *basis);
+
+/* Drops repeats. Returns a number that changes whenever any of the versions does. */
+uint64_t pz_basis_seal(struct pz_basis *basis);
+
+#endif

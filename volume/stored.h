@@ -1,0 +1,50 @@
+/* A volume that is a grid of chunks, each of which a source can produce alone. */
+#ifndef PZ_VOLUME_STORED_H
+#define PZ_VOLUME_STORED_H
+
+#include "cache/cache.h"
+#include "volume/volume.h"
+
+struct pz_chunk_load {
+    struct pz_cache *cache;
+    struct pz_loader *loader; /* makes the volume's own entries, for loads that need one */
+    uint64_t index;           /* in C order within the grid */
+    uint64_t corner[PZ_RANK_MAX];
+    uint8_t *out; /* laid out at the full chunk shape; what is outside the array is never read */
+    size_t bytes;
+    const struct pz_parallel *parallel;
+};
+
+struct pz_store_ops {
+    /* Under the rules of pz_loader.load. The caller names the dataset and the chunk on failure. */
+    enum pz_status (*load)(void *store, const struct pz_chunk_load *load, struct pz_error *err);
+    void (*free)(void *store);
+};
+
+struct pz_stored_spec {
+    struct pz_array array;
+    uint64_t chunk[PZ_RANK_MAX];
+    struct pz_origin origin;
+    size_t scratch_bytes;
+    const char *label; /* the file and the dataset, for messages; copied */
+    const struct pz_store_ops *ops;
+    void *store; /* owned by the volume from the call on, even if that fails */
+};
+
+/* Refuses a chunk that is larger than the cache. */
+enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec *spec,
+                             struct pz_volume **out, struct pz_error *err);
+
+/*
+ * For an array stored as one stream: a chunk shape of about `bytes` whose chunks are each one
+ * range of the flat array. It depends on nothing else, so that entries can be shared.
+ */
+void pz_stored_flat_chunks(const struct pz_array *array, uint64_t bytes,
+                           uint64_t chunk[PZ_RANK_MAX]);
+/* The piece size that suits `cache`, for pz_stored_flat_chunks(). */
+uint64_t pz_stored_piece_bytes(const struct pz_cache *cache);
+/* That range, in bytes. It belongs at the start of `load->out`, and is shorter at an edge. */
+void pz_stored_flat_range(const struct pz_array *array, const struct pz_chunk_load *load,
+                          uint64_t *offset, size_t *length);
+
+#endif
