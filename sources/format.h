@@ -68,6 +68,9 @@ struct pz_opened {
     struct pz_array array;
     struct pz_basis basis; /* the other files that it rests on */
     json_t *notes;         /* keys for NAME.json that only opening reveals; may be NULL */
+    bool lossy;            /* it, or one of its sources, passed through a lossy filter */
+    /* Tells apart types that share a dtype, such as two compounds or enums. 0 for plain numbers. */
+    uint64_t type_print;
 };
 
 /*
