@@ -1,0 +1,66 @@
+# Set-up shared by the scripts and the end-to-end tests. Source it; it only defines things.
+
+PZFS_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PZFS_CORPUS=${PZFS_CORPUS:-$PZFS_ROOT/../shared/corpus}
+export PZFS_CORPUS
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+package_is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
+# install_packages PURPOSE...: installs whatever scripts/packages.txt lists and the machine lacks.
+install_packages() {
+    local purpose packages package missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        echo "There is no apt here, so the packages in scripts/packages.txt are up to you." >&2
+        return
+    fi
+    while read -r purpose packages; do
+        [[ " $* " == *" $purpose "* ]] || continue
+        for package in $packages; do
+            package_is_installed "$package" || missing+=("$package")
+        done
+    done <"$PZFS_ROOT/scripts/packages.txt"
+    ((${#missing[@]})) || return 0
+
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get -qq update || echo "Going on with the old package lists." >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "${missing[@]}" >&2
+}
+
+# conda_environment bench|hdf5-2: prints its folder, after creating it if need be. Fails with
+# status 3 if that takes micromamba and there is none.
+conda_environment() {
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pzfs/$1 packages proof
+    case $1 in
+    bench)
+        packages=(python=3.12 h5py hdf5plugin numpy matplotlib-base)
+        proof=lib/python3.12/site-packages/hdf5plugin/plugins
+        ;;
+    hdf5-2)
+        packages=('hdf5>=2')
+        proof=lib/libhdf5.so
+        ;;
+    *) die "there is no conda environment called $1" ;;
+    esac
+    if [[ ! -e $prefix/$proof ]]; then
+        command -v micromamba >/dev/null || return 3
+        mkdir -p "${prefix%/*}"
+        micromamba create -q -y -p "$prefix" -c conda-forge "${packages[@]}" >&2 || return 1
+    fi
+    echo "$prefix"
+}
+
+fuse_is_usable() {
+    [[ -r /dev/fuse && -w /dev/fuse ]] && command -v fusermount3 >/dev/null
+}
