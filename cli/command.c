@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/text.h"
 #include "cli/help.h"
@@ -81,4 +82,14 @@ enum pz_status pz_command_operands(int argc, char **argv, int count, const char 
         return pz_fail(err, PZ_USAGE, "expected only %s, but \"%s\" follows", names,
                        argv[optind + count]);
     return PZ_OK;
+}
+
+void pz_command_raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }

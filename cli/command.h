@@ -11,6 +11,7 @@ enum { PZ_EXIT_OK, PZ_EXIT_FAILURE, PZ_EXIT_USAGE };
 /* `argv[0]` is the subcommand's name. Each returns the exit status. */
 int pz_command_mount(int argc, char **argv);
 int pz_command_cat(int argc, char **argv);
+int pz_command_run(int argc, char **argv);
 
 /* Prints "pzfs: " and the text, made safe for a terminal. Returns the exit status that suits. */
 int pz_command_report(const struct pz_error *err);
@@ -29,5 +30,8 @@ enum pz_status pz_command_operands(int argc, char **argv, int count, const char 
 
 /* Flushes standard output. Returns `status`, or a failure if anything could not be written. */
 int pz_command_finish(int status);
+
+/* For commands that read: a stack or a virtual dataset may rest on thousands of files. */
+void pz_command_raise_file_limit(void);
 
 #endif

@@ -1,0 +1,60 @@
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/machine.h"
+#include "cli/command.h"
+#include "sources/hdf5/workers.h"
+
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+} commands[] = {
+    {"cat", pz_command_cat},
+    {"run", pz_command_run},
+};
+
+/* A file that we open must not land on a standard descriptor. Writing to these still fails. */
+static void occupy_closed_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
+/* The place of the first operand, which options may precede; `argc` if there is none. */
+static int first_operand(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        const char *word = argv[i];
+
+        if (word[0] != '-')
+            return i;
+        /* What is unmounted, or follows "--", is a path whatever it spells. */
+        if (strcmp(word, "--") == 0 || strcmp(word, "-u") == 0 || strcmp(word, "--unmount") == 0)
+            break;
+        i += strcmp(word, "-o") == 0 || strcmp(word, "--options") == 0;
+    }
+    return argc;
+}
+
+int main(int argc, char **argv)
+{
+    pz_machine_unpin();
+    if (argc > 1 && strcmp(argv[1], PZ_WORKER_ARGUMENT) == 0)
+        return pz_worker_main(argc, argv);
+    occupy_closed_descriptors();
+
+    int place = first_operand(argc, argv);
+    for (size_t i = 0; place < argc && i < PZ_COUNT(commands); i++) {
+        char *name = argv[place];
+
+        if (strcmp(name, commands[i].name) == 0) {
+            memmove(argv + 2, argv + 1, (size_t)(place - 1) * sizeof *argv);
+            argv[1] = name;
+            return commands[i].main(argc - 1, argv + 1);
+        }
+    }
+    return pz_command_mount(argc, argv);
+}

@@ -1,0 +1,101 @@
+#include "cli/target.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/paths.h"
+
+static size_t without_last_name(const char *path, size_t length)
+{
+    while (length > 0 && path[length - 1] == '/')
+        length--;
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    return length;
+}
+
+/* Cuts `prefix` down to as much of it as exists on disk, which may be nothing. */
+static enum pz_status cut_to_disk(char *prefix, struct stat *st, struct pz_error *err)
+{
+    while (stat(*prefix ? prefix : ".", st) != 0) {
+        if (!*prefix || (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG))
+            return pz_fail_errno(err, errno, "%s", *prefix ? prefix : ".");
+
+        size_t length = without_last_name(prefix, strlen(prefix));
+        size_t whole = strlen(prefix);
+        /* "a.h5/" is tried as "a.h5" before the name goes. */
+        prefix[prefix[whole - 1] == '/' && whole > 1 ? whole - 1 : length] = '\0';
+    }
+    return PZ_OK;
+}
+
+static bool leads_down(const char *path)
+{
+    return *path != '/' && strncmp(path, "../", 3) != 0 && !strstr(path, "/../");
+}
+
+/* Finds SOURCE, and the part of `path` that lies below it. */
+static enum pz_status split(const char *path, char **source, const char **below,
+                            struct pz_error *err)
+{
+    char prefix[PATH_MAX];
+    struct stat st;
+
+    if (!*path)
+        return pz_fail(err, PZ_USAGE, "the path is empty");
+    snprintf(prefix, sizeof prefix, "%s", path);
+    PZ_TRY(cut_to_disk(prefix, &st, err));
+    if (S_ISREG(st.st_mode))
+        prefix[leads_down(prefix) ? 0 : without_last_name(prefix, strlen(prefix))] = '\0';
+    *below = path + strlen(prefix);
+    *below += strspn(*below, "/");
+    return pz_path_source(*prefix ? prefix : ".", source, err);
+}
+
+static enum pz_status find(struct pz_target *target, const char *below, struct pz_error *err)
+{
+    struct pz_node *root = pz_tree_root(target->tree);
+    enum pz_status status = pz_tree_walk(target->tree, root, below, &target->node, err);
+
+    if (status == PZ_NOT_FOUND) {
+        char *described = pz_text_format("%s.%s", below, pz_view_extension(PZ_VIEW_JSON));
+        struct pz_error ignored;
+
+        target->by_stem = described && pz_tree_walk(target->tree, root, described, &target->node,
+                                                    &ignored) == PZ_OK;
+        free(described);
+    }
+    PZ_DROP(root);
+    return target->by_stem ? PZ_OK : status;
+}
+
+enum pz_status pz_target_open(const struct pz_options *options, const char *path,
+                              struct pz_target *out, struct pz_error *err)
+{
+    struct pz_tree_settings settings = options->tree;
+    const char *below;
+
+    *out = (struct pz_target){0};
+    PZ_TRY(split(path, &out->source, &below, err));
+    settings.sources.source = out->source;
+    pz_command_raise_file_limit();
+
+    enum pz_status status = pz_tree_new(&settings, &out->tree, err);
+    if (status == PZ_OK)
+        status = find(out, below, err);
+    if (status != PZ_OK)
+        pz_target_close(out);
+    return status;
+}
+
+void pz_target_close(struct pz_target *target)
+{
+    PZ_DROP(target->node);
+    if (target->tree)
+        pz_tree_free(target->tree);
+    free(target->source);
+}
