@@ -41,7 +41,7 @@ struct pz_coding {
     const struct pz_filter *filter;
     const uint8_t *in; /* when decoding, followed by PZ_SLACK readable bytes */
     size_t in_bytes;
-    uint8_t *out; /* nothing past `out_capacity` is touched; needing more is an error */
+    uint8_t *out; /* nothing past `out_capacity` is touched; needing more is PZ_TOO_LARGE */
     size_t out_capacity;
     size_t out_bytes;                   /* set on success */
     const struct pz_parallel *parallel; /* may be NULL */
@@ -59,6 +59,8 @@ struct pz_codec {
     enum pz_status (*check)(const struct pz_filter *filter, struct pz_error *err);
     /* The decoded size that the stream or the values declare, unverified; 0 if they do not. */
     uint64_t (*declared_bytes)(const struct pz_filter *filter, const uint8_t *in, size_t in_bytes);
+    /* What any writer may add to `bytes`, where that can pass a quarter of them plus 4 KiB. */
+    size_t (*overhead)(const struct pz_filter *filter, size_t bytes);
     enum pz_status (*encode)(struct pz_coding *coding, struct pz_error *err);
     size_t (*encode_bound)(const struct pz_filter *filter, size_t in_bytes);
 };

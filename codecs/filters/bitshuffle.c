@@ -1,0 +1,129 @@
+/* Filter 32008: blocks of bit planes, bare or each compressed with LZ4 or Zstandard. */
+#include "codecs/filters/blocks.h"
+#include "codecs/simd/kernels.h"
+
+enum { VALUE_WIDTH = 2, VALUE_BLOCK, VALUE_COMPRESSOR };
+enum { BARE = 0, WITH_LZ4 = 2, WITH_ZSTD = 3 };
+
+static size_t width_of(const struct pz_filter *filter)
+{
+    return pz_filter_value(filter, VALUE_WIDTH, 0);
+}
+
+static uint32_t compressor_of(const struct pz_filter *filter)
+{
+    return pz_filter_value(filter, VALUE_COMPRESSOR, BARE);
+}
+
+static size_t block_elements(size_t asked, size_t width)
+{
+    return asked ? asked : pz_max(8192 / width / 8 * 8, 128);
+}
+
+static enum pz_status check_block(size_t elements, struct pz_error *err)
+{
+    if (elements % 8)
+        return pz_fail(err, PZ_DAMAGED, "a block of %zu elements is no multiple of 8", elements);
+    return PZ_OK;
+}
+
+static enum pz_status check(const struct pz_filter *filter, struct pz_error *err)
+{
+    uint32_t compressor = compressor_of(filter);
+
+    if (width_of(filter) == 0)
+        return pz_fail(err, PZ_DAMAGED, "the element size is missing");
+    if (compressor == BARE)
+        return check_block(pz_filter_value(filter, VALUE_BLOCK, 0), err);
+    if (compressor != WITH_LZ4 && compressor != WITH_ZSTD)
+        return pz_fail(err, PZ_UNSUPPORTED, "compressor %u is unknown", compressor);
+    return PZ_OK;
+}
+
+static uint64_t declared_bytes(const struct pz_filter *filter, const uint8_t *in, size_t in_bytes)
+{
+    return compressor_of(filter) == BARE ? in_bytes : pz_chain_declared_bytes(filter, in, in_bytes);
+}
+
+struct bare_job {
+    struct pz_blocks blocks;
+    const struct pz_coding *coding;
+};
+
+static enum pz_status decode_bare_run(const struct pz_blocks *blocks, const struct pz_run *run,
+                                      struct pz_error *err)
+{
+    const struct pz_coding *coding = PZ_CONTAINER(blocks, const struct bare_job, blocks)->coding;
+    size_t width = width_of(coding->filter);
+
+    (void)err;
+    for (size_t at = run->start; at < run->end; at += blocks->block_bytes)
+        pz_unshuffle_bits(pz_byte_kernels(), coding->out + at, coding->in + at,
+                          pz_min(blocks->block_bytes, run->end - at) / width, width);
+    return PZ_OK;
+}
+
+/* Decodes the first `bytes` of the output, and gives the offset at which their blocks end. */
+static enum pz_status decode_blocks(const struct pz_coding *coding, size_t bytes, size_t *end,
+                                    struct pz_error *err)
+{
+    size_t width = width_of(coding->filter);
+    uint32_t compressor = compressor_of(coding->filter);
+
+    if (compressor == BARE) {
+        size_t elements = block_elements(pz_filter_value(coding->filter, VALUE_BLOCK, 0), width);
+        struct bare_job job = {{bytes, elements * width, false, decode_bare_run}, coding};
+
+        *end = bytes;
+        return pz_blocks_decode(&job.blocks, coding->parallel, err);
+    }
+
+    size_t elements = block_elements(pz_load_be32(coding->in + 8) / width, width);
+    struct pz_chain chain = {
+        .bytes = bytes,
+        .block_bytes = elements * width,
+        .decode = compressor == WITH_LZ4 ? pz_lz4_decode_block : pz_codec_zstd.decode,
+        .bit_width = width,
+    };
+
+    PZ_TRY(check_block(elements, err));
+    return pz_chain_decode(&chain, coding, end, err);
+}
+
+static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
+{
+    PZ_TRY(check(coding->filter, err));
+    if (compressor_of(coding->filter) != BARE && coding->in_bytes < PZ_CHAIN_HEADER)
+        return pz_fail_truncated(err);
+
+    size_t bytes = declared_bytes(coding->filter, coding->in, coding->in_bytes);
+    size_t width = width_of(coding->filter);
+    size_t loose = bytes % (8 * width), end; /* the last 0 to 7 elements are stored as they are */
+
+    PZ_TRY(pz_coding_claim(coding, bytes, err));
+    if (bytes % width)
+        return pz_fail(err, PZ_DAMAGED, "%zu bytes are not whole elements of %zu", bytes, width);
+    PZ_TRY(decode_blocks(coding, bytes - loose, &end, err));
+    if (coding->in_bytes - end < loose)
+        return pz_fail_truncated(err);
+    memcpy(coding->out + bytes - loose, coding->in + end, loose);
+    return PZ_OK;
+}
+
+static size_t overhead(const struct pz_filter *filter, size_t bytes)
+{
+    enum { PER_BLOCK = 32 }; /* its length, and the headers of a Zstandard frame */
+    size_t width = pz_max(width_of(filter), 1);
+
+    return PER_BLOCK *
+           pz_div_up(bytes / width, block_elements(pz_filter_value(filter, VALUE_BLOCK, 0), width));
+}
+
+const struct pz_codec pz_codec_bitshuffle = {
+    .id = PZ_FILTER_BITSHUFFLE,
+    .name = "bitshuffle",
+    .decode = decode,
+    .check = check,
+    .declared_bytes = declared_bytes,
+    .overhead = overhead,
+};

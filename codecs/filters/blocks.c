@@ -1,0 +1,150 @@
+#include "codecs/filters/blocks.h"
+
+#include <stdlib.h>
+
+#include "codecs/simd/kernels.h"
+
+enum {
+    LEAST_RUN_BYTES = 128 << 10,
+    RUNS_PER_THREAD = 4, /* so that a helper that comes late still finds work */
+    MOST_RUNS = 256,
+    LENGTH_BYTES = 4,
+};
+
+struct split {
+    const struct pz_blocks *blocks;
+    size_t run_bytes;
+};
+
+static struct split plan_split(const struct pz_blocks *blocks, const struct pz_parallel *parallel)
+{
+    size_t run_bytes = pz_max(blocks->bytes, 1);
+
+    if (blocks->bytes > pz_max(blocks->block_bytes, LEAST_RUN_BYTES)) {
+        size_t width = pz_parallel_width(parallel);
+        size_t runs = width > 1 ? pz_min(width * RUNS_PER_THREAD, MOST_RUNS) : 1;
+
+        run_bytes = pz_max(pz_div_up(blocks->bytes, runs), LEAST_RUN_BYTES);
+    }
+    return (struct split){blocks, pz_round_up(run_bytes, blocks->block_bytes)};
+}
+
+static enum pz_status decode_run(void *arg, size_t index, struct pz_error *err)
+{
+    const struct split *split = arg;
+    const struct pz_blocks *blocks = split->blocks;
+    struct pz_run run = {.index = index, .start = index * split->run_bytes};
+    uint8_t *memory = NULL;
+
+    run.end = pz_min(run.start + split->run_bytes, blocks->bytes);
+    if (blocks->needs_scratch) {
+        /* Aligned by hand: aligned_alloc() fragments glibc's heap until it keeps growing. */
+        memory = malloc(pz_min(blocks->block_bytes, run.end - run.start) + 63);
+        if (!memory)
+            return pz_fail_memory(err);
+        run.scratch = memory + -(uintptr_t)memory % 64;
+    }
+    enum pz_status status = blocks->decode(blocks, &run, err);
+    free(memory);
+    return status;
+}
+
+static enum pz_status decode_split(struct split split, const struct pz_parallel *parallel,
+                                   struct pz_error *err)
+{
+    size_t runs = pz_div_up(split.blocks->bytes, split.run_bytes);
+
+    return pz_parallel_for(parallel, runs, decode_run, &split, err);
+}
+
+enum pz_status pz_blocks_decode(const struct pz_blocks *blocks, const struct pz_parallel *parallel,
+                                struct pz_error *err)
+{
+    return decode_split(plan_split(blocks, parallel), parallel, err);
+}
+
+enum pz_status pz_block_decode(pz_decode_fn *decode, const uint8_t *in, size_t in_bytes,
+                               uint8_t *out, size_t out_bytes, struct pz_error *err)
+{
+    struct pz_coding coding = {.in = in, .in_bytes = in_bytes, .out_capacity = out_bytes};
+
+    coding.out = out;
+    enum pz_status status = decode(&coding, err);
+    if (status == PZ_TOO_LARGE || (status == PZ_OK && coding.out_bytes != out_bytes))
+        return pz_fail(err, PZ_DAMAGED, "a block does not give its %zu bytes", out_bytes);
+    return status;
+}
+
+uint64_t pz_chain_declared_bytes(const struct pz_filter *filter, const uint8_t *in, size_t in_bytes)
+{
+    (void)filter;
+    return in_bytes < PZ_CHAIN_HEADER ? 0 : pz_load_be64(in);
+}
+
+struct chain_job {
+    struct pz_blocks blocks;
+    const struct pz_chain *chain;
+    const struct pz_coding *coding;
+    const size_t *run_offsets;
+    size_t *end;
+};
+
+/* Moves `*offset` past one block and its length. */
+static enum pz_status skip_block(const struct pz_coding *coding, size_t *offset,
+                                 struct pz_error *err)
+{
+    size_t left = coding->in_bytes - *offset;
+
+    if (left < LENGTH_BYTES || pz_load_be32(coding->in + *offset) > left - LENGTH_BYTES)
+        return pz_fail_truncated(err);
+    *offset += LENGTH_BYTES + (size_t)pz_load_be32(coding->in + *offset);
+    return PZ_OK;
+}
+
+static enum pz_status decode_chain_run(const struct pz_blocks *blocks, const struct pz_run *run,
+                                       struct pz_error *err)
+{
+    const struct chain_job *job = PZ_CONTAINER(blocks, const struct chain_job, blocks);
+    const struct pz_chain *chain = job->chain;
+    size_t offset = job->run_offsets[run->index];
+
+    for (size_t at = run->start; at < run->end; at += chain->block_bytes) {
+        size_t bytes = pz_min(chain->block_bytes, run->end - at), start = offset + LENGTH_BYTES;
+        uint8_t *out = job->coding->out + at, *plain = chain->bit_width ? run->scratch : out;
+
+        PZ_TRY(skip_block(job->coding, &offset, err));
+        const uint8_t *in = job->coding->in + start;
+        if (chain->copies && offset - start == bytes)
+            memcpy(plain, in, bytes);
+        else
+            PZ_TRY(pz_block_decode(chain->decode, in, offset - start, plain, bytes, err));
+        if (chain->bit_width)
+            pz_unshuffle_bits(pz_byte_kernels(), out, plain, bytes / chain->bit_width,
+                              chain->bit_width);
+    }
+    if (run->end == chain->bytes)
+        *job->end = offset;
+    return PZ_OK;
+}
+
+enum pz_status pz_chain_decode(const struct pz_chain *chain, const struct pz_coding *coding,
+                               size_t *end, struct pz_error *err)
+{
+    size_t run_offsets[MOST_RUNS], offset = PZ_CHAIN_HEADER;
+    struct chain_job job = {
+        .blocks = {chain->bytes, chain->block_bytes, chain->bit_width != 0, decode_chain_run},
+        .chain = chain,
+        .coding = coding,
+        .run_offsets = run_offsets,
+        .end = end,
+    };
+    struct split split = plan_split(&job.blocks, coding->parallel);
+
+    *end = run_offsets[0] = offset;
+    for (size_t run = 1; run * split.run_bytes < chain->bytes; run++) {
+        for (size_t at = 0; at < split.run_bytes; at += chain->block_bytes)
+            PZ_TRY(skip_block(coding, &offset, err));
+        run_offsets[run] = offset;
+    }
+    return decode_split(split, coding->parallel, err);
+}

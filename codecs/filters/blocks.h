@@ -1,0 +1,49 @@
+/* For filters whose chunks are made of independent blocks, which idle threads can share. */
+#ifndef PZ_CODECS_FILTERS_BLOCKS_H
+#define PZ_CODECS_FILTERS_BLOCKS_H
+
+#include "codecs/filters/filters.h"
+
+/* The bytes from `start` up to `end` of the output. */
+struct pz_run {
+    size_t index;
+    size_t start, end;
+    uint8_t *scratch; /* one block, if the job asks for it */
+};
+
+struct pz_blocks {
+    size_t bytes;       /* of output */
+    size_t block_bytes; /* not 0; the last block may be shorter */
+    bool needs_scratch;
+    /* Decodes a run of whole blocks. To reach its own data, it embeds this struct. */
+    enum pz_status (*decode)(const struct pz_blocks *blocks, const struct pz_run *run,
+                             struct pz_error *err);
+};
+
+enum pz_status pz_blocks_decode(const struct pz_blocks *blocks, const struct pz_parallel *parallel,
+                                struct pz_error *err);
+
+typedef enum pz_status pz_decode_fn(struct pz_coding *coding, struct pz_error *err);
+
+/* Decodes a stream that must give exactly `out_bytes`. */
+enum pz_status pz_block_decode(pz_decode_fn *decode, const uint8_t *in, size_t in_bytes,
+                               uint8_t *out, size_t out_bytes, struct pz_error *err);
+
+/* The framing of lz4 and bitshuffle: these sizes, then blocks that each follow their length. */
+enum { PZ_CHAIN_HEADER = 12 };
+
+struct pz_chain {
+    size_t bytes, block_bytes;
+    pz_decode_fn *decode;
+    bool copies;      /* a block as long as its output is not compressed */
+    size_t bit_width; /* of the elements, if blocks are bit-shuffled; otherwise 0 */
+};
+
+uint64_t pz_chain_declared_bytes(const struct pz_filter *filter, const uint8_t *in,
+                                 size_t in_bytes);
+
+/* Decodes the blocks after the header, and gives the offset at which they end. */
+enum pz_status pz_chain_decode(const struct pz_chain *chain, const struct pz_coding *coding,
+                               size_t *end, struct pz_error *err);
+
+#endif
