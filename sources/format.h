@@ -71,7 +71,22 @@ struct pz_opened {
     bool lossy;            /* it, or one of its sources, passed through a lossy filter */
     /* Tells apart types that share a dtype, such as two compounds or enums. 0 for plain numbers. */
     uint64_t type_print;
+    unsigned nesting; /* the levels of virtual datasets in it */
+    bool narrowed;    /* one of those converts a source to a type that cannot hold every value */
 };
+
+/* The lowest bits of a type print. */
+enum {
+    PZ_PRINT_FOREIGN = 1,    /* big-endian floats; prints that differ only here mean one type */
+    PZ_PRINT_RESTRICTED = 2, /* numbers of reduced precision, and enums */
+    PZ_PRINT_NO_NUMBER = 4,
+    PZ_PRINT_FLAGS = 7,
+};
+
+static inline bool pz_prints_match(uint64_t a, uint64_t b)
+{
+    return (a | PZ_PRINT_FOREIGN) == (b | PZ_PRINT_FOREIGN);
+}
 
 /*
  * An object's `path` is absolute and passes only through groups, never through links. Messages

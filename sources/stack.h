@@ -9,6 +9,7 @@ struct pz_series {
     char *name;   /* such as "data_stack" */
     size_t count; /* at least 1 */
     char **parts; /* the members' names, by rising number */
+    uint64_t *numbers;
 };
 
 /* Finds the candidates by their names and kinds alone. The array is for pz_series_free(). */
