@@ -2,7 +2,7 @@
 
 # pkg-config name : package
 PKG_CONFIG_LIBRARIES := fuse3:libfuse3-dev hdf5:libhdf5-dev jansson:libjansson-dev \
-	libisal:libisal-dev libdeflate:libdeflate-dev libzstd:libzstd-dev liblz4:liblz4-dev \
+	libdeflate:libdeflate-dev libzstd:libzstd-dev liblz4:liblz4-dev \
 	blosc:libblosc-dev liblzf:liblzf-dev $(if $(filter yes,$(LZO)),lzo2:liblzo2-dev)
 # Debian ships no .pc file for these. library : header : package
 PLAIN_LIBRARIES := bz2:bzlib.h:libbz2-dev zfp:zfp.h:libzfp-dev
