@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cpu.h"
+
 /* out[i] = a[i] + b[i] + bias. `out` may be `a` or `b`, but must not otherwise overlap them. */
 void pz_delta_add(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t count, uint16_t bias);
 
@@ -20,5 +22,16 @@ void pz_delta_subtract(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t 
 
 /* Decodes in place: samples[i] += samples[i - slice] + bias, for i rising from `slice`. */
 void pz_delta_accumulate(uint8_t *samples, size_t count, size_t slice, uint16_t bias);
+
+/* The functions above use the best of these. `add` lets `b` trail `out` by 32 samples or more, and
+ * then sees the new sums. `add_falling` lets it trail by any amount, and sees the old samples. */
+typedef void pz_delta_fn(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t count,
+                         uint16_t bias);
+
+struct pz_delta_kernels {
+    pz_delta_fn *add, *subtract, *add_falling;
+};
+
+const struct pz_delta_kernels *pz_delta_kernels_for(enum pz_isa isa); /* needs pz_cpu_has(isa) */
 
 #endif

@@ -19,7 +19,7 @@ $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsupport.a $(O)/libpzfs.
 	@$(LINK) -lcmocka
 
 # The SIMD kernels need only the C library, so a bare cross compiler can build their checks.
-PORTABLE_SOURCES := base/cpu.c base/error.c base/parallel.c \
+PORTABLE_SOURCES := base/cpu.c base/error.c base/parallel.c codecs/delta.c \
 	$(wildcard codecs/simd/*.c codecs/lc/*.c codecs/mans/*.c)
 
 $(O)/libportable.a: $(patsubst %.c,$(O)/%.o,$(PORTABLE_SOURCES) $(wildcard tests/support/buffers.c))
