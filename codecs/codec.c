@@ -1,6 +1,7 @@
 #include "codecs/codec.h"
 
 #include "codecs/filters/filters.h"
+#include "codecs/lc/stream.h"
 
 static const struct pz_codec *const codecs[] = {
     /* Those that libhdf5 has too. */
@@ -11,11 +12,13 @@ static const struct pz_codec *const codecs[] = {
     &pz_codec_bitshuffle,
     &pz_codec_blosc,
     &pz_codec_bzip2,
+    &pz_codec_lc,
     &pz_codec_lz4,
     &pz_codec_lzf,
 #ifdef PZ_WITH_LZO
     &pz_codec_lzo,
 #endif
+    &pz_codec_pfpl,
     &pz_codec_zfp,
     &pz_codec_zstd,
 };
