@@ -10,7 +10,9 @@ enum { PZ_EXIT_OK, PZ_EXIT_FAILURE, PZ_EXIT_USAGE };
 
 /* `argv[0]` is the subcommand's name. Each returns the exit status. */
 int pz_command_mount(int argc, char **argv);
+int pz_command_ls(int argc, char **argv);
 int pz_command_cat(int argc, char **argv);
+int pz_command_check(int argc, char **argv);
 int pz_command_run(int argc, char **argv);
 
 /* Prints "pzfs: " and the text, made safe for a terminal. Returns the exit status that suits. */

@@ -11,7 +11,9 @@ static const struct {
     const char *name;
     int (*main)(int argc, char **argv);
 } commands[] = {
+    {"ls", pz_command_ls},
     {"cat", pz_command_cat},
+    {"check", pz_command_check},
     {"run", pz_command_run},
 };
 

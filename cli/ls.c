@@ -1,0 +1,231 @@
+/* pzfs ls [--json] PATH */
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <wchar.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/command.h"
+#include "cli/survey.h"
+
+enum column { DATASET, TYPE, SHAPE, CHUNKS, CODEC, SIZE, RATIO, NOTE, COLUMNS };
+
+/* One very long name must not push every other row off the screen. */
+enum { COLUMN_WIDTH_MAX = 100 };
+
+typedef char *row[COLUMNS];
+
+static const char *const headings[COLUMNS] = {"DATASET", "TYPE", "SHAPE", "CHUNKS",
+                                              "CODEC",   "SIZE", "RATIO", ""};
+
+static void print_extents(FILE *out, const json_t *extents)
+{
+    if (json_is_array(extents) && json_array_size(extents) == 0)
+        fputs("scalar", out);
+    for (size_t axis = 0; axis < json_array_size(extents); axis++)
+        fprintf(out, "%s%" JSON_INTEGER_FORMAT, axis ? "x" : "",
+                json_integer_value(json_array_get(extents, axis)));
+}
+
+static void print_string(FILE *out, const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    fputs(text ? text : "", out);
+}
+
+/* A dataset that is put together from others has no codec of its own, so its layout stands in. */
+static void print_codec(FILE *out, const json_t *facts)
+{
+    const json_t *filters = json_object_get(facts, "filters");
+    const char *layout = json_string_value(json_object_get(facts, "layout"));
+
+    for (size_t place = 0; place < json_array_size(filters); place++) {
+        fputs(place ? "+" : "", out);
+        print_string(out, json_array_get(filters, place), "name");
+    }
+    if (layout && (strcmp(layout, "virtual") == 0 || strcmp(layout, "stack") == 0))
+        fputs(json_array_size(filters) ? "" : layout, out);
+}
+
+static void print_note(FILE *out, const struct pz_finding *finding)
+{
+    if (finding->problem)
+        fprintf(out, "%s%s", finding->kind == PZ_FOUND_UNREADABLE ? "ERROR: " : "",
+                finding->problem);
+    else if (json_is_true(json_object_get(finding->facts, "lossy")))
+        fputs("lossy", out);
+}
+
+static void print_cell(FILE *out, const struct pz_finding *finding, enum column column)
+{
+    const json_t *bytes = json_object_get(finding->facts, "bytes");
+    double stored = json_number_value(json_object_get(finding->facts, "stored_bytes"));
+    char size[PZ_SIZE_TEXT_MAX];
+
+    switch (column) {
+    case DATASET:
+        fputs(finding->path, out);
+        break;
+    case TYPE:
+        print_string(out, finding->facts, "dtype");
+        break;
+    case SHAPE:
+        print_extents(out, json_object_get(finding->facts, "shape"));
+        break;
+    case CHUNKS:
+        print_extents(out, json_object_get(finding->facts, "chunks"));
+        break;
+    case CODEC:
+        print_codec(out, finding->facts);
+        break;
+    case SIZE:
+        if (json_is_integer(bytes))
+            fputs(pz_text_size((uint64_t)json_integer_value(bytes), size), out);
+        break;
+    case RATIO:
+        if (json_is_integer(bytes) && stored > 0)
+            fprintf(out, "%.2f", json_number_value(bytes) / stored);
+        break;
+    default:
+        print_note(out, finding);
+    }
+}
+
+/* For free(). NULL when out of memory. */
+static char *make_cell(const struct pz_finding *finding, enum column column)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+
+    if (!out)
+        return NULL;
+    print_cell(out, finding, column);
+    char *cell =
+        fclose(out) == 0 && text ? pz_text_line(length || column == NOTE ? text : "-") : NULL;
+    free(text);
+    return cell;
+}
+
+/* In a terminal's cells. The text is valid UTF-8. */
+static int display_width(const char *text)
+{
+    mbstate_t state = {0};
+    int width = 0;
+
+    for (size_t left = strlen(text), used; left > 0; text += used, left -= used) {
+        wchar_t character;
+
+        used = mbrtowc(&character, text, left, &state);
+        if (used > left)
+            return width + (int)left;
+        width += wcwidth(character) < 0 ? 1 : wcwidth(character);
+    }
+    return width;
+}
+
+static void print_row(const char *const cells[COLUMNS], const int widths[COLUMNS])
+{
+    for (enum column column = DATASET; column < NOTE; column++) {
+        int gap = widths[column] - display_width(cells[column]);
+        bool numeric = column >= SIZE;
+
+        gap = gap < 0 ? 0 : gap;
+        printf("%s%*s%s%*s", column ? "  " : "", numeric ? gap : 0, "", cells[column],
+               numeric ? 0 : gap, "");
+    }
+    printf("%s%s\n", *cells[NOTE] ? "  " : "", cells[NOTE]);
+}
+
+static bool fill_rows(const struct pz_survey *survey, row *rows, int widths[COLUMNS])
+{
+    for (enum column column = DATASET; column < COLUMNS; column++) {
+        widths[column] = (int)strlen(headings[column]);
+        for (size_t i = 0; i < survey->count; i++) {
+            rows[i][column] = make_cell(&survey->findings[i], column);
+            if (!rows[i][column])
+                return false;
+
+            int width = display_width(rows[i][column]);
+            if (width > widths[column] && width <= COLUMN_WIDTH_MAX)
+                widths[column] = width;
+        }
+    }
+    return true;
+}
+
+static enum pz_status print_table(const struct pz_survey *survey, struct pz_error *err)
+{
+    row *rows = calloc(survey->count + 1, sizeof *rows);
+    int widths[COLUMNS];
+
+    if (!rows)
+        return pz_fail_memory(err);
+    setlocale(LC_CTYPE, "C.UTF-8");
+    bool filled = fill_rows(survey, rows, widths);
+    if (filled)
+        print_row(headings, widths);
+    for (size_t i = 0; i < survey->count; i++) {
+        if (filled)
+            print_row((const char *const *)rows[i], widths);
+        for (enum column column = DATASET; column < COLUMNS; column++)
+            free(rows[i][column]);
+    }
+    free(rows);
+    return filled ? PZ_OK : pz_fail_memory(err);
+}
+
+static int set_text(json_t *object, const char *key, const char *text)
+{
+    return json_object_set_new(object, key, pz_text_json(text, strlen(text)));
+}
+
+static char *finding_as_json(const struct pz_finding *finding)
+{
+    json_t *object = json_object();
+    char *line = NULL;
+
+    if (set_text(object, "path", finding->path) == 0 &&
+        (!finding->facts || json_object_update_missing(object, finding->facts) == 0) &&
+        (!finding->problem || set_text(object, "error", finding->problem) == 0))
+        line = json_dumps(object, JSON_ENSURE_ASCII);
+    json_decref(object);
+    return line;
+}
+
+/* An array with one element on each line. */
+static enum pz_status print_json(const struct pz_survey *survey, struct pz_error *err)
+{
+    putchar('[');
+    for (size_t i = 0; i < survey->count; i++) {
+        char *line = finding_as_json(&survey->findings[i]);
+
+        if (!line)
+            return pz_fail_memory(err);
+        printf("%s\n  %s", i ? "," : "", line);
+        free(line);
+    }
+    puts(survey->count ? "\n]" : "]");
+    return PZ_OK;
+}
+
+static enum pz_status ls(const struct pz_arguments *arguments, int *exit_status,
+                         struct pz_error *err)
+{
+    struct pz_survey survey;
+
+    (void)exit_status;
+    PZ_TRY(pz_arguments_expect(arguments, 1, "a PATH", err));
+    PZ_TRY(pz_survey_take(&arguments->options, arguments->operands[0], &survey, err));
+    enum pz_status status = arguments->json ? print_json(&survey, err) : print_table(&survey, err);
+    pz_survey_clear(&survey);
+    return status;
+}
+
+int pz_command_ls(int argc, char **argv)
+{
+    return pz_arguments_run(argc, argv, PZ_SYNTAX_LIST, ls);
+}

@@ -1,0 +1,41 @@
+/* Finds every dataset under a PATH, and whatever stands in the way of others. */
+#ifndef PZ_CLI_SURVEY_H
+#define PZ_CLI_SURVEY_H
+
+#include <jansson.h>
+
+#include "cli/target.h"
+
+enum pz_finding_kind {
+    PZ_FOUND_DATASET,
+    PZ_FOUND_UNREADABLE, /* a folder, a file, a group or a dataset */
+    PZ_FOUND_DANGLING,
+};
+
+struct pz_finding {
+    enum pz_finding_kind kind;
+    char *path;           /* continues the PATH that was typed; a dataset's has no extension */
+    struct pz_node *node; /* a dataset's .json */
+    json_t *facts;        /* its content, less the attributes; NULL for anything else */
+    char *problem;        /* NULL for a sound dataset */
+};
+
+struct pz_survey {
+    struct pz_target target;
+    struct pz_finding *findings; /* in the natural order of their paths */
+    size_t count;
+};
+
+/* A link is followed only if what it leads to is not found otherwise. */
+enum pz_status pz_survey_take(const struct pz_options *options, const char *path,
+                              struct pz_survey *out, struct pz_error *err);
+void pz_survey_clear(struct pz_survey *survey);
+
+/* How many threads suit a job that reads many small things. */
+unsigned pz_survey_width(const struct pz_survey *survey);
+
+/* Opens another view of the dataset to which `view` belongs. */
+enum pz_status pz_survey_open(const struct pz_survey *survey, const struct pz_node *view,
+                              enum pz_view wanted, struct pz_handle **out, struct pz_error *err);
+
+#endif
