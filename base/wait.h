@@ -18,4 +18,7 @@ bool pz_wait(pthread_cond_t *condition, pthread_mutex_t *mutex);
 
 uint64_t pz_now_ms(void); /* monotonic and coarse */
 
+/* pthread_create() for a thread that takes no signals. */
+int pz_start_thread(pthread_t *thread, void *(*run)(void *), void *arg);
+
 #endif

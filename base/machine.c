@@ -1,0 +1,95 @@
+#include "base/machine.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+
+enum { MASKS = 8 }; /* of 1024 processors each */
+static cpu_set_t first_affinity[MASKS];
+
+static void remember_affinity(void)
+{
+    sched_getaffinity(0, sizeof first_affinity, first_affinity);
+}
+
+/* Only this section runs before the OpenMP runtime's own constructor. */
+__attribute__((used,
+               section(".preinit_array"))) static void (*const early)(void) = remember_affinity;
+
+void pz_machine_unpin(void)
+{
+    sched_setaffinity(0, sizeof first_affinity, first_affinity);
+}
+
+/* Number `field` of a cgroup's file; 0 for "max", a negative value or no such file. */
+static uint64_t read_number(const char *folder, const char *name, int field)
+{
+    char path[PATH_MAX + 64], line[64] = "", *at = line;
+    long long value = 0;
+
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    if (fgets(line, sizeof line, file))
+        for (int i = 0; i <= field; i++)
+            value = strtoll(at, &at, 10);
+    fclose(file);
+    return value > 0 ? (uint64_t)value : 0;
+}
+
+/* In these two, the first names are those of cgroup version 2 and the others of version 1. */
+static uint64_t memory_limit(const char *folder)
+{
+    return read_number(folder, "memory.max", 0) + read_number(folder, "memory.limit_in_bytes", 0);
+}
+
+static uint64_t processor_limit(const char *folder)
+{
+    uint64_t quota = read_number(folder, "cpu.max", 0) + read_number(folder, "cpu.cfs_quota_us", 0);
+    uint64_t period =
+        read_number(folder, "cpu.max", 1) + read_number(folder, "cpu.cfs_period_us", 0);
+
+    return period ? pz_div_up(quota, period) : 0;
+}
+
+/* A batch system sets its limit on a group above the process's own, so all of them count. */
+static uint64_t least_limit(uint64_t (*limit_of)(const char *), uint64_t least)
+{
+    static const char root[] = "/sys/fs/cgroup";
+    char line[PATH_MAX / 2], folder[PATH_MAX];
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+
+    while (groups && fgets(line, sizeof line, groups)) {
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        if (!rest)
+            continue;
+        snprintf(folder, sizeof folder, "%s/%s%s", root, controllers, strsep(&rest, "\n"));
+        for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = '\0') {
+            uint64_t limit = limit_of(folder);
+            least = limit ? pz_min(least, limit) : least;
+        }
+    }
+    if (groups)
+        fclose(groups);
+    return least;
+}
+
+unsigned pz_machine_processors(void)
+{
+    int count = CPU_COUNT_S(sizeof first_affinity, first_affinity);
+
+    return (unsigned)least_limit(processor_limit, pz_max((uint64_t)count, 1));
+}
+
+uint64_t pz_machine_memory(void)
+{
+    return least_limit(memory_limit,
+                       (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE));
+}

@@ -1,0 +1,35 @@
+#include "volume/volume.h"
+
+#include "base/arith.h"
+
+enum pz_status pz_volume_visit_flat(struct pz_volume *volume, uint64_t first, uint64_t count,
+                                    const struct pz_box *like, int64_t stride,
+                                    struct pz_gather *gather, struct pz_error *err)
+{
+    const struct pz_array *array = &volume->array;
+    struct pz_box box;
+
+    box.offset = like->offset;
+    box.cut_axis = like->cut_axis;
+    box.cut_parts = like->cut_parts;
+    while (count > 0) {
+        /* The largest box that starts here takes whole inner axes for as long as it can. */
+        uint64_t taken = 1, inner = 1, index = first;
+        bool growing = true;
+        for (unsigned axis = array->rank; axis-- > 0;) {
+            uint64_t length = array->shape[axis], start = index % length;
+            uint64_t along = growing ? pz_max(pz_min(length - start, count / inner), 1) : 1;
+            box.spans[axis] =
+                (struct pz_span){start, 1, along, along > 1 ? (int64_t)inner * stride : 0};
+            growing = growing && along == length;
+            taken *= along;
+            inner *= length;
+            index /= length;
+        }
+        PZ_TRY(volume->visit(volume, &box, gather, err));
+        first += taken;
+        count -= taken;
+        box.offset += (int64_t)taken * stride;
+    }
+    return PZ_OK;
+}
