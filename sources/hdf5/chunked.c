@@ -1,0 +1,158 @@
+/* Chunked datasets. Workers say where the chunks are, a page at a time, and the daemon reads them.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "sources/hdf5/store.h"
+
+enum {
+    /* Large chunks lie far apart, as do the index nodes between them, so their pages are short. */
+    PAGE_SPAN_BYTES = 64 * PZ_MIB,
+    PAGE_CHUNKS_MIN = 32,
+};
+
+static size_t chunks_on_page(const struct pz_hdf5_store *store, uint64_t page)
+{
+    return pz_min(store->page_chunks, store->chunk_count - page * store->page_chunks);
+}
+
+static enum pz_status load_page(const struct pz_load *load, struct pz_error *err)
+{
+    const struct pz_hdf5_store *store =
+        PZ_CONTAINER(load->want.loader, struct pz_hdf5_store, pages);
+    struct pz_question question = {.file = store->file,
+                                   .path = store->path,
+                                   .request.operation = PZ_ASK_LOCATE,
+                                   .request.first = load->want.index * store->page_chunks,
+                                   .request.count = chunks_on_page(store, load->want.index)};
+    memcpy(question.request.extent, store->grid, sizeof store->grid);
+    struct pz_reply reply;
+    PZ_TRY(pz_workers_ask(store->sources->workers, &question, &reply, err));
+    enum pz_status status =
+        pz_reply_page(&reply, question.request.count, (struct pz_chunk_page *)load->out, err);
+    free(reply.body);
+    return status;
+}
+
+/* The place of the chunk that holds the load's corner, and how far into it the corner is. */
+static enum pz_status locate(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+                             struct pz_chunk_place *place, uint64_t *inside, struct pz_error *err)
+{
+    const struct pz_storage *storage = &store->storage;
+    uint64_t index = 0;
+    *inside = 0;
+    for (unsigned axis = 0; axis < storage->space_rank; axis++) {
+        index = index * store->grid[axis] + load->corner[axis] / storage->chunk[axis];
+        *inside = *inside * storage->chunk[axis] + load->corner[axis] % storage->chunk[axis];
+    }
+    *inside *= storage->element_bytes;
+
+    struct pz_want want = {.loader = &store->pages, .index = index / store->page_chunks};
+    want.bytes = pz_chunk_page_bytes(chunks_on_page(store, want.index));
+    struct pz_entry *entry;
+    PZ_TRY(pz_cache_need(load->cache, &want, &entry, err));
+    const struct pz_chunk_page *page = (const struct pz_chunk_page *)pz_entry_bytes(entry);
+    *place = page->places[index % store->page_chunks];
+    enum pz_status status =
+        place->state == PZ_CHUNK_LOST ? pz_fail(err, PZ_DAMAGED, "%s", page->problem) : PZ_OK;
+    pz_cache_put(load->cache, entry);
+    return status;
+}
+
+static enum pz_status decode(const struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+                             const struct pz_chunk_place *place, struct pz_error *err)
+{
+    size_t scratch_bytes = pz_pipeline_scratch_bytes(&store->pipeline);
+    uint8_t *bytes = pz_cache_alloc(load->cache, place->bytes);
+    uint8_t *scratch = NULL;
+    enum pz_status status =
+        bytes ? pz_file_read(store->file, bytes, place->bytes, place->address, err)
+              : pz_fail_memory(err);
+    if (status == PZ_OK && scratch_bytes && !(scratch = pz_cache_alloc(load->cache, scratch_bytes)))
+        status = pz_fail_memory(err);
+    if (status == PZ_OK) {
+        struct pz_stored_chunk stored = {bytes, place->bytes, place->skipped};
+        status =
+            pz_pipeline_decode(&store->pipeline, &stored, load->out, scratch, load->parallel, err);
+    }
+    pz_cache_release(load->cache, scratch, scratch_bytes);
+    pz_cache_release(load->cache, bytes, place->bytes);
+    return status;
+}
+
+static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+                                 struct pz_error *err)
+{
+    const struct pz_storage *storage = &store->storage;
+    struct pz_chunk_place place;
+    uint64_t inside;
+    PZ_TRY(locate(store, load, &place, &inside, err));
+    if (place.state == PZ_CHUNK_ABSENT)
+        return pz_hdf5_load_fill(store, load, err);
+
+    uint64_t applied = ~place.skipped & (((uint64_t)1 << storage->filter_count) - 1);
+    uint64_t raw_bytes =
+        storage->chunk_bytes / storage->element_bytes * storage->stored_element_bytes;
+    if (place.bytes == 0 || (!applied && place.bytes != raw_bytes) ||
+        (!store->by_worker && place.bytes > pz_pipeline_stored_bound(&store->pipeline)))
+        return pz_fail(err, PZ_DAMAGED,
+                       "the chunk index gives a stored size of %" PRIu64 " for %" PRIu64 " bytes",
+                       place.bytes, raw_bytes);
+    if (storage->converted || (applied && store->by_worker))
+        return pz_hdf5_load_by_worker(store, load, err);
+    if (applied)
+        return decode(store, load, &place, err);
+    PZ_TRY(pz_file_read(store->file, load->out, load->bytes, place.address + inside, err));
+    pz_hdf5_swap(storage, load->out, load->bytes);
+    return PZ_OK;
+}
+
+/* A large unfiltered chunk is read in equal pieces, if its shape divides into some of fair size. */
+static void cut_pieces(struct pz_hdf5_store *store)
+{
+    enum { LARGE = 4, FAIR = 64 }; /* as a multiple and a fraction of the usual piece */
+    const struct pz_storage *storage = &store->storage;
+    uint64_t usual = pz_stored_piece_bytes(store->sources->cache), bytes = storage->chunk_bytes;
+    uint64_t piece[PZ_RANK_MAX];
+    if (bytes <= LARGE * usual)
+        return;
+    memcpy(piece, storage->chunk, sizeof piece);
+    for (unsigned axis = 0; axis < storage->space_rank && bytes > usual; axis++) {
+        bytes /= piece[axis];
+        piece[axis] = pz_max(usual / bytes, 1);
+        while (storage->chunk[axis] % piece[axis] != 0)
+            piece[axis]--;
+        bytes *= piece[axis];
+    }
+    if (bytes >= usual / FAIR)
+        memcpy(store->piece, piece, sizeof piece);
+}
+
+enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error *err)
+{
+    const struct pz_storage *storage = &store->storage;
+    store->load = load_chunk;
+    store->pages.load = load_page;
+    store->page_chunks = pz_min(pz_max(PAGE_SPAN_BYTES / storage->chunk_bytes, PAGE_CHUNKS_MIN),
+                                PZ_HDF5_PAGE_CHUNKS_MAX);
+    store->chunk_count = 1;
+    for (unsigned axis = 0; axis < storage->space_rank; axis++) {
+        store->grid[axis] = pz_div_up(storage->array.shape[axis], storage->chunk[axis]);
+        store->chunk_count *= store->grid[axis];
+    }
+    memcpy(store->piece, storage->chunk, sizeof store->piece);
+    if (storage->filter_count == 0 && !storage->converted)
+        cut_pieces(store);
+
+    store->by_worker = storage->converted;
+    for (size_t i = 0; i < storage->filter_count; i++)
+        store->by_worker |= !pz_codec_find(storage->filters[i].id);
+    if (store->by_worker)
+        return PZ_OK;
+    store->pipeline = (struct pz_pipeline){storage->filters, storage->filter_count,
+                                           storage->chunk_bytes, storage->swap_width};
+    PZ_TRY(pz_pipeline_check(&store->pipeline, err));
+    if (storage->filter_count > 0)
+        store->scratch_bytes = storage->chunk_bytes + pz_pipeline_scratch_bytes(&store->pipeline);
+    return PZ_OK;
+}
