@@ -3,6 +3,8 @@
 PZFS_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PZFS_CORPUS=${PZFS_CORPUS:-$PZFS_ROOT/../shared/corpus}
 export PZFS_CORPUS
+# shellcheck disable=SC2034  # scripts/test and scripts/fuzz share this build
+FUZZ_BUILD=(O=build/fuzz CC=clang 'SANITIZE=fuzzer-no-link,address,undefined')
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -63,4 +65,9 @@ conda_environment() {
 
 fuse_is_usable() {
     [[ -r /dev/fuse && -w /dev/fuse ]] && command -v fusermount3 >/dev/null
+}
+
+# build [MAKE ARGUMENT...]
+build() {
+    make -s --no-print-directory -C "$PZFS_ROOT" -j"$(nproc)" "$@" >/dev/null
 }
