@@ -20,7 +20,7 @@ PARTS = 8
 SPARSE_BYTES = 10**13
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     name: str
     volume: Volume

@@ -1,0 +1,62 @@
+"""Listing and checking."""
+
+import subprocess
+from functools import partial
+from typing import Iterator
+
+from .. import peer
+from ..files import FILES, File
+from ..mounts import Mount
+from ..results import Bound, Race, Row
+from ..settings import PZFS
+from ..timing import command, median
+from ..trials import Case, WrongBytes, on_fresh_mounts
+from .whole import h5py_seconds
+
+
+def listing(name: str, file: File, folder: str, *words: str) -> list[Row]:
+    def check(mount: Mount) -> None:
+        found = subprocess.check_output(["find", mount.path, "-name", "d*x.raw", "-size", "64c"])
+        if len(found.splitlines()) != file.options["files"] * file.options["datasets"]:
+            raise WrongBytes("datasets are missing from the listing")
+
+    seconds = on_fresh_mounts(
+        file.path, (), lambda mount: command(words[0], mount.path / folder, *words[1:]), check)
+    return [Race(name, 0, seconds, median(partial(peer.walk, list(file.path.iterdir()))), 2)]
+
+
+def files_opened_by_ls(file: File) -> list[Row]:
+    def count(mount: Mount) -> float:
+        command("ls", "-l", mount.path)
+        return mount.stat("hdf5_opens")
+
+    return [Bound("opened in HDF5 by `ls -l` of the folder", "files",
+                  on_fresh_mounts(file.path, (), count), 0)]
+
+
+def pzfs_ls(name: str, file: File) -> list[Row]:
+    return [Race(name, 0, median(partial(command, PZFS, "ls", file.path)),
+                 median(partial(command, "h5ls", "-r", *file.path.iterdir())), None)]
+
+
+def pzfs_check(name: str, file: File) -> list[Row]:
+    return [Race(name, file.volume.size, median(partial(command, PZFS, "check", file.source)),
+                 h5py_seconds(file), None)]
+
+
+def metadata() -> Iterator[Case]:
+    """`find` and `ls -l`, which both take every file's size, against an h5py walk that reads each
+    shape. `pzfs ls` is against `h5ls -r`, and `pzfs check` against a full read in h5py."""
+    files, group = FILES["many-files"], FILES["many-datasets"]
+    in_files = f"{files.options['files']:,} files"
+    in_group = f"{group.options['datasets']:,} datasets"
+    name = f"find, {in_files}"
+    yield Case(name, [files], partial(listing, name, files, "", "find", "-printf", "%s\n"))
+    name = f"ls -l, {in_group}"
+    yield Case(name, [group], partial(listing, name, group, "scan0.h5/entry", "ls", "-l"))
+    yield Case("ls of a folder", [files], partial(files_opened_by_ls, files))
+    for name, file in ((f"pzfs ls, {in_files}", files), (f"pzfs ls, {in_group}", group)):
+        yield Case(name, [file], partial(pzfs_ls, name, file))
+    for codec in ("gzip.frames", "zstd.cubes"):
+        name = f"pzfs check, {codec}"
+        yield Case(name, [FILES[codec]], partial(pzfs_check, name, FILES[codec]))
