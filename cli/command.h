@@ -14,6 +14,7 @@ int pz_command_ls(int argc, char **argv);
 int pz_command_cat(int argc, char **argv);
 int pz_command_check(int argc, char **argv);
 int pz_command_run(int argc, char **argv);
+int pz_command_pack(int argc, char **argv);
 
 /* Prints "pzfs: " and the text, made safe for a terminal. Returns the exit status that suits. */
 int pz_command_report(const struct pz_error *err);
