@@ -172,6 +172,15 @@ void pz_cache_add(struct pz_cache *cache, const struct pz_want *want, const void
     pthread_mutex_unlock(&cache->lock);
 }
 
+void pz_cache_forget(struct pz_cache *cache, const struct pz_want *want)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct pz_entry *entry = pz_entry_find(cache, want);
+    if (entry && entry->state == PZ_ENTRY_READY && entry->pins == 0)
+        pz_entry_discard(cache, entry);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 /* Stored sizes vary from chunk to chunk. Coarse steps let one buffer serve many of them. */
 static size_t scratch_size(size_t bytes)
 {

@@ -76,6 +76,9 @@ struct pz_entry *pz_cache_find(struct pz_cache *cache, const struct pz_want *wan
 /* Keeps a copy of `bytes` as an entry, unless it is there already or no room can be made. */
 void pz_cache_add(struct pz_cache *cache, const struct pz_want *want, const void *bytes);
 
+/* Drops an entry that will not be wanted again, unless it is in use. */
+void pz_cache_forget(struct pz_cache *cache, const struct pz_want *want);
+
 /* Working memory that counts toward the budget, followed by PZ_SLACK bytes. NULL on failure. */
 uint8_t *pz_cache_alloc(struct pz_cache *cache, size_t bytes);
 void pz_cache_release(struct pz_cache *cache, uint8_t *memory, size_t bytes); /* Accepts NULL. */

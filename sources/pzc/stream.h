@@ -57,4 +57,8 @@ typedef enum pz_status pz_pzc_open_fn(const struct pz_pzc_payload *payload,
 pz_pzc_open_fn pz_pzc_open_lc; /* and PFPL */
 pz_pzc_open_fn pz_pzc_open_mans;
 
+/* The error bound that a PFPL payload was written with. */
+enum pz_status pz_pzc_pfpl_bound(const struct pz_pzc_payload *payload, float *bound,
+                                 struct pz_error *err);
+
 #endif
