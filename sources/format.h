@@ -77,7 +77,7 @@ struct pz_opened {
 
 /* The lowest bits of a type print. */
 enum {
-    PZ_PRINT_FOREIGN = 1,    /* big-endian floats; prints that differ only here mean one type */
+    PZ_PRINT_FOREIGN = 1,    /* big-endian numbers; prints that differ only here mean one type */
     PZ_PRINT_RESTRICTED = 2, /* numbers of reduced precision, and enums */
     PZ_PRINT_NO_NUMBER = 4,
     PZ_PRINT_FLAGS = 7,

@@ -272,6 +272,9 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
         how.from.kind = PZ_INT;
     if (pz_dtype_equal(how.from, (struct pz_dtype){PZ_FLOAT, 2}))
         how.foreign = true;
+    if (how.foreign && how.from.size == how.to.size && how.from.kind != PZ_FLOAT &&
+        how.to.kind != PZ_FLOAT)
+        how.from = how.to;
 
     struct converted *self = malloc(sizeof *self);
     if (!self)

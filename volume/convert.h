@@ -7,7 +7,8 @@
 /*
  * Integers are clamped, and floats are cut toward zero. libhdf5 converts native floats with C
  * casts and others (big-endian, or float16) bit by bit. The two differ for NaN, for the first
- * value that is too large, and in how they round a tie.
+ * value that is too large, and in how they round a tie. A big-endian integer keeps its bits if only
+ * its signedness changes.
  */
 struct pz_conversion {
     struct pz_dtype from, to;

@@ -23,7 +23,7 @@ struct type {
 
 static double random_real(struct rng *rng)
 {
-    static const double special[] = {0.0,      -0.0,    0.5,         -0.5,    -1.5,     INFINITY,
+    static const double special[] = {0.0,       -0.0,    0.5,          -0.5,    -1.5,     INFINITY,
                                      -INFINITY, FLT_MAX, 3.4028235e38, 0x1p128, -DBL_MAX, NAN};
     double sign = rng_below(rng, 2) ? 1 : -1, power = ldexp(sign, (int)rng_below(rng, 67));
     switch (rng_below(rng, 4)) {
@@ -48,7 +48,10 @@ static void random_values(struct rng *rng, struct pz_dtype dtype, uint8_t *out)
         real = isnan(real) || frexp((float)real, &exponent) == 0.5 ? 3 : real;
 #endif
         float single = (float)real;
-        memcpy(out, dtype.kind != PZ_FLOAT ? &bits : dtype.size == 4 ? (void *)&single : &real,
+        memcpy(out,
+               dtype.kind != PZ_FLOAT ? &bits
+               : dtype.size == 4      ? (void *)&single
+                                      : &real,
                dtype.size);
     }
 }
@@ -68,6 +71,10 @@ static void check_pair(const struct type *from, const struct type *to, bool fore
 {
     static uint64_t values[COUNT], expected[COUNT], actual[COUNT];
     struct rng rng = {7};
+#if H5_VERSION_GE(2, 0, 0) /* It turns a big-endian -0.2 into the lowest integer. */
+    if (foreign && from->dtype.kind == PZ_FLOAT && to->dtype.kind == PZ_INT)
+        return;
+#endif
     random_values(&rng, from->dtype, (uint8_t *)values);
     memcpy(expected, values, sizeof values);
     hid_t stored = foreign ? from->big : from->little;
@@ -88,7 +95,10 @@ static void check_pair(const struct type *from, const struct type *to, bool fore
 
 static void all_pairs_match_libhdf5(void **state)
 {
-#define TYPE(kind, name, bits) {{kind, (bits) / 8}, H5T_##name##bits##LE, H5T_##name##bits##BE}
+#define TYPE(kind, name, bits)                                                                     \
+    {                                                                                              \
+        {kind, (bits) / 8}, H5T_##name##bits##LE, H5T_##name##bits##BE                             \
+    }
     const struct type types[] = {
         TYPE(PZ_UINT, STD_U, 8),    TYPE(PZ_UINT, STD_U, 16), TYPE(PZ_UINT, STD_U, 32),
         TYPE(PZ_UINT, STD_U, 64),   TYPE(PZ_INT, STD_I, 8),   TYPE(PZ_INT, STD_I, 16),

@@ -41,7 +41,8 @@ static bool in_stripe(const struct pz_stripe *stripe, uint64_t place)
     return false;
 }
 
-static bool is_selected(const struct pz_hyperslab *slab, const struct pz_array *array, uint64_t index)
+static bool is_selected(const struct pz_hyperslab *slab, const struct pz_array *array,
+                        uint64_t index)
 {
     uint64_t place[RANK] = {0};
     for (unsigned axis = array->rank; axis-- > 0; index /= array->shape[axis]) {
@@ -90,7 +91,8 @@ static void random_target(struct rng *rng, const struct pz_array *array, struct 
     out->slab = (struct pz_hyperslab){.rank = array->rank, .blocks = out->blocks};
     struct pz_range box[RANK];
     for (unsigned axis = 0; axis < array->rank; axis++) {
-        struct pz_stripe stripe = random_stripe(rng, rng_below(rng, 2) ? 99 : 1 + rng_below(rng, 5));
+        struct pz_stripe stripe =
+            random_stripe(rng, rng_below(rng, 2) ? 99 : 1 + rng_below(rng, 5));
         stripe.start = rng_below(rng, 2) ? 0 : rng_below(rng, array->shape[axis]);
         stripe.length = pz_stripe_below(&stripe, array->shape[axis]);
         out->slab.axes[axis] = stripe;
@@ -195,8 +197,9 @@ static void check_selection(struct rng *rng, struct pz_volume *volume, const uin
         uint64_t rest = index, offset = 0;
         for (unsigned i = array->rank; i-- > 0; rest /= selection.axes[i].count) {
             struct pz_select_axis axis = selection.axes[i];
-            offset += (selection.origin[axis.source_axis] + rest % axis.count * (uint64_t)axis.step) *
-                      (uint64_t)strides[axis.source_axis];
+            offset +=
+                (selection.origin[axis.source_axis] + rest % axis.count * (uint64_t)axis.step) *
+                (uint64_t)strides[axis.source_axis];
         }
         assert_int_equal(actual[index], expected[offset / dtype.size]);
     }
@@ -248,8 +251,9 @@ static void bounds_find_what_a_scan_finds(void **state)
         assert_true(pz_bounds_search(bounds, boxes[i], mark, found));
         for (int j = 0; j < COUNT; j++) {
             const struct pz_range *a = boxes[i], *b = boxes[j];
-            assert_int_equal(found[j], pz_max(a[0].first, b[0].first) < pz_min(a[0].end, b[0].end) &&
-                                           pz_max(a[1].first, b[1].first) < pz_min(a[1].end, b[1].end));
+            assert_int_equal(found[j],
+                             pz_max(a[0].first, b[0].first) < pz_min(a[0].end, b[0].end) &&
+                                 pz_max(a[1].first, b[1].first) < pz_min(a[1].end, b[1].end));
         }
     }
     pz_bounds_free(bounds);

@@ -224,10 +224,8 @@ uint64_t pz_worker_type_print(hid_t type)
 {
     H5T_class_t class = H5Tget_class(type);
     bool number = class == H5T_INTEGER || class == H5T_FLOAT;
-    uint64_t flags =
-        class == H5T_FLOAT && H5Tget_order(type) != H5T_ORDER_LE ? PZ_PRINT_FOREIGN : 0;
     if (number && H5Tget_precision(type) == 8 * H5Tget_size(type))
-        return flags;
-    flags |= number || class == H5T_ENUM ? PZ_PRINT_RESTRICTED : PZ_PRINT_NO_NUMBER;
+        return H5Tget_order(type) == H5T_ORDER_BE ? PZ_PRINT_FOREIGN : 0;
+    uint64_t flags = number || class == H5T_ENUM ? PZ_PRINT_RESTRICTED : PZ_PRINT_NO_NUMBER;
     return (hash_type(type) & INT64_MAX & ~(uint64_t)PZ_PRINT_FLAGS) | flags;
 }
