@@ -23,7 +23,7 @@ QUICK_BYTES = 4 << 30
 def write(folder: str) -> None:
     """A noisy ball inside a shell, as a tomograph might see it."""
     rng = np.random.default_rng(1)
-    y, x = np.ogrid[-1:1:512j, -1:1:512j]
+    y, x = np.meshgrid(np.linspace(-1, 1, 512), np.linspace(-1, 1, 512), sparse=True)
     Path(folder, "day1").mkdir(parents=True)
     with h5py.File(Path(folder, "day1/scan.h5"), "w") as file:
         data = file.create_dataset("entry/data", (128, 512, 512), "uint16", chunks=(1, 512, 512),
@@ -58,7 +58,8 @@ def same_as_h5py(volume: Path, file: Path, name: str) -> bool:
     with h5py.File(file, "r") as source, volume.open("rb") as raw:
         data = source[name]
         step = (data.chunks or (64,))[0]
-        for slab in [slice(z, z + step) for z in range(0, len(data), step)] if data.shape else [()]:
+        slabs = [(slice(z, z + step),) for length in data.shape[:1] for z in range(0, length, step)]
+        for slab in slabs or [...]:
             expected = np.asarray(data[slab]).astype(dtype).tobytes()
             if raw.read(len(expected)) != expected:
                 return False

@@ -112,9 +112,10 @@ class Table:
     def markdown(self) -> str:
         parts = [f"## {self.suite}", self.method]
         for kind in (Race, Bound, Failure):
-            lines = [row.cells() for row in self.rows if isinstance(row, kind)]
-            if lines:
-                lines[:0] = [kind.COLUMNS, ["---"] * len(kind.COLUMNS)]
+            rows = [row for row in self.rows if type(row) is kind]
+            if rows:
+                heads = rows[0].COLUMNS
+                lines = [heads, ["---"] * len(heads), *(row.cells() for row in rows)]
                 parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
         return "\n\n".join(parts) + "\n"
 

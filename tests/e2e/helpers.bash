@@ -38,6 +38,7 @@ pzfs_setup() {
 # Removes every mount under the scratch folder, whoever made it, and the processes that serve it.
 pzfs_teardown() {
     local mountpoint result=0
+    rm -f "$(scratch_folder)/src/.stall"
     while read -r mountpoint; do
         force_unmount "$mountpoint" || result=1
     done < <(findmnt -ln -o TARGET | grep -F "$(scratch_folder)/" | tac)
@@ -198,4 +199,24 @@ in_python() {
 # check_table TABLE [OPTION...]: checks the rows under $MNT; see check_table.py.
 check_table() {
     timeout -k 5 300 "$PYTHON" "$E2E/check_table.py" "$MNT" "$@"
+}
+
+# with_scenes <<EOF: in_python with numpy as np, h5py, os, errno and all of scenes.py imported.
+with_scenes() {
+    { echo "from scenes import *"; cat; } | in_python "$@"
+}
+
+# write_sample NAME [OPTIONS]: scenes.volume() as $SRC/NAME, and unpacked as $UNPACKED. OPTIONS are
+# keyword arguments for h5py, such as "chunks=(8, 8, 8)".
+write_sample() {
+    UNPACKED=$(scratch_folder)/unpacked.raw
+    with_scenes <<<"write(SRC / '$1', volume(), ${2:-}); volume().tofile('$UNPACKED')"
+}
+
+# mount_slow_storage MILLISECONDS: shows $SRC at $SLOW through tests/tools/slowfs.c.
+mount_slow_storage() {
+    require_fuse
+    SLOW=$(scratch_folder)/slow
+    mkdir -p "$SLOW"
+    timeout 30 "$PZFS_BUILD/tests/tools/slowfs" "$SRC" "$SLOW" "$1" 3>&-
 }

@@ -1,0 +1,172 @@
+#!/usr/bin/env bats
+# Sources that change under a mount.
+load helpers
+
+@test "a file that is being read holds no lock, and a writer can open it" {
+    write_sample scan.h5
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+import fcntl
+with open(MNT / "scan.h5/data.raw", "rb") as raw:
+    raw.read(1)
+    with open(SRC / "scan.h5", "r+b") as source:
+        fcntl.flock(source, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.lockf(source, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with h5py.File(SRC / "scan.h5", "r+") as file:
+        file["more"] = volume(2)
+    soon(holds("scan.h5/more.raw", volume(2)))
+EOF
+}
+
+@test "a filesystem without locks works" {
+    write_sample scan.h5
+    mount_slow_storage 0
+    run ! flock -s "$SLOW/scan.h5" true
+    mount_pzfs "$SLOW"
+    same_bytes "$MNT/scan.h5/data.raw" "$UNPACKED"
+}
+
+@test "files and folders that appear and vanish show within two seconds" {
+    write_sample old.h5
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+assert holds("old.h5/data.raw", volume())()
+assert not (MNT / "day2").exists() and not (MNT / "new.h5").exists()
+(SRC / "day2").mkdir()
+write(SRC / "day2/scan.h5", volume(2))
+(SRC / "old.h5").rename(SRC / "new.h5")
+soon(lambda: sorted(os.listdir(MNT)) == [".pzfs", "day2", "new.h5"]
+     and holds("day2/scan.h5/data.raw", volume(2))() and holds("new.h5/data.raw", volume())()
+     and not (MNT / "old.h5/data.raw").exists())
+EOF
+}
+
+@test "files that grow, are replaced or are rewritten show within two seconds" {
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+write(SRC / "grows.h5", volume()[:10], maxshape=(None, *SHAPE[1:]))
+write(SRC / "replaced.h5", volume())
+write(SRC / "rewritten.h5", volume(), chunks=None, compression=None)
+assert holds("grows.h5/data.raw", volume()[:10])()
+assert holds("replaced.h5/data.raw", volume())() and holds("rewritten.h5/data.raw", volume())()
+
+with h5py.File(SRC / "grows.h5", "r+") as file:
+    file["data"].resize(SHAPE)
+    file["data"][...] = volume()
+replace(SRC / "replaced.h5", volume(2))
+# As `rsync --inplace -t` leaves it: the same inode, size and modification time.
+before = (SRC / "rewritten.h5").stat()
+with h5py.File(SRC / "rewritten.h5", "r+") as file:
+    file["data"][...] = volume(3)
+os.utime(SRC / "rewritten.h5", ns=(before.st_atime_ns, before.st_mtime_ns))
+
+soon(lambda: holds("grows.h5/data.raw", volume())() and holds("replaced.h5/data.raw", volume(2))()
+     and holds("rewritten.h5/data.raw", volume(3))()
+     and json.loads((MNT / "grows.h5/data.json").read_bytes())["shape"] == list(SHAPE))
+EOF
+}
+
+@test "virtual datasets and stacks follow the files behind them" {
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+with h5py.File(SRC / "master.h5", "w") as file:
+    add_virtual(file, "present", "1.h5")
+    add_virtual(file, "late", "3.h5")
+    for number in (1, 2, 3):
+        file[f"data_{number:06}"] = h5py.ExternalLink(f"{number}.h5", "data")
+write(SRC / "1.h5", volume(1))
+write(SRC / "2.h5", volume(2))
+assert holds("master.h5/present.raw", volume(1))()
+assert holds("master.h5/data_stack.raw", np.concatenate([volume(1), volume(2)]))()
+assert "3.h5" in refusal("master.h5/late")
+
+replace(SRC / "1.h5", volume(4))
+replace(SRC / "3.h5", volume(3))
+soon(lambda: holds("master.h5/present.raw", volume(4))() and holds("master.h5/late.raw", volume(3))()
+     and holds("master.h5/data_stack.raw", np.concatenate([volume(4), volume(2), volume(3)]))())
+EOF
+}
+
+@test "an open handle or mapping keeps the old bytes or goes stale, while others read the new" {
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+import mmap
+shape = (16, 512, 512)
+old, new = volume(1, shape), volume(2, shape)
+for name, change in (("replaced.h5", replace), ("rewritten.h5", write)):
+    write(SRC / name, old, compression=None)
+    with open(MNT / name / "data.raw", "rb", buffering=0) as file:
+        mapping = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        assert file.read(4096) == old.tobytes()[:4096]
+        change(SRC / name, new, compression=None)
+        soon(holds(f"{name}/data.raw", new))
+        assert os.fstat(file.fileno()).st_size == old.nbytes
+        for index, frame in enumerate(old):
+            start = index * frame.nbytes
+            try:
+                found = (read_mapped(mapping, start, start + 4096) if index % 2
+                         else os.pread(file.fileno(), 4096, start))
+                assert found == frame.tobytes()[:4096], (name, index)
+            except OSError as error:
+                assert error.errno == (errno.EFAULT if index % 2 else errno.ESTALE), error
+EOF
+}
+
+@test "a source that is cut short during a read gives an error, and the daemon lives" {
+    mount_pzfs -o direct_io "$SRC"
+    with_scenes <<'EOF'
+import subprocess
+data = volume(shape=(16, 512, 512))
+write(SRC / "chunked.h5", data, compression="lzf")
+write(SRC / "contiguous.h5", data, chunks=None, compression=None)
+subprocess.run([os.environ["PZFS"], "pack", "-", SRC / "stream.pzc", "--shape", "16,512,512",
+                "--dtype", "uint16", "--codec", "lc"], input=data.tobytes(), check=True)
+for name in ("chunked.h5", "contiguous.h5", "stream.pzc"):
+    with open(MNT / name / "data.raw", "rb", buffering=0) as file:
+        assert file.read(100) == data.tobytes()[:100]
+        os.truncate(SRC / name, 10000)
+        with fails(errno.ESTALE, errno.EIO):
+            os.pread(file.fileno(), 4096, data.nbytes - 4096)
+assert stat("errors") > 0
+EOF
+}
+
+@test "a half-copied file recovers once it is whole" {
+    write_sample whole.h5
+    cp "$DATA/lc/mixed.pzc" "$SRC/whole.pzc"
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+for kind in ("h5", "pzc"):
+    whole = (SRC / f"whole.{kind}").read_bytes()
+    (SRC / f"copy.{kind}").write_bytes(whole[:len(whole) // 2])
+    with fails():
+        (MNT / f"copy.{kind}/data.raw").read_bytes()
+    with open(SRC / f"copy.{kind}", "ab") as copy:
+        copy.write(whole[len(whole) // 2:])
+soon(lambda: all((MNT / f"copy.{kind}/data.raw").read_bytes()
+                 == (MNT / f"whole.{kind}/data.raw").read_bytes()
+                 and not (MNT / f"copy.{kind}/ERROR.txt").exists() for kind in ("h5", "pzc")))
+EOF
+}
+
+@test "a passing I/O error is not remembered" {
+    write_sample open.h5
+    cp "$SRC/open.h5" "$SRC/unopened.h5"
+    cp "$SRC/open.h5" "$SRC/unknown"
+    cp "$DATA/lc/mixed.pzc" "$SRC"
+    mount_slow_storage 0
+    mount_pzfs "$SLOW"
+    with_scenes <<'EOF'
+with open(MNT / "open.h5/data.raw", "rb", buffering=0) as file:
+    (SRC / ".fail").touch()
+    with fails(errno.EIO):
+        file.read()
+    for name in ("unopened.h5", "unknown", "mixed.pzc"):
+        with fails():
+            (MNT / name / "data.raw").read_bytes()
+    (SRC / ".fail").unlink()
+    assert os.pread(file.fileno(), volume().nbytes, 0) == volume().tobytes()
+soon(lambda: holds("unopened.h5/data.raw", volume())() and holds("unknown/data.raw", volume())()
+     and (MNT / "mixed.pzc/data.raw").read_bytes())
+EOF
+}

@@ -1,0 +1,182 @@
+#!/usr/bin/env bats
+# Mounting, unmounting, and what the tree looks like.
+load helpers
+
+RAW=scan.h5/data.raw
+
+@test "the tree mirrors folders, files and groups" {
+    mkdir "$SRC/day1"
+    cp "$DATA/lc/example.pzc" "$SRC/day1/vol.pzc"
+    echo notes >"$SRC/day1/notes.txt"
+    with_scenes <<'EOF'
+with h5py.File(SRC / "day1/scan.h5", "w") as file:
+    file["entry/data"] = volume(shape=(6, 30, 40))
+EOF
+    mount_pzfs "$SRC"
+    diff - <(timeout 30 find "$MNT" -mindepth 1 -printf '%P %y\n' | LC_ALL=C sort) <<'EOF'
+.pzfs d
+.pzfs/errors f
+.pzfs/stats f
+day1 d
+day1/scan.h5 d
+day1/scan.h5/entry d
+day1/scan.h5/entry/data.json f
+day1/scan.h5/entry/data.nhdr f
+day1/scan.h5/entry/data.raw f
+day1/scan.h5/entry/data_40x30x6.u16le.raw l
+day1/vol.pzc d
+day1/vol.pzc/data.json f
+day1/vol.pzc/data.raw f
+EOF
+    [[ $(readlink "$MNT/day1/scan.h5/entry/data_40x30x6.u16le.raw") == data.raw ]]
+    jq -e '.dtype == "uint16" and .shape == [6, 30, 40]' "$MNT/day1/scan.h5/entry/data.json"
+}
+
+@test "one file as SOURCE is the mount's only entry" {
+    write_sample scan.h5
+    cp "$SRC/scan.h5" "$SRC/other.h5"
+    mount_pzfs "$SRC/scan.h5"
+    [[ $(ls "$MNT") == scan.h5 ]]
+    [[ ! -e $MNT/other.h5 ]]
+    same_bytes "$MNT/$RAW" "$UNPACKED"
+}
+
+@test "files are known by extension in any case, or else by content" {
+    write_sample SCAN.H5
+    cp "$SRC/SCAN.H5" "$SRC/no extension é"
+    cp "$SRC/SCAN.H5" "$SRC/disguised.tif"
+    mount_pzfs "$SRC/"
+    [[ $(LC_ALL=C ls -N "$MNT") == $'SCAN.H5\nno extension é' ]]
+    for name in SCAN.H5 "no extension é" disguised.tif; do
+        same_bytes "$MNT/$name/data.raw" "$UNPACKED"
+    done
+}
+
+@test "sizes, blocks, times and owners are true" {
+    write_sample scan.h5
+    touch -d '2020-02-03 04:05:06.789' "$SRC/scan.h5"
+    mount_pzfs "$SRC"
+    read -r size blocks < <(stat -c '%s %b' "$MNT/$RAW")
+    ((size == 24 * 100 * 130 * 2 && blocks * 512 >= size && blocks * 512 < size + 4096))
+    [[ $(stat -c %y "$MNT/$RAW") == "$(stat -c %y "$SRC/scan.h5")" ]]
+    [[ $(stat -c '%u %a' "$MNT/$RAW") == "$EUID 400" ]]
+    for name in data.json data.nhdr; do
+        [[ $(stat -c %s "$MNT/scan.h5/$name") == "$(timeout 10 dd if="$MNT/scan.h5/$name" | wc -c)" ]]
+    done
+}
+
+@test "inode numbers are distinct, and the same in listings and in the next mount" {
+    mount_pzfs "$DATA/lc"
+    first=$(timeout 60 find "$MNT" -exec stat -c '%i %n' {} + | sort)
+    [[ -z $(cut -d ' ' -f 1 <<<"$first" | uniq -d) ]]
+    unmount_pzfs
+    mount_pzfs "$DATA/lc"
+    with_scenes <<'EOF'
+for folder in (MNT, MNT / "sizes.h5"):
+    for entry in os.scandir(folder):
+        assert entry.inode() == os.lstat(entry.path).st_ino, entry
+EOF
+    [[ $(timeout 60 find "$MNT" -exec stat -c '%i %n' {} + | sort) == "$first" ]]
+}
+
+@test "nothing can be written" {
+    write_sample scan.h5
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+raw = MNT / "scan.h5/data.raw"
+for change in (lambda: raw.open("r+b"), raw.unlink, raw.touch, (MNT / "new").mkdir):
+    with fails(errno.EROFS):
+        change()
+EOF
+}
+
+@test "a folder of 100,000 files is mounted without being read, and listed without HDF5" {
+    write_sample scan.h5
+    (cd "$SRC" && seq -f '%06.0f.h5' 100000 | xargs touch)
+    # Listing the folder would move this long-past access time.
+    touch -a -d 2001-01-01 "$SRC"
+    mount_pzfs "$SRC"
+    same_bytes "$MNT/$RAW" "$UNPACKED"
+    [[ $(stat -c %x "$SRC") == 2001-* ]]
+    opens=$(pzfs_stat hdf5_opens)
+    (($(timeout 100 find "$MNT" -maxdepth 1 -name '*.h5' | wc -l) == 100001))
+    (($(pzfs_stat hdf5_opens) == opens))
+}
+
+@test "a mount that cannot be made says why" {
+    require_fuse
+    run -1 mount_pzfs "$SRC/absent"
+    [[ $output == *absent* ]]
+    run -1 timeout 30 "$PZFS" "$SRC" "$MNT/absent"
+    [[ $output == *absent* ]]
+    run -2 mount_pzfs -o nonsense "$SRC"
+    [[ $output == *nonsense* ]]
+    run -2 mount_pzfs -o cache_size=lots "$SRC"
+    [[ $output == *cache_size* ]]
+    run ! is_mounted
+}
+
+@test "FUSE's own options pass through, and allow_other brings default_permissions" {
+    require_root
+    mount_pzfs -o allow_other,noatime,max_read=65536 "$SRC"
+    options=,$(findmnt -n -o OPTIONS "$MNT"),
+    for option in ro allow_other default_permissions noatime max_read=65536; do
+        [[ $options == *,$option,* ]]
+    done
+}
+
+@test "no process outlives the mount, however it is unmounted" {
+    write_sample scan.h5
+    for unmount in "$PZFS|-u" "fusermount3|-u" "fusermount3|-uz"; do
+        mount_pzfs "$SRC"
+        same_bytes "$MNT/$RAW" "$UNPACKED"
+        mapfile -t pids < <(mount_pids)
+        ((${#pids[@]} >= 2))
+        timeout 30 "${unmount%|*}" "${unmount#*|}" "$MNT"
+        eventually 10 have_ended "${pids[@]}"
+        run ! is_mounted
+    done
+}
+
+@test "in the foreground, SIGINT, SIGTERM and SIGHUP unmount cleanly" {
+    require_fuse
+    write_sample scan.h5
+    for signal in INT TERM HUP; do
+        env --default-signal "$PZFS" -f "$SRC" "$MNT" 3>&- &
+        pid=$!
+        eventually 20 is_mounted
+        same_bytes "$MNT/$RAW" "$UNPACKED"
+        mapfile -t pids < <(mount_pids)
+        kill -"$signal" "$pid"
+        eventually 10 have_ended "${pids[@]}"
+        wait "$pid"
+        run ! is_mounted
+    done
+}
+
+@test "a file that cannot be opened shows ERROR.txt, and its neighbours read" {
+    write_sample scan.h5
+    head -c 5000 "$SRC/scan.h5" >"$SRC/cut.h5"
+    echo text >"$SRC/text.nxs"
+    : >"$SRC/empty.pzc"
+    mount_pzfs "$SRC"
+    for name in cut.h5 text.nxs empty.pzc; do
+        [[ $(ls "$MNT/$name") == ERROR.txt ]]
+        grep -F "$name" "$MNT/$name/ERROR.txt"
+    done
+    same_bytes "$MNT/$RAW" "$UNPACKED"
+}
+
+@test "the counters follow the reads" {
+    write_sample scan.h5
+    size=$(stat -c %s "$UNPACKED")
+    mount_pzfs -o direct_io "$SRC"
+    (($(pzfs_stat bytes_decoded) == 0))
+    same_bytes "$MNT/$RAW" "$UNPACKED"
+    (($(pzfs_stat bytes_served) >= size && $(pzfs_stat bytes_decoded) == size))
+    (($(pzfs_stat cache_bytes) > 0 && $(pzfs_stat cache_misses) > 0))
+    hits=$(pzfs_stat cache_hits)
+    same_bytes "$MNT/$RAW" "$UNPACKED"
+    (($(pzfs_stat cache_hits) > hits))
+    [[ -z $(pzfs_errors) ]]
+}

@@ -1,0 +1,151 @@
+#!/usr/bin/env bats
+# The ways in which programs read a file.
+load helpers
+
+RAW=scan.h5/data.raw
+
+@test "dd at odd offsets and block sizes" {
+    write_sample scan.h5 "chunks=(5, 33, 47), shuffle=True"
+    for options in ro direct_io; do
+        mount_pzfs -o "$options" "$SRC"
+        while read -r block skip count; do
+            dd=(timeout 60 dd status=none "bs=$block" "skip=$skip" "count=$count")
+            "${dd[@]}" if="$MNT/$RAW" of="$SRC/part.tif"
+            "${dd[@]}" if="$UNPACKED" | cmp - "$SRC/part.tif"
+        done <<<$'1 25999 3\n7 9001 500\n511 3 900\n4097 150 9\n131073 1 9\n1M 0 1\n1 623999 5\n1M 1 1'
+        unmount_pzfs
+    done
+}
+
+@test "numpy.memmap and numpy.fromfile" {
+    write_sample scan.h5 "chunks=(8, 32, 32)"
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+mapped = np.memmap(MNT / "scan.h5/data.raw", "<u2", "r", shape=SHAPE)
+assert np.array_equal(mapped[::-3, 50, 1::7], volume()[::-3, 50, 1::7])
+assert np.array_equal(mapped, volume())
+assert np.array_equal(np.fromfile(MNT / "scan.h5/data.raw", "<u2"), volume().ravel())
+EOF
+}
+
+@test "the page cache survives reopening, and direct_io bypasses it" {
+    write_sample scan.h5
+    size=$(stat -c %s "$UNPACKED")
+    for options in ro direct_io; do
+        mount_pzfs -o "$options" "$SRC"
+        same_bytes "$MNT/$RAW" "$UNPACKED"
+        before=$(pzfs_stat bytes_served)
+        [[ $options == direct_io ]] || sleep 2.1 # past the kernel's trust in names and attributes
+        same_bytes "$MNT/$RAW" "$UNPACKED"
+        served=$(($(pzfs_stat bytes_served) - before))
+        if [[ $options == direct_io ]]; then ((served >= size)); else ((served < size / 10)); fi
+        unmount_pzfs
+    done
+}
+
+@test "eight readers at once get the right bytes from one decode" {
+    write_sample scan.h5
+    mount_pzfs -o direct_io "$SRC"
+    pids=()
+    for _ in {1..8}; do
+        same_bytes "$MNT/$RAW" "$UNPACKED" 3>&- &
+        pids+=($!)
+    done
+    for pid in "${pids[@]}"; do
+        wait "$pid"
+    done
+    (($(pzfs_stat bytes_decoded) == $(stat -c %s "$UNPACKED")))
+}
+
+@test "a cache of a few chunks serves eight readers, with one thread or many" {
+    with_scenes <<<'write(SRC / "scan.h5", volume(shape=(32, 512, 256)), chunks=(8, 128, 128))'
+    for threads in 1 5; do
+        mount_pzfs -o "direct_io,cache_size=2M,threads=$threads" "$SRC"
+        with_scenes <<'EOF'
+from concurrent.futures import ThreadPoolExecutor
+expected = volume(shape=(32, 512, 256)).tobytes()
+
+def read(seed):
+    with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as file:
+        for offset in np.random.default_rng(seed).integers(len(expected), size=6):
+            assert os.pread(file.fileno(), 700001, offset) == expected[offset:offset + 700001]
+            assert stat("cache_bytes") <= 2 << 20
+
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(read, range(8)))
+assert (MNT / "scan.h5/data.raw").read_bytes() == expected
+assert stat("cache_evictions") > 0
+EOF
+        unmount_pzfs
+    done
+}
+
+@test "one small read decodes one chunk, and a run of reads starts prefetching" {
+    with_scenes <<<'write(SRC / "scan.h5", volume(shape=(40, 512, 256)), compression="lzf")'
+    mount_pzfs -o direct_io "$SRC"
+    timeout 60 dd if="$MNT/$RAW" of=/dev/null bs=100 count=1
+    sleep 0.2
+    (($(pzfs_stat chunks_decoded) == 1))
+    timeout 60 dd if="$MNT/$RAW" of=/dev/null bs=128k
+    (($(pzfs_stat prefetches) > 0))
+}
+
+@test "a bad chunk gives EIO and one line in the log, and the chunks beside it read" {
+    with_scenes <<'EOF'
+write(SRC / "scan.h5", volume(shape=(40, 64, 128)))
+spoil_chunk(SRC / "scan.h5", 17)
+EOF
+    for options in ro direct_io; do
+        mount_pzfs -o "$options" "$SRC"
+        with_scenes <<'EOF'
+with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as file:
+    for _ in range(2):
+        for index, frame in enumerate(volume(shape=(40, 64, 128))):
+            if index == 17:
+                with fails(errno.EIO):
+                    os.pread(file.fileno(), frame.nbytes, index * frame.nbytes)
+            else:
+                assert os.pread(file.fileno(), frame.nbytes, index * frame.nbytes) == frame.tobytes()
+[line] = errors().splitlines()
+assert all(word in line for word in ("scan.h5", "data", "17", "gzip")), line
+EOF
+        run -1 timeout 60 dd if="$MNT/$RAW" of=/dev/null bs=1M
+        [[ $output == *"Input/output error"* ]]
+        unmount_pzfs
+    done
+}
+
+@test "pzfs cat gives what the mount gives" {
+    write_sample scan.h5
+    mount_pzfs "$SRC"
+    for name in data.raw data.json data.nhdr; do
+        timeout 60 "$PZFS" cat "$SRC/scan.h5/$name" | same_bytes - "$MNT/scan.h5/$name"
+    done
+}
+
+@test "a reader that waits for stalled storage can be interrupted" {
+    write_sample scan.h5
+    cp "$DATA/lc/mixed.pzc" "$SRC"
+    mount_slow_storage 0
+    for options in ro direct_io; do
+        mount_pzfs -o "$options" "$SLOW"
+        # A read of a chunk, and a look into a file that has not been opened yet.
+        with_scenes <<'EOF'
+import signal, subprocess
+with open(MNT / "scan.h5/data.raw", "rb") as raw:
+    (SRC / ".stall").touch()
+    readers = [subprocess.Popen(["cat"], stdin=raw, stdout=subprocess.DEVNULL),
+               subprocess.Popen(["cat", MNT / "mixed.pzc/data.raw"], stdout=subprocess.DEVNULL)]
+    try:
+        time.sleep(0.3)
+        for reader in readers:
+            assert reader.poll() is None, reader.args
+            reader.send_signal(signal.SIGTERM)
+            assert reader.wait(5) == -signal.SIGTERM
+    finally:
+        (SRC / ".stall").unlink()
+EOF
+        same_bytes "$MNT/$RAW" "$UNPACKED"
+        unmount_pzfs
+    done
+}
