@@ -6,22 +6,29 @@
 
 enum { OPTION_JSON = 256 };
 
-#define OPTIONS                                                                                    \
-    {                                                                                              \
-        "options", required_argument, NULL, 'o'                                                    \
-    }
+static const struct option read_names[] = {{"options", required_argument, NULL, 'o'}, {0}};
+
+static const struct option list_names[] = {
+    {"options", required_argument, NULL, 'o'},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {0},
+};
+
+static const struct option mount_names[] = {
+    {"options", required_argument, NULL, 'o'},
+    {"foreground", no_argument, NULL, 'f'},
+    {"unmount", no_argument, NULL, 'u'},
+    {0},
+};
 
 static const struct {
     const char *letters;
-    struct option names[4];
+    const struct option *names;
 } syntaxes[] = {
-    [PZ_SYNTAX_READ] = {":o:", {OPTIONS}},
-    [PZ_SYNTAX_LIST] = {":o:", {OPTIONS, {"json", no_argument, NULL, OPTION_JSON}}},
-    [PZ_SYNTAX_MOUNT] = {":o:fu",
-                         {OPTIONS,
-                          {"foreground", no_argument, NULL, 'f'},
-                          {"unmount", no_argument, NULL, 'u'}}},
-    [PZ_SYNTAX_RUN] = {":o:", {OPTIONS}},
+    [PZ_SYNTAX_READ] = {":o:", read_names},
+    [PZ_SYNTAX_LIST] = {":o:", list_names},
+    [PZ_SYNTAX_MOUNT] = {":o:fu", mount_names},
+    [PZ_SYNTAX_RUN] = {":o:", read_names},
 };
 
 /* Returns how many arguments come before the command. */
@@ -41,6 +48,8 @@ static enum pz_status parse(int argc, char **argv, enum pz_syntax syntax, struct
 {
     if (syntax == PZ_SYNTAX_RUN)
         argc = split_command(argc, argv, out);
+    out->argc = argc;
+    out->argv = argv;
     for (;;) {
         switch (
             pz_command_option(argc, argv, syntaxes[syntax].letters, syntaxes[syntax].names, err)) {
@@ -58,7 +67,6 @@ static enum pz_status parse(int argc, char **argv, enum pz_syntax syntax, struct
             break;
         case -1:
             out->operands = argv + optind;
-            out->operand_count = argc - optind;
             return PZ_OK;
         default:
             return pz_error_status(err);
@@ -83,6 +91,5 @@ int pz_arguments_run(int argc, char **argv, enum pz_syntax syntax, pz_subcommand
 enum pz_status pz_arguments_expect(const struct pz_arguments *arguments, int count,
                                    const char *names, struct pz_error *err)
 {
-    return pz_command_operands(optind + arguments->operand_count, arguments->operands - optind,
-                               count, names, err);
+    return pz_command_operands(arguments->argc, arguments->argv, count, names, err);
 }

@@ -14,8 +14,8 @@ enum pz_syntax {
 struct pz_arguments {
     struct pz_options options;
     bool foreground, unmount, json;
-    char **operands;
-    int operand_count;
+    int argc;
+    char **argv, **operands;
     char **command; /* ends with NULL; NULL without "--" */
 };
 

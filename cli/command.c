@@ -47,6 +47,13 @@ static void refuse_option(const char *word, const struct option *names, struct p
         pz_error_set(err, PZ_USAGE, 0, "unknown option %s", word);
 }
 
+static bool is_named(int option, const struct option *names)
+{
+    while (names->name && names->val != option)
+        names++;
+    return names->name != NULL;
+}
+
 int pz_command_option(int argc, char **argv, const char *letters, const struct option *names,
                       struct pz_error *err)
 {
@@ -56,7 +63,6 @@ int pz_command_option(int argc, char **argv, const char *letters, const struct o
         return option;
 
     const char *word = argv[optind - 1];
-    bool is_long = optopt == 0 || strncmp(word, "--", 2) == 0;
     if (option == ':') {
         pz_error_set(err, PZ_USAGE, 0, "%s needs a value", word);
     } else if (optopt == 'h' || strcmp(word, "--help") == 0) {
@@ -65,8 +71,10 @@ int pz_command_option(int argc, char **argv, const char *letters, const struct o
     } else if (optopt == 'V' || strcmp(word, "--version") == 0) {
         puts("pzfs " PZ_VERSION);
         exit(pz_command_finish(PZ_EXIT_OK));
-    } else if (is_long) {
+    } else if (optopt == 0) {
         refuse_option(word, names, err);
+    } else if (is_named(optopt, names)) {
+        pz_error_set(err, PZ_USAGE, 0, "%.*s takes no value", (int)strcspn(word, "="), word);
     } else {
         pz_error_set(err, PZ_USAGE, 0, "unknown option -%c", optopt);
     }

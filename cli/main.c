@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/machine.h"
 #include "cli/command.h"
+#include "cli/parse.h"
 #include "sources/hdf5/workers.h"
 
 static const struct {
@@ -47,14 +48,24 @@ int main(int argc, char **argv)
     occupy_closed_descriptors();
 
     int place = first_operand(argc, argv);
-    for (size_t i = 0; place < argc && i < PZ_COUNT(commands); i++) {
-        char *name = argv[place];
+    if (place >= argc)
+        return pz_command_mount(argc, argv);
 
-        if (strcmp(name, commands[i].name) == 0) {
+    char *word = argv[place];
+    struct pz_suggestion suggestion = pz_suggestion_for(word, strlen(word));
+    for (size_t i = 0; i < PZ_COUNT(commands); i++) {
+        if (strcmp(word, commands[i].name) == 0) {
             memmove(argv + 2, argv + 1, (size_t)(place - 1) * sizeof *argv);
-            argv[1] = name;
+            argv[1] = word;
             return commands[i].main(argc - 1, argv + 1);
         }
+        pz_suggestion_offer(&suggestion, commands[i].name);
+    }
+    if (suggestion.best && access(word, F_OK) != 0) {
+        struct pz_error err;
+        pz_error_set(&err, PZ_USAGE, 0, "there is no folder or command \"%s\"; did you mean %s?",
+                     word, suggestion.best);
+        return pz_command_report(&err);
     }
     return pz_command_mount(argc, argv);
 }

@@ -22,7 +22,18 @@
 /* A daemon outlives its mount only while another namespace or a bind mount still shows it. */
 enum { EXIT_WAIT_MS = 10000, EXIT_POLL_US = 1000 };
 
-enum occupant { VACANT, PZFS, OTHER_FUSE, OTHER };
+enum occupant { VACANT, PZFS, OTHER_FUSE, ANOTHER_USERS, OTHER };
+
+static enum occupant classify(const struct mntent *entry)
+{
+    const char *owner = hasmntopt(entry, "user_id");
+
+    if (strncmp(entry->mnt_type, "fuse", 4) != 0 || !owner)
+        return OTHER;
+    if (getuid() != 0 && strtoul(owner + strlen("user_id="), NULL, 10) != getuid())
+        return ANOTHER_USERS;
+    return strcmp(entry->mnt_type, "fuse.pzfs") == 0 ? PZFS : OTHER_FUSE;
+}
 
 static enum occupant occupant_of(const char *path)
 {
@@ -31,14 +42,9 @@ static enum occupant occupant_of(const char *path)
 
     if (!table)
         return VACANT;
-    for (const struct mntent *entry; (entry = getmntent(table));) {
-        if (strcmp(entry->mnt_dir, path) != 0)
-            continue;
-        if (strcmp(entry->mnt_type, "fuse.pzfs") == 0)
-            top = PZFS;
-        else
-            top = strncmp(entry->mnt_type, "fuse", 4) == 0 ? OTHER_FUSE : OTHER;
-    }
+    for (const struct mntent *entry; (entry = getmntent(table));)
+        if (strcmp(entry->mnt_dir, path) == 0)
+            top = classify(entry);
     endmntent(table);
     return top;
 }
@@ -162,6 +168,8 @@ static enum pz_status unmount_pzfs(const char *path, const char *typed, struct p
 
     if (occupant == VACANT)
         return pz_fail(err, PZ_NOT_FOUND, "%s is not mounted", typed);
+    if (occupant == ANOTHER_USERS)
+        return pz_fail(err, PZ_DENIED, "%s was mounted by another user", typed);
     if (occupant == OTHER)
         return pz_fail(err, PZ_UNSUPPORTED, "what is mounted at %s is not pzfs", typed);
 
