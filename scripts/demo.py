@@ -58,9 +58,9 @@ def same_as_h5py(volume: Path, file: Path, name: str) -> bool:
     with h5py.File(file, "r") as source, volume.open("rb") as raw:
         data = source[name]
         step = (data.chunks or (64,))[0]
-        slabs = [(slice(z, z + step),) for length in data.shape[:1] for z in range(0, length, step)]
-        for slab in slabs or [...]:
-            expected = np.asarray(data[slab]).astype(dtype).tobytes()
+        slabs = [slice(z, z + step) for length in data.shape[:1] for z in range(0, length, step)]
+        for values in (data[slab] for slab in slabs) if data.shape else [data[()]]:
+            expected = np.asarray(values).astype(dtype).tobytes()
             if raw.read(len(expected)) != expected:
                 return False
         return not raw.read(1)

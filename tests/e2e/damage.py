@@ -31,7 +31,8 @@ def originals():
     """Each table's files with their rows, so that every format is drawn equally often."""
     corpus = Path(os.environ.get("PZFS_CORPUS", ROOT / "../shared/corpus"))
     tables = []
-    for table in sorted([*ROOT.glob("tests/data/*/expected*.tsv"), *corpus.glob("*/expected*.tsv")]):
+    paths = [*ROOT.glob("tests/data/*/expected*.tsv"), *corpus.glob("*/expected*.tsv")]
+    for table in sorted(paths):
         files = collections.defaultdict(list)
         for row in read_rows(table):
             if (table.parent / row["file"]).stat().st_size <= SOURCE_BYTES_MAX:

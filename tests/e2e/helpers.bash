@@ -202,6 +202,7 @@ check_table() {
 }
 
 # with_scenes <<EOF: in_python with numpy as np, h5py, os, errno and all of scenes.py imported.
+# shellcheck disable=SC2120  # some tests pass arguments
 with_scenes() {
     { echo "from scenes import *"; cat; } | in_python "$@"
 }
