@@ -46,14 +46,13 @@ struct pz_node {
     enum pz_node_kind kind;
     enum pz_view view; /* of a PZ_NODE_VIEW */
     uint64_t inode;    /* depends on the path alone */
-    uint64_t stamp;    /* changes with a file's bytes or a link's target; 0 for a directory */
+    uint64_t stamp;    /* changes with a file's bytes, a link's target or a directory's place */
     uint64_t size;
     int64_t modified_ns;
     const char *name;
     const char *target; /* of a symbolic link */
-    /* Private to fs/: the folder or file on disk, the group in it, and their identity. */
+    /* Private to fs/: the folder or file on disk, and the group in it. */
     const char *disk_path, *group_path;
-    uint64_t identity;
 };
 
 static inline bool pz_node_is_directory(const struct pz_node *node)
@@ -64,6 +63,10 @@ static inline bool pz_node_is_directory(const struct pz_node *node)
 struct pz_node *pz_tree_root(struct pz_tree *tree);
 enum pz_status pz_tree_lookup(struct pz_tree *tree, struct pz_node *directory, const char *name,
                               struct pz_node **out, struct pz_error *err);
+/* The size and time now. They differ from the node's only for directories and those of .pzfs. */
+void pz_tree_restat(struct pz_tree *tree, struct pz_node *node, uint64_t *size,
+                    int64_t *modified_ns);
+uint64_t pz_node_child_inode(const struct pz_node *directory, const char *name);
 /* Follows a relative path, and the symbolic links on it and at its end. */
 enum pz_status pz_tree_walk(struct pz_tree *tree, struct pz_node *from, const char *path,
                             struct pz_node **out, struct pz_error *err);
@@ -74,12 +77,15 @@ struct pz_name {
     const char *text; /* valid until the next call on the directory */
     enum pz_node_kind kind;
     enum pz_view view;
+    bool is_slow; /* to look up, because something must be opened first */
 };
 
 enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,
                                  struct pz_directory **out, struct pz_error *err);
 uint64_t pz_directory_count(const struct pz_directory *directory);
 struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index);
+/* The node for a name, if it can be had without opening anything. Otherwise NULL. */
+struct pz_node *pz_directory_quick_node(struct pz_directory *directory, uint64_t index);
 void pz_directory_close(struct pz_directory *directory);
 
 /*

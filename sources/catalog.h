@@ -10,9 +10,32 @@
 
 enum { PZ_LINK_DEPTH_MAX = 64, PZ_VIRTUAL_DEPTH_MAX = 16 };
 
+/* Whether a failure will recur until a file changes. A change of permissions is such a change. */
+static inline bool pz_status_rests_on_files(enum pz_status status)
+{
+    return pz_status_is_lasting(status) || status == PZ_DENIED;
+}
+
 enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct pz_sources **out,
                               struct pz_error *err);
+/* Makes whatever waits for a worker fail, now and from now on. */
+void pz_sources_stop(struct pz_sources *sources);
 void pz_sources_free(struct pz_sources *sources);
+
+/* PZ_UNSUPPORTED if the file is no source. */
+enum pz_status pz_catalog_format(struct pz_sources *sources, struct pz_file *file,
+                                 const struct pz_format **out, struct pz_error *err);
+
+/* A group's members as the file stores them, sorted by name. */
+struct pz_listing {
+    struct pz_ref ref;
+    struct pz_file *file;
+    struct pz_members members;
+};
+
+enum pz_status pz_catalog_listing(struct pz_sources *sources, struct pz_file *file,
+                                  const char *path, struct pz_listing **out, struct pz_error *err);
+const struct pz_member *pz_listing_find(const struct pz_listing *listing, const char *name);
 
 /* Where a group or a dataset really is. It owns a reference and the path. */
 struct pz_place {
@@ -38,8 +61,14 @@ struct pz_dataset {
     struct pz_error *error;  /* why there is no volume, naming the file; otherwise NULL */
 };
 
-/* Succeeds for an unreadable dataset too, unless the cause may pass. `depth` as for open(). */
+/* Succeeds for an unreadable dataset too, unless trying again might help. `depth` as for open(). */
 enum pz_status pz_catalog_dataset(struct pz_sources *sources, const struct pz_place *place,
                                   unsigned depth, struct pz_dataset **out, struct pz_error *err);
+
+/* The same for a series of a group. The dataset has no array if its members form no stack. */
+struct pz_series;
+enum pz_status pz_catalog_stack(struct pz_sources *sources, const struct pz_place *group,
+                                const struct pz_series *series, struct pz_dataset **out,
+                                struct pz_error *err);
 
 #endif

@@ -8,8 +8,6 @@
 #include "sources/reach.h"
 #include "volume/volume.h"
 
-struct pz_catalog;
-
 enum pz_backend { PZ_BACKEND_AUTO, PZ_BACKEND_CPU, PZ_BACKEND_CUDA };
 
 /* The strings are borrowed for as long as the settings are in use. */
@@ -29,7 +27,7 @@ struct pz_sources {
     struct pz_source_settings settings;
     struct pz_cache *cache;
     struct pz_reach *reach;
-    struct pz_catalog *catalog;
+    struct pz_memo *memo;
     struct pz_workers *workers; /* for HDF5 */
 };
 
@@ -44,6 +42,7 @@ struct pz_member {
     /* Datasets. An object that cannot be opened at all is a dataset with no array. */
     bool has_array;  /* not for variable-length data, a null dataspace and the like */
     bool open_ended; /* the shape depends on other files, so only open() knows it */
+    bool indirect;   /* its bytes lie in other datasets or files */
     struct pz_dtype dtype;
     unsigned rank;
     uint64_t *shape; /* passes pz_array_check() */

@@ -31,7 +31,7 @@ enum pz_status pz_reach_file(const struct pz_reach *reach, const char *path, str
 
 /*
  * The file that `from` calls `name`: beside `from` for a relative name, and for an absolute one
- * that cannot be had, its last component beside `from`, as libhdf5 does. Every path tried joins
+ * that is absent, its last component beside `from`, as libhdf5 does. Every path tried joins
  * `basis`. PZ_NOT_FOUND if it is absent, PZ_DENIED if it is out of bounds.
  */
 enum pz_status pz_reach_reference(const struct pz_reach *reach, const struct pz_file *from,

@@ -4,7 +4,6 @@
  *
  *     ceiling MOUNTPOINT [direct_io]
  */
-#define FUSE_USE_VERSION 312
 
 #include <errno.h>
 #include <fuse_lowlevel.h>

@@ -5,7 +5,6 @@
  *
  *     slowfs FOLDER MOUNTPOINT MILLISECONDS
  */
-#define FUSE_USE_VERSION 312
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,0 +1,148 @@
+/* Mirrors a folder: its subfolders, and its source files as directories. */
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "fs/find.h"
+#include "sources/paths.h"
+#include "sources/recognise.h"
+
+/* In the root, a real .pzfs appears as .pzfs~, a real .pzfs~ as .pzfs~~, and so on. */
+static size_t rival_length(const char *path)
+{
+    size_t length = strlen(PZ_CONTROL_NAME);
+
+    if (strncmp(path, PZ_CONTROL_NAME, length) != 0)
+        return 0;
+    length += strspn(path + length, "~");
+    return path[length] == '\0' || path[length] == '/' ? length : 0;
+}
+
+static bool rivals_control(const struct pz_node *folder, const char *name)
+{
+    return !folder->parent && rival_length(name);
+}
+
+void pz_folder_write_shown(const char *below_root, FILE *out)
+{
+    size_t length = rival_length(below_root);
+
+    fprintf(out, "%.*s%s%s", (int)length, below_root, length ? "~" : "", below_root + length);
+}
+
+static enum pz_status find_subfolder(const struct pz_search *search, const char *real_path,
+                                     struct pz_found *found, struct pz_error *err)
+{
+    found->kind = PZ_NODE_FOLDER;
+    found->stamp = pz_hash_text(0, real_path);
+    /* Symbolic links are followed, but one that leads back up stays a link, so that walks end. */
+    for (const struct pz_node *above = search->directory; above; above = above->parent)
+        if (above->stamp == found->stamp)
+            return pz_symlink_to_ancestor(search, above, found, err);
+    return PZ_OK;
+}
+
+static enum pz_status find_source(const struct pz_search *search, bool named_by_user,
+                                  struct pz_found *found, struct pz_error *err)
+{
+    struct pz_sources *sources = search->tree->sources;
+    const struct pz_format *format;
+    struct pz_file *file;
+
+    if (!named_by_user && pz_recognise_name(search->name) != PZ_GUESS_SOURCE) {
+        PZ_TRY(pz_reach_file(sources->reach, found->disk_path, &file, err));
+        enum pz_status status = pz_catalog_format(sources, file, &format, err);
+        PZ_DROP(file);
+        if (status == PZ_UNSUPPORTED)
+            err->status = status = PZ_NOT_FOUND;
+        PZ_TRY(status);
+    }
+    found->kind = PZ_NODE_GROUP;
+    found->group_path = strdup("/");
+    found->stamp = pz_hash_text(pz_hash_text(0, found->disk_path), "/");
+    return found->group_path ? PZ_OK : pz_fail_memory(err);
+}
+
+enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *found,
+                              struct pz_error *err)
+{
+    const struct pz_reach *reach = search->tree->sources->reach;
+    bool is_rival = rivals_control(search->directory, search->name);
+    char *real_path;
+    struct stat st;
+
+    if (is_rival && strcmp(search->name, PZ_CONTROL_NAME) == 0) {
+        found->kind = PZ_NODE_CONTROL;
+        found->modified_ns = search->tree->started_ns;
+        return PZ_OK;
+    }
+    if (!(found->disk_path = pz_path_join(search->directory->disk_path, search->name)))
+        return pz_fail_memory(err);
+    found->disk_path[strlen(found->disk_path) - is_rival] = '\0';
+    if (!pz_reach_below_root(reach, found->disk_path))
+        return pz_fail_absent(search, err);
+
+    PZ_TRY(pz_reach_stat(reach, found->disk_path, &st, &real_path, err));
+    found->modified_ns = pz_timespec_ns(st.st_mtim);
+    enum pz_status status = S_ISDIR(st.st_mode) ? find_subfolder(search, real_path, found, err)
+                            : S_ISREG(st.st_mode)
+                                ? find_source(search, pz_reach_only_name(reach), found, err)
+                                : pz_fail_absent(search, err);
+    free(real_path);
+    return status;
+}
+
+/* `type` is a d_type. A listing trusts well-known extensions, and so opens few files. */
+static enum pz_status list_entry(struct pz_tree *tree, struct pz_node *node, const char *disk_name,
+                                 unsigned type, struct pz_directory *out, struct pz_error *err)
+{
+    enum pz_guess guess = pz_recognise_name(disk_name);
+    char name[NAME_MAX + 2];
+
+    snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
+    if (type == DT_REG && guess == PZ_GUESS_SOURCE)
+        return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
+    if (type == DT_REG && guess == PZ_GUESS_OTHER)
+        return PZ_OK;
+
+    struct pz_search search = {.tree = tree, .directory = node, .name = name};
+    struct pz_found found = {0};
+    enum pz_status status = pz_find(&search, &found, err);
+    enum pz_node_kind kind = found.kind;
+    pz_found_clear(&found);
+    if (status != PZ_OK)
+        return status == PZ_NO_MEMORY || status == PZ_INTERRUPTED ? status : PZ_OK;
+    return pz_directory_add(out, (struct pz_name){.text = name, .kind = kind}, err);
+}
+
+enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,
+                              struct pz_error *err)
+{
+    const char *only_name = pz_reach_only_name(tree->sources->reach);
+    char *real_path;
+    struct stat st;
+
+    if (!node->parent)
+        PZ_TRY(pz_directory_add(
+            out, (struct pz_name){.text = PZ_CONTROL_NAME, .kind = PZ_NODE_CONTROL}, err));
+    if (only_name)
+        return list_entry(tree, node, only_name, DT_UNKNOWN, out, err);
+
+    PZ_TRY(pz_reach_stat(tree->sources->reach, node->disk_path, &st, &real_path, err));
+    DIR *folder = opendir(real_path);
+    enum pz_status status = folder ? PZ_OK : pz_fail_errno(err, errno, "%s", node->disk_path);
+    free(real_path);
+    while (status == PZ_OK && folder) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry && !errno)
+            break;
+        status = entry ? list_entry(tree, node, entry->d_name, entry->d_type, out, err)
+                       : pz_fail_errno(err, errno, "%s", node->disk_path);
+    }
+    if (folder)
+        closedir(folder);
+    return status;
+}

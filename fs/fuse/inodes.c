@@ -1,0 +1,127 @@
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "fs/fuse/session.h"
+
+/* The kernel keeps names until memory is short, and selections can make any number of them. */
+enum { LEAVES_MAX = 48 * 1024, PRUNE_STEP = 1024 };
+
+struct inode {
+    struct pz_table_link by_name;
+    struct pz_list leaf;
+    struct pz_node *node;
+    fuse_ino_t parent;
+    uint64_t lookups;
+};
+
+static struct inode *inode_of(fuse_ino_t id)
+{
+    return (struct inode *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void pz_inodes_init(struct pz_inodes *inodes, struct pz_node *root)
+{
+    *inodes = (struct pz_inodes){.lock = PTHREAD_MUTEX_INITIALIZER, .root = root};
+    pz_list_init(&inodes->leaves);
+}
+
+static void inode_free(struct pz_table_link *link)
+{
+    struct inode *inode = PZ_CONTAINER(link, struct inode, by_name);
+
+    PZ_DROP(inode->node);
+    free(inode);
+}
+
+void pz_inodes_clear(struct pz_inodes *inodes)
+{
+    pz_table_clear(&inodes->known, inode_free);
+    PZ_DROP(inodes->root);
+}
+
+struct pz_node *pz_inodes_node(struct pz_inodes *inodes, fuse_ino_t id)
+{
+    return id == FUSE_ROOT_ID ? inodes->root : inode_of(id)->node;
+}
+
+static struct inode *find(struct pz_inodes *inodes, const struct pz_node *node, uint64_t hash)
+{
+    PZ_TABLE_EACH (link, &inodes->known, hash) {
+        struct inode *inode = PZ_CONTAINER(link, struct inode, by_name);
+        const struct pz_node *known = inode->node;
+        if (known->parent == node->parent && known->kind == node->kind &&
+            known->stamp == node->stamp && strcmp(known->name, node->name) == 0)
+            return inode;
+    }
+    return NULL;
+}
+
+static void unlist(struct pz_inodes *inodes, struct inode *inode)
+{
+    inodes->leaf_count -= !pz_list_is_empty(&inode->leaf);
+    pz_list_remove(&inode->leaf);
+}
+
+fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct pz_node *node)
+{
+    struct pz_inodes *inodes = &mount->inodes;
+    uint64_t hash = node->inode ^ node->stamp;
+
+    pthread_mutex_lock(&inodes->lock);
+    struct inode *inode = find(inodes, node, hash);
+    if (!inode && (inode = calloc(1, sizeof *inode))) {
+        inode->node = PZ_HOLD(node);
+        pz_list_init(&inode->leaf);
+        pz_table_add(&inodes->known, &inode->by_name, hash);
+    }
+    if (inode) {
+        inode->lookups++;
+        inode->parent = parent;
+        unlist(inodes, inode);
+    }
+    /* Folders and groups stay: they are finite, and dropping one would break getcwd() in it. */
+    if (inode && !node->disk_path) {
+        pz_list_push_front(&inodes->leaves, &inode->leaf);
+        if (++inodes->leaf_count == LEAVES_MAX + PRUNE_STEP)
+            sem_post(&mount->chores);
+    }
+    pthread_mutex_unlock(&inodes->lock);
+    return (uintptr_t)inode;
+}
+
+void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups)
+{
+    if (id == FUSE_ROOT_ID)
+        return;
+
+    struct inode *inode = inode_of(id);
+    pthread_mutex_lock(&inodes->lock);
+    bool is_last = (inode->lookups -= lookups) == 0;
+    if (is_last) {
+        unlist(inodes, inode);
+        pz_table_remove(&inodes->known, &inode->by_name);
+    }
+    pthread_mutex_unlock(&inodes->lock);
+    if (is_last)
+        inode_free(&inode->by_name);
+}
+
+void pz_inodes_prune(struct pz_mount *mount)
+{
+    struct pz_inodes *inodes = &mount->inodes;
+
+    pthread_mutex_lock(&inodes->lock);
+    while (inodes->leaf_count > LEAVES_MAX && !mount->stopping) {
+        struct inode *inode = PZ_CONTAINER(inodes->leaves.previous, struct inode, leaf);
+        struct pz_node *node = PZ_HOLD(inode->node);
+        fuse_ino_t parent = inode->parent;
+
+        unlist(inodes, inode);
+        pthread_mutex_unlock(&inodes->lock);
+        /* The kernel answers with a forget, at once or when the file is closed. */
+        fuse_lowlevel_notify_inval_entry(mount->session, parent, node->name, strlen(node->name));
+        PZ_DROP(node);
+        pthread_mutex_lock(&inodes->lock);
+    }
+    pthread_mutex_unlock(&inodes->lock);
+}

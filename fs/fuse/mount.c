@@ -1,0 +1,219 @@
+/* The life of a mount: from libfuse's options to the signal that ends it. */
+#include "fs/mount.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/wait.h"
+#include "fs/fuse/session.h"
+
+/* A request holds its thread while it waits, so there are far more of them than processors. */
+enum { THREADS_MAX = 256, IDLE_THREADS_MAX = 16 };
+
+#define REPLY_POOL_BYTES (8 * PZ_MIB)
+
+/* libfuse's logger and signal handlers take no argument, and a process has one mount. */
+static struct pz_error *complaint;
+static struct pz_mount *serving;
+
+PZ_PRINTF(2, 0) static void on_log(enum fuse_log_level level, const char *format, va_list args)
+{
+    struct pz_error line = {.status = PZ_IO};
+
+    if (level > FUSE_LOG_WARNING) {
+        vfprintf(stderr, format, args); /* -o debug */
+        return;
+    }
+    vsnprintf(line.text, sizeof line.text, format, args);
+    line.text[strcspn(line.text, "\n")] = '\0';
+    if (complaint) {
+        /* libfuse writes some messages in several pieces. */
+        size_t used = strlen(complaint->text);
+        snprintf(complaint->text + used, sizeof complaint->text - used, "%s", line.text);
+    } else {
+        pz_log(&line);
+    }
+}
+
+static bool build_arguments(const struct pz_mount_settings *settings, struct fuse_args *args)
+{
+    char *options = NULL, *name = pz_text_format("fsname=%s", settings->source);
+    bool built = name && fuse_opt_add_opt_escaped(&options, name) == 0 &&
+                 fuse_opt_add_opt(&options, "subtype=pzfs") == 0;
+
+    if (built && settings->fuse_options && *settings->fuse_options)
+        built = fuse_opt_add_opt(&options, settings->fuse_options) == 0;
+    if (built && settings->allow_other)
+        built = fuse_opt_add_opt(&options, "allow_other,default_permissions") == 0;
+    built = built && fuse_opt_add_opt(&options, "ro") == 0 && fuse_opt_add_arg(args, "pzfs") == 0 &&
+            fuse_opt_add_arg(args, "-o") == 0 && fuse_opt_add_arg(args, options) == 0;
+    free(options);
+    free(name);
+    return built;
+}
+
+static enum pz_status start_session(struct pz_mount *mount,
+                                    const struct pz_mount_settings *settings, struct pz_error *err)
+{
+    struct fuse_args args = FUSE_ARGS_INIT(0, NULL);
+    struct pz_error said = {0};
+    enum pz_status status = PZ_OK;
+
+    complaint = &said;
+    fuse_set_log_func(on_log);
+    if (!mount->replies || !build_arguments(settings, &args))
+        status = pz_fail_memory(err);
+    else if (!(mount->session =
+                   fuse_session_new(&args, &pz_fuse_operations, sizeof pz_fuse_operations, mount)))
+        status = pz_fail(err, PZ_USAGE, "%s", said.text);
+    else if (fuse_session_mount(mount->session, settings->mountpoint) != 0)
+        status = pz_fail(err, PZ_IO, "cannot mount on %s%s%s", settings->mountpoint,
+                         *said.text ? ": " : "", said.text);
+    complaint = NULL;
+    mount->mounted = status == PZ_OK;
+    fuse_opt_free_args(&args);
+    return status;
+}
+
+static void on_signal(int number)
+{
+    int saved = errno;
+
+    (void)number;
+    serving->stopping = true;
+    sem_post(&serving->chores);
+    errno = saved;
+}
+
+static void handle_signals(void (*handler)(int))
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+
+    for (size_t i = 0; i < PZ_COUNT(numbers); i++) {
+        struct sigaction before;
+        /* nohup ignores SIGHUP so that the mount outlives the terminal. */
+        sigaction(numbers[i], NULL, &before);
+        if (numbers[i] != SIGHUP || before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = handler}, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN);
+}
+
+enum pz_status pz_mount_new(struct pz_tree *tree, const struct pz_mount_settings *settings,
+                            struct pz_mount **out, struct pz_error *err)
+{
+    struct pz_mount *mount = calloc(1, sizeof *mount);
+
+    if (!mount)
+        return pz_fail_memory(err);
+    mount->tree = tree;
+    mount->direct_io = settings->direct_io;
+    mount->uid = getuid();
+    mount->gid = settings->gid;
+    mount->umask = settings->umask;
+    mount->replies = pz_pool_new(REPLY_POOL_BYTES);
+    pz_inodes_init(&mount->inodes, pz_tree_root(tree));
+    sem_init(&mount->chores, 0, 0);
+    /* From here on a signal must lead to an unmount. */
+    serving = mount;
+    handle_signals(on_signal);
+
+    enum pz_status status = start_session(mount, settings, err);
+    if (status == PZ_OK)
+        *out = mount;
+    else
+        pz_mount_free(mount);
+    return status;
+}
+
+struct keeper {
+    struct pz_mount *mount;
+    pthread_t main_thread;
+    void (*ready)(void *arg);
+    void *arg;
+    atomic_bool loop_ended;
+};
+
+/*
+ * Pruning waits for locks that the kernel holds until requests are answered. So the keeper, not
+ * the signal handler, ends the loop: by then it is out of the kernel.
+ */
+static void *keep(void *arg)
+{
+    struct keeper *keeper = arg;
+    struct pz_mount *mount = keeper->mount;
+
+    while (!mount->stopping) {
+        sem_wait(&mount->chores);
+        if (mount->contacted && keeper->ready) {
+            keeper->ready(keeper->arg);
+            keeper->ready = NULL;
+        }
+        pz_inodes_prune(mount);
+    }
+    pz_sources_stop(pz_tree_sources(mount->tree));
+    while (!keeper->loop_ended) {
+        /* The loop looks at its flag only when a signal interrupts it. */
+        fuse_session_exit(mount->session);
+        pthread_kill(keeper->main_thread, SIGTERM);
+        usleep(2000);
+    }
+    return NULL;
+}
+
+static int run_loop(struct fuse_session *session)
+{
+#if FUSE_USE_VERSION >= 312
+    struct fuse_loop_config *config = fuse_loop_cfg_create();
+
+    if (!config)
+        return -ENOMEM;
+    fuse_loop_cfg_set_max_threads(config, THREADS_MAX);
+    fuse_loop_cfg_set_idle_threads(config, IDLE_THREADS_MAX);
+    int result = fuse_session_loop_mt(session, config);
+    fuse_loop_cfg_destroy(config);
+    return result;
+#else
+    return fuse_session_loop_mt(session,
+                                &(struct fuse_loop_config){.max_idle_threads = IDLE_THREADS_MAX});
+#endif
+}
+
+enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), void *arg,
+                              struct pz_error *err)
+{
+    struct keeper keeper = {
+        .mount = mount, .main_thread = pthread_self(), .ready = ready, .arg = arg};
+    pthread_t thread;
+    int error = pz_start_thread(&thread, keep, &keeper);
+
+    if (error)
+        return pz_fail_errno(err, error, "cannot start a thread");
+    int result = run_loop(mount->session);
+    keeper.loop_ended = true;
+    mount->stopping = true;
+    sem_post(&mount->chores);
+    pthread_join(thread, NULL);
+    return result < 0 ? pz_fail_errno(err, -result, "serving the mount failed") : PZ_OK;
+}
+
+void pz_mount_free(struct pz_mount *mount)
+{
+    if (!mount)
+        return;
+    if (mount->mounted)
+        fuse_session_unmount(mount->session);
+    handle_signals(SIG_DFL);
+    if (mount->session)
+        fuse_session_destroy(mount->session);
+    pz_inodes_clear(&mount->inodes);
+    pz_pool_free(mount->replies);
+    sem_destroy(&mount->chores);
+    free(mount);
+}

@@ -1,0 +1,317 @@
+/* Translates FUSE requests into calls on the tree, and its failures into errno. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/log.h"
+#include "base/wait.h"
+#include "fs/fuse/session.h"
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    /* Buffered readers size their reads by this. More would make small ones costly. */
+    BLOCK_BYTES = 128 * 1024,
+    BACKGROUND_REQUESTS = 64,
+};
+
+/* With the catalog's own delay, this keeps a change to a source within two seconds. */
+static const double VALID_SECONDS = 1.0;
+
+static bool is_abandoned(void *arg)
+{
+    const struct pz_mount *mount = fuse_req_userdata(arg);
+
+    return mount->stopping || fuse_req_interrupted(arg);
+}
+
+/* Goes before any call that can wait, and finish() after it. */
+static struct pz_mount *begin(fuse_req_t req)
+{
+    pz_set_interrupt_check(is_abandoned, req);
+    return fuse_req_userdata(req);
+}
+
+/* Replies to a failure. True if there was none, so that the caller replies. */
+static bool finish(fuse_req_t req, enum pz_status status, const struct pz_error *err)
+{
+    pz_set_interrupt_check(NULL, NULL);
+    if (status == PZ_OK)
+        return true;
+    if (status != PZ_NOT_FOUND)
+        pz_log(err);
+    fuse_reply_err(req, pz_status_errno(status));
+    return false;
+}
+
+static void *handle_of(const struct fuse_file_info *info)
+{
+    return (void *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static bool is_live(enum pz_node_kind kind)
+{
+    return kind == PZ_NODE_STATS || kind == PZ_NODE_LOG;
+}
+
+static mode_t mode_of(const struct pz_mount *mount, enum pz_node_kind kind)
+{
+    if (kind >= PZ_NODE_LINK)
+        return S_IFLNK | 0777;
+    if (kind <= PZ_NODE_CONTROL)
+        return S_IFDIR | (0555 & ~mount->umask);
+    return S_IFREG | (kind == PZ_NODE_LOG ? 0400 : 0444 & ~mount->umask);
+}
+
+static struct stat stat_of(const struct pz_mount *mount, const struct pz_node *node, uint64_t size,
+                           int64_t modified_ns)
+{
+    int64_t fraction = (modified_ns % NS_PER_SECOND + NS_PER_SECOND) % NS_PER_SECOND;
+    struct timespec time = {(modified_ns - fraction) / NS_PER_SECOND, fraction};
+
+    /* A link count of 1 tells `find` that a directory does not count its subdirectories. */
+    return (struct stat){.st_ino = node->inode,
+                         .st_mode = mode_of(mount, node->kind),
+                         .st_nlink = 1,
+                         .st_uid = mount->uid,
+                         .st_gid = mount->gid,
+                         .st_size = (off_t)size,
+                         .st_blksize = BLOCK_BYTES,
+                         .st_blocks = (blkcnt_t)pz_div_up(size, 512),
+                         .st_atim = time,
+                         .st_mtim = time,
+                         .st_ctim = time};
+}
+
+/* Consumes `node`. The entry's id is 0 when out of memory. */
+static struct fuse_entry_param enter(struct pz_mount *mount, fuse_ino_t parent,
+                                     struct pz_node *node)
+{
+    struct fuse_entry_param entry = {.ino = pz_inodes_remember(mount, parent, node),
+                                     .attr = stat_of(mount, node, node->size, node->modified_ns),
+                                     .attr_timeout = is_live(node->kind) ? 0 : VALID_SECONDS,
+                                     .entry_timeout = VALID_SECONDS};
+
+    PZ_DROP(node);
+    return entry;
+}
+
+static void on_init(void *arg, struct fuse_conn_info *connection)
+{
+    struct pz_mount *mount = arg;
+
+    /* A node's bytes never change, so nothing need be checked before a read from the page cache. */
+    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
+    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+    connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS;
+    mount->contacted = true;
+    sem_post(&mount->chores);
+}
+
+static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
+{
+    struct pz_mount *mount = begin(req);
+    struct pz_node *directory = pz_inodes_node(&mount->inodes, parent), *node = NULL;
+    struct pz_error err;
+
+    if (!finish(req, pz_tree_lookup(mount->tree, directory, name, &node, &err), &err))
+        return;
+    struct fuse_entry_param entry = enter(mount, parent, node);
+    if (!entry.ino)
+        fuse_reply_err(req, ENOMEM);
+    else if (fuse_reply_entry(req, &entry) != 0)
+        pz_inodes_forget(&mount->inodes, entry.ino, 1);
+}
+
+static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups)
+{
+    struct pz_mount *mount = fuse_req_userdata(req);
+
+    pz_inodes_forget(&mount->inodes, id, lookups);
+    fuse_reply_none(req);
+}
+
+static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    struct pz_mount *mount = fuse_req_userdata(req);
+    struct pz_node *node = pz_inodes_node(&mount->inodes, id);
+    uint64_t size;
+    int64_t modified_ns;
+
+    (void)info;
+    pz_tree_restat(mount->tree, node, &size, &modified_ns);
+    struct stat st = stat_of(mount, node, size, modified_ns);
+    fuse_reply_attr(req, &st, is_live(node->kind) ? 0 : VALID_SECONDS);
+}
+
+static void on_readlink(fuse_req_t req, fuse_ino_t id)
+{
+    struct pz_mount *mount = fuse_req_userdata(req);
+
+    fuse_reply_readlink(req, pz_inodes_node(&mount->inodes, id)->target);
+}
+
+static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    struct pz_mount *mount = begin(req);
+    struct pz_node *node = pz_inodes_node(&mount->inodes, id);
+    struct pz_handle *handle = NULL;
+    struct pz_error err;
+    enum pz_status status = pz_handle_open(mount->tree, node, &handle, &err);
+
+    if (status == PZ_STALE) {
+        /* No failure yet: the kernel looks the name up again, and opens the new version. */
+        finish(req, PZ_OK, NULL);
+        fuse_reply_err(req, ESTALE);
+    } else if (finish(req, status, &err)) {
+        info->fh = (uintptr_t)handle;
+        info->direct_io = mount->direct_io || is_live(node->kind);
+        info->keep_cache = !info->direct_io;
+        if (fuse_reply_open(req, info) != 0)
+            pz_handle_close(handle);
+    }
+}
+
+static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
+                    struct fuse_file_info *info)
+{
+    struct pz_mount *mount = begin(req);
+    struct pz_handle *handle = handle_of(info);
+    uint64_t size = pz_handle_size(handle), start = pz_min((uint64_t)offset, size);
+    struct pz_loans loans = {0};
+    struct pz_error err;
+
+    (void)id;
+    length = pz_min(length, size - start);
+    uint8_t *buffer = pz_pool_take(mount->replies, pz_round_up(length, BLOCK_BYTES));
+    enum pz_status status =
+        buffer ? pz_handle_read(handle, start, length, buffer, &loans, &err) : pz_fail_memory(&err);
+    if (status == PZ_NOT_FOUND)
+        status = PZ_IO;
+    if (finish(req, status, &err)) {
+        struct iovec iov[PZ_LOANS_IOV_MAX];
+        fuse_reply_iov(req, iov, pz_loans_iov(&loans, buffer, length, iov));
+        pz_loans_return(&loans);
+    }
+    if (buffer)
+        pz_pool_return(mount->replies, buffer);
+    pz_pool_trim(mount->replies);
+}
+
+static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    (void)id;
+    pz_handle_close(handle_of(info));
+    fuse_reply_err(req, 0);
+}
+
+/* The listing is made at the first read, and again after a rewind. */
+struct open_directory {
+    struct pz_directory *names;
+};
+
+static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    struct open_directory *directory = calloc(1, sizeof *directory);
+
+    (void)id;
+    info->fh = (uintptr_t)directory;
+    if (!directory)
+        fuse_reply_err(req, ENOMEM);
+    else if (fuse_reply_open(req, info) != 0)
+        free(directory);
+}
+
+/* Positions 0 and 1 are "." and "..". Returns the entry's size, which may be more than `room`. */
+static size_t add_entry(fuse_req_t req, fuse_ino_t id, struct pz_directory *names,
+                        uint64_t position, bool plus, char *out, size_t room)
+{
+    struct pz_mount *mount = fuse_req_userdata(req);
+    struct pz_node *directory = pz_inodes_node(&mount->inodes, id);
+    struct fuse_entry_param entry = {.attr = {.st_ino = directory->inode, .st_mode = S_IFDIR}};
+    const char *text = position == 0 ? "." : "..";
+
+    if (position == 1 && directory->parent)
+        entry.attr.st_ino = directory->parent->inode;
+    if (position >= 2) {
+        struct pz_name name = pz_directory_name(names, position - 2);
+        text = name.text;
+        entry.attr.st_ino = pz_node_child_inode(directory, text);
+        entry.attr.st_mode = mode_of(mount, name.kind);
+    }
+    if (!plus)
+        return fuse_add_direntry(req, out, room, text, &entry.attr, (off_t)position + 1);
+
+    /* Attributes count as a lookup, so they go only with an entry that is sure to fit. */
+    if (position >= 2 && fuse_add_direntry_plus(req, NULL, 0, text, NULL, 0) <= room) {
+        struct pz_node *node = pz_directory_quick_node(names, position - 2);
+        if (node)
+            entry = enter(mount, id, node);
+    }
+    return fuse_add_direntry_plus(req, out, room, text, &entry, (off_t)position + 1);
+}
+
+static void read_directory(fuse_req_t req, fuse_ino_t id, size_t room, off_t offset,
+                           struct fuse_file_info *info, bool plus)
+{
+    struct pz_mount *mount = begin(req);
+    struct open_directory *directory = handle_of(info);
+    char *buffer = malloc(room);
+    struct pz_error err;
+    enum pz_status status = buffer ? PZ_OK : pz_fail_memory(&err);
+    size_t used = 0;
+
+    if (status == PZ_OK && (offset == 0 || !directory->names)) {
+        pz_directory_close(directory->names);
+        directory->names = NULL;
+        status = pz_directory_open(mount->tree, pz_inodes_node(&mount->inodes, id),
+                                   &directory->names, &err);
+    }
+    for (uint64_t position = (uint64_t)offset;
+         status == PZ_OK && position < 2 + pz_directory_count(directory->names); position++) {
+        size_t bytes =
+            add_entry(req, id, directory->names, position, plus, buffer + used, room - used);
+        if (bytes > room - used)
+            break;
+        used += bytes;
+    }
+    if (finish(req, status, &err))
+        fuse_reply_buf(req, buffer, used);
+    free(buffer);
+}
+
+static void on_readdir(fuse_req_t req, fuse_ino_t id, size_t room, off_t offset,
+                       struct fuse_file_info *info)
+{
+    read_directory(req, id, room, offset, info, false);
+}
+
+static void on_readdirplus(fuse_req_t req, fuse_ino_t id, size_t room, off_t offset,
+                           struct fuse_file_info *info)
+{
+    read_directory(req, id, room, offset, info, true);
+}
+
+static void on_releasedir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    struct open_directory *directory = handle_of(info);
+
+    (void)id;
+    pz_directory_close(directory->names);
+    free(directory);
+    fuse_reply_err(req, 0);
+}
+
+const struct fuse_lowlevel_ops pz_fuse_operations = {
+    .init = on_init,
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .getattr = on_getattr,
+    .readlink = on_readlink,
+    .open = on_open,
+    .read = on_read,
+    .release = on_release,
+    .opendir = on_opendir,
+    .readdir = on_readdir,
+    .readdirplus = on_readdirplus,
+    .releasedir = on_releasedir,
+};

@@ -1,0 +1,90 @@
+/* An open file: its head, its volume and its tail, as they were at one version. */
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/counters.h"
+#include "fs/find.h"
+
+struct pz_handle {
+    struct pz_cache *cache;
+    struct pz_found found;
+    bool whole;
+};
+
+enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct pz_handle **out,
+                              struct pz_error *err)
+{
+    if (pz_node_is_directory(node) || node->target)
+        return pz_fail(err, PZ_USAGE, "%s is not a regular file", node->name);
+
+    struct pz_search search = {tree, node->parent, node->name, .opening = true};
+    struct pz_handle *handle = calloc(1, sizeof *handle);
+    if (!handle)
+        return pz_fail_memory(err);
+    handle->cache = tree->sources->cache;
+
+    enum pz_status status = pz_find(&search, &handle->found, err);
+    if (status == PZ_OK && (handle->found.kind != node->kind || handle->found.stamp != node->stamp))
+        status = pz_fail(err, PZ_STALE, "%s: its source has changed", node->name);
+    if (status == PZ_OK)
+        *out = handle;
+    else
+        pz_handle_close(handle);
+    return status;
+}
+
+void pz_handle_close(struct pz_handle *handle)
+{
+    if (handle)
+        pz_found_clear(&handle->found);
+    free(handle);
+}
+
+uint64_t pz_handle_size(const struct pz_handle *handle)
+{
+    return pz_found_size(&handle->found);
+}
+
+struct pz_volume *pz_handle_volume(const struct pz_handle *handle)
+{
+    return handle->found.volume;
+}
+
+void pz_handle_expect_whole(struct pz_handle *handle)
+{
+    const struct pz_found *found = &handle->found;
+
+    /* One frame is no promise about the rest of its volume. */
+    handle->whole =
+        found->volume && pz_array_bytes(&found->array) == pz_array_bytes(&found->volume->array);
+}
+
+enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t length,
+                              uint8_t *out, struct pz_loans *loans, struct pz_error *err)
+{
+    const struct pz_found *found = &handle->found;
+    const struct pz_wrapping *wrapping = &found->wrapping;
+    uint64_t end = offset + length, head_end = wrapping->head_bytes;
+    uint64_t tail_start = pz_found_size(found) - wrapping->tail_bytes;
+
+    if (offset < head_end)
+        memcpy(out, wrapping->head + offset, pz_min(end, head_end) - offset);
+
+    uint64_t from = pz_max(offset, head_end), to = pz_min(end, tail_start);
+    if (from < to) {
+        struct pz_flat_read read = {.volume = found->volume,
+                                    .stream = found->stream,
+                                    .whole = handle->whole,
+                                    .offset = found->volume_offset + from - head_end,
+                                    .length = to - from,
+                                    .out = out + (from - offset),
+                                    .loans = loans};
+        PZ_TRY(pz_volume_read(handle->cache, &read, err));
+        pz_count(PZ_BYTES_SERVED, read.length);
+    }
+
+    from = pz_max(offset, tail_start);
+    if (from < end)
+        wrapping->read_tail(&found->array, from - tail_start, end - from, out + (from - offset));
+    return PZ_OK;
+}
