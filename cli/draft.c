@@ -49,8 +49,9 @@ enum pz_status pz_draft_open(const char *path, struct pz_draft *out, struct pz_e
     char *copy = strdup(path);
     out->folder = copy ? strdup(dirname(copy)) : NULL;
     free(copy);
-    if (out->folder)
-        out->hidden_path = pz_text_format("%s/.pzfs-%016" PRIx64 ".tmp", out->folder, token);
+    if (!out->folder)
+        return pz_fail_memory(err);
+    out->hidden_path = pz_text_format("%s/.pzfs-%016" PRIx64 ".tmp", out->folder, token);
     if (!out->hidden_path)
         return pz_fail_memory(err);
     doomed_path = out->hidden_path;

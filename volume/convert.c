@@ -30,8 +30,8 @@
 #define EACH(From, To, result)                                                                     \
     _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                         \
     {                                                                                              \
-        typedef From __attribute__((aligned(1), may_alias)) loose_from;                            \
-        typedef To __attribute__((aligned(1), may_alias)) loose_to;                                \
+        typedef __typeof__(From) __attribute__((aligned(1), may_alias)) loose_from;                \
+        typedef __typeof__(To) __attribute__((aligned(1), may_alias)) loose_to;                    \
         From x = ((const loose_from *)in)[i];                                                      \
         ((loose_to *)out)[i] = (To)(result);                                                       \
     }
@@ -40,7 +40,7 @@
     case TYPE_KEY(kind, sizeof(To)): {                                                             \
         const From low = (From)higher(lowest, from_lowest);                                        \
         const From high = (From)pz_min(highest, from_highest);                                     \
-        EACH(From, To, x<low ? low : x> high ? high : x)                                           \
+        EACH(From, To, x <= low ? low : x >= high ? high : x)                                      \
         break;                                                                                     \
     }
 
@@ -82,7 +82,7 @@ DEFINE_FROM_INTEGER(int64_t, INT64_MIN, INT64_MAX)
                        : sizeof(To) == 8              ? (To)INT64_MIN                              \
                                                       : (lowest);                                               \
         EACH(From, To,                                                                             \
-             (To)((x > low) & (x < high) ? x : 0) | ((x <= low ? (To)(lowest) : 0)) |              \
+             (To)((x > low) & (x < high) ? x : 0) | (x <= low ? (To)(lowest) : 0) |                \
                  (x > high ? (To)(highest) : 0) | (x == high ? edge : 0) | (x != x ? nan : 0))     \
         break;                                                                                     \
     }
@@ -118,10 +118,11 @@ INLINE void from_float(JOB)
         memcpy(out, in, count * sizeof(float));
         break;
     default:
-        if (how->foreign)
+        if (how->foreign) {
             EACH(float, double, widen_foreign(x))
-        else
-            EACH(float, double, x)
+            break;
+        }
+        EACH(float, double, x)
     }
 }
 
@@ -130,10 +131,11 @@ INLINE void from_double(JOB)
     switch (TYPE_KEY(how->to.kind, how->to.size)) {
         INTEGERS(FLOAT_TO_INTEGER, double, DBL_MANT_DIG)
     default:
-        if (how->foreign)
+        if (how->foreign) {
             EACH(double, float, narrow_foreign(x))
-        else
-            EACH(double, float, x *(fabs(x) > FLT_MAX ? 0x1p128 : 1))
+            break;
+        }
+        EACH(double, float, x *(fabs(x) > FLT_MAX ? 0x1p128 : 1))
     }
 }
 

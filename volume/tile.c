@@ -111,7 +111,7 @@ void pz_tile_grain(const struct pz_tile *tile, uint64_t grain[PZ_RANK_MAX])
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
-    return b ? common_divisor(b, a % b) : a;
+    return a % b ? common_divisor(b, a % b) : b;
 }
 
 /* Whether no index of `b`, folded onto the period of `a`, falls into its block. */

@@ -32,30 +32,46 @@ static void run_step(const struct pz_relay *relay, pz_relay_fn *step, uint64_t i
         record(outcome, step(relay->arg, index, memory, &err), &err);
 }
 
-enum pz_status pz_relay_run(const struct pz_relay *relay, unsigned threads, struct pz_error *err)
+/* Turns go round the team. In each, a thread hands in its last piece and takes the next. */
+static void take_turns(const struct pz_relay *relay, uint8_t *memory, struct outcome *outcome)
+{
+    uint64_t team = (uint64_t)omp_get_num_threads(), turns = relay->pieces + team;
+    /* An ordered loop cannot be left, so it runs in laps and a failure ends it after one. */
+    uint64_t lap = team * 1024;
+    bool stop = false;
+    for (uint64_t first = 0; first < turns && !stop; first += lap) {
+#pragma omp for ordered schedule(static, 1)
+        for (uint64_t turn = first; turn < pz_min(first + lap, turns); turn++) {
+#pragma omp ordered
+            {
+                if (turn >= team)
+                    run_step(relay, relay->write, turn - team, memory, outcome);
+                run_step(relay, relay->read, turn, memory, outcome);
+            }
+            run_step(relay, relay->encode, turn, memory, outcome);
+        }
+#pragma omp single copyprivate(stop)
+        stop = outcome->failed;
+    }
+}
+
+static int relay_width(const struct pz_relay *relay, unsigned threads)
 {
     uint64_t room = pz_machine_memory() / 2 / relay->piece_memory;
-    int width = (int)pz_max(pz_min(pz_min(threads, relay->pieces), room), 1);
+    return (int)pz_max(pz_min(pz_min(threads, relay->pieces), room), 1);
+}
+
+enum pz_status pz_relay_run(const struct pz_relay *relay, unsigned threads, struct pz_error *err)
+{
     struct outcome outcome = {false, err};
-#pragma omp parallel num_threads(width)
+#pragma omp parallel num_threads(relay_width(relay, threads))
     {
         struct pz_error mine;
         pz_machine_unpin();
         uint8_t *memory = malloc(relay->piece_memory);
         if (!memory)
             record(&outcome, pz_fail_memory(&mine), &mine);
-        /* Turns go round the team. In each, a thread hands in its last piece and takes the next. */
-        uint64_t team = (uint64_t)omp_get_num_threads();
-#pragma omp for ordered schedule(static, 1)
-        for (uint64_t turn = 0; turn < relay->pieces + team; turn++) {
-#pragma omp ordered
-            {
-                if (turn >= team)
-                    run_step(relay, relay->write, turn - team, memory, &outcome);
-                run_step(relay, relay->read, turn, memory, &outcome);
-            }
-            run_step(relay, relay->encode, turn, memory, &outcome);
-        }
+        take_turns(relay, memory, &outcome);
         free(memory);
     }
     return status_of(&outcome);

@@ -189,6 +189,7 @@ EOF
         refused 1 'has 48 bytes' - "$out" --shape 25 --dtype uint16 --codec lc < <(cat in.raw)
         refused 1 'more than' - "$out" --shape 23 --dtype uint16 --codec mans-p < <(cat in.raw)
     done
+    refused 1 'has 0 bytes' - a.h5 --shape 999999,999999,999999 --dtype uint16 --codec lc </dev/null
     refused 1 'gone.raw' gone.raw a.h5 --shape 23 --dtype uint16 --codec lc
 }
 
