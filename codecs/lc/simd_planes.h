@@ -12,7 +12,13 @@
 #include "codecs/lc/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
+
+/* Given a count, Clang unrolls before it knows the width, which takes minutes under sanitizers. */
+#if defined(__clang__)
+#define UNROLLED
+#else
 #define UNROLLED _Pragma("GCC unroll 32")
+#endif
 
 typedef uint64_t u64v __attribute__((vector_size(sizeof(vec))));
 
