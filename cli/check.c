@@ -100,13 +100,12 @@ static uint64_t bytes_of(const struct pz_finding *finding)
     return (uint64_t)json_integer_value(json_object_get(finding->facts, "bytes"));
 }
 
-/* Variable-length data has no size. A stack's parts stand beside it, unless PATH is the stack. */
+/* A stack's parts stand beside it, unless PATH is the stack. */
 static bool needs_decoding(const struct check *check, const struct pz_finding *finding)
 {
     const char *layout = json_string_value(json_object_get(finding->facts, "layout"));
 
-    if (finding->kind != PZ_FOUND_DATASET ||
-        !json_is_integer(json_object_get(finding->facts, "bytes")))
+    if (finding->kind != PZ_FOUND_DATASET || finding->repeats)
         return false;
     return !layout || strcmp(layout, "stack") != 0 || finding->node == check->survey.target.node;
 }

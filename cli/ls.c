@@ -55,6 +55,8 @@ static void print_note(FILE *out, const struct pz_finding *finding)
     if (finding->problem)
         fprintf(out, "%s%s", finding->kind == PZ_FOUND_UNREADABLE ? "ERROR: " : "",
                 finding->problem);
+    else if (finding->kind == PZ_FOUND_RAWLESS)
+        fputs("no raw form", out);
     else if (json_is_true(json_object_get(finding->facts, "lossy")))
         fputs("lossy", out);
 }

@@ -8,6 +8,7 @@
 
 enum pz_finding_kind {
     PZ_FOUND_DATASET,
+    PZ_FOUND_RAWLESS,    /* variable-length data and the like, which is no fault */
     PZ_FOUND_UNREADABLE, /* a folder, a file, a group or a dataset */
     PZ_FOUND_DANGLING,
 };
@@ -15,9 +16,10 @@ enum pz_finding_kind {
 struct pz_finding {
     enum pz_finding_kind kind;
     char *path;           /* continues the PATH that was typed; a dataset's has no extension */
-    struct pz_node *node; /* a dataset's .json */
-    json_t *facts;        /* its content, less the attributes; NULL for anything else */
+    struct pz_node *node; /* a view of the dataset */
+    json_t *facts;        /* its .json, less the attributes; NULL for anything else */
     char *problem;        /* NULL for a sound dataset */
+    bool repeats;         /* an earlier finding is this dataset under another name */
 };
 
 struct pz_survey {
@@ -35,7 +37,7 @@ void pz_survey_clear(struct pz_survey *survey);
 unsigned pz_survey_width(const struct pz_survey *survey);
 
 /* Opens another view of the dataset to which `view` belongs. */
-enum pz_status pz_survey_open(const struct pz_survey *survey, const struct pz_node *view,
+enum pz_status pz_survey_open(const struct pz_survey *survey, struct pz_node *view,
                               enum pz_view wanted, struct pz_handle **out, struct pz_error *err);
 
 #endif

@@ -42,7 +42,7 @@ static enum pz_status load_extent(struct pz_h5_dataset *dataset, struct pz_error
 static enum pz_status find_array(struct pz_h5_dataset *dataset, struct pz_error *err)
 {
     if (H5Sget_simple_extent_type(dataset->space) == H5S_NULL)
-        return pz_fail(err, PZ_UNSUPPORTED, "it has a null dataspace: no shape and no data");
+        return pz_fail(err, PZ_UNSUPPORTED, "it has a null dataspace, and so no raw form");
     PZ_TRY(pz_element_of(dataset->type, &dataset->element, err));
     const struct pz_array *inner = &dataset->element.array;
     struct pz_array *array = &dataset->array;
