@@ -40,9 +40,8 @@ struct pz_member {
     uint64_t object; /* the same for all hard links to one group or dataset */
 
     /* Datasets. An object that cannot be opened at all is a dataset with no array. */
-    bool has_array;  /* not for variable-length data, a null dataspace and the like */
-    bool open_ended; /* the shape depends on other files, so only open() knows it */
-    bool indirect;   /* its bytes lie in other datasets or files */
+    bool has_array; /* not for variable-length data, a null dataspace and the like */
+    bool indirect;  /* its bytes lie in other datasets or files, and only open() knows its shape */
     struct pz_dtype dtype;
     unsigned rank;
     uint64_t *shape; /* passes pz_array_check() */

@@ -149,7 +149,7 @@ bool pz_item_is_plain(const struct pz_item *item)
 {
     const struct pz_member *member = item->member;
 
-    return member && member->kind == PZ_MEMBER_DATASET && !member->indirect && !member->open_ended;
+    return member && member->kind == PZ_MEMBER_DATASET && !member->indirect;
 }
 
 static void listed_facts(const struct pz_group *group, const struct pz_member *member,

@@ -40,7 +40,7 @@ static bool take_member(struct pz_wire_reader *reader, struct pz_member *member)
         return true;
 
     struct pz_array array;
-    member->open_ended = pz_wire_take(reader, true);
+    member->indirect = pz_wire_take(reader, true);
     pz_wire_take_array(reader, &array);
     member->dtype = array.dtype;
     member->rank = array.rank;

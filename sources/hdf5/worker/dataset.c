@@ -5,7 +5,9 @@
 static enum pz_status load_layout(struct pz_h5_dataset *dataset, bool brief, struct pz_error *err)
 {
     H5D_chunk_index_t index;
-    if (brief && H5Dget_offset(dataset->id) != HADDR_UNDEF) {
+    /* Where there is no offset, as for external storage, this is 0 or the user block's size. */
+    haddr_t past_offset = brief ? H5Dget_offset(dataset->id) + 1 : 0;
+    if (past_offset & (past_offset - 1)) {
         dataset->layout = H5D_CONTIGUOUS;
     } else if (brief && H5Dget_chunk_index_type(dataset->id, &index) >= 0) {
         dataset->layout = H5D_CHUNKED;

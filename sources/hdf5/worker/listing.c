@@ -44,12 +44,14 @@ static enum pz_status put_object(struct listing *listing, hid_t group, const cha
 {
     struct pz_h5_dataset dataset;
     enum pz_status status = PZ_OK;
-    bool has_array = false;
+    bool has_array = false, indirect = false;
     hid_t object = pz_h5_open_link(group, link);
     H5I_type_t kind = object < 0 ? H5I_BADID : H5Iget_type(object);
     if (kind == H5I_DATASET) {
         status = pz_h5_dataset_load(object, true, &dataset, listing->err);
         has_array = status == PZ_OK && dataset.has_array;
+        indirect = has_array && dataset.creation >= 0 &&
+                   (dataset.layout == H5D_VIRTUAL || H5Pget_external_count(dataset.creation) > 0);
         pz_h5_dataset_close(&dataset);
     } else if (object < 0) {
         status = pz_h5_fail(listing->err, "cannot open a member");
@@ -66,7 +68,7 @@ static enum pz_status put_object(struct listing *listing, hid_t group, const cha
     if (kind != H5I_GROUP)
         pz_wire_put(listing->body, has_array);
     if (has_array) {
-        pz_wire_put(listing->body, dataset.open_ended);
+        pz_wire_put(listing->body, indirect);
         pz_wire_put_array(listing->body, &dataset.array);
     }
     return PZ_OK;
