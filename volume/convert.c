@@ -8,6 +8,10 @@
 #include "base/cpu.h"
 #include "volume/gather.h"
 
+#ifdef __clang__ /* Under a sanitizer the loops stay scalar, which is no fault. */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 
 /* Type, kind, lowest and highest value. */
