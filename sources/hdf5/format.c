@@ -55,6 +55,8 @@ static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *f
         out->has_array = !storage.open_ended;
         out->array = storage.array;
         out->type_print = storage.type_print;
+        for (size_t i = 0; i < storage.filter_count; i++)
+            out->lossy |= pz_filter_is_lossy(&storage.filters[i]);
         if (storage.kind == PZ_STORED_REFUSED)
             status = pz_reply_failure(storage.refusal, storage.reason, strlen(storage.reason), err);
         else if (storage.kind == PZ_STORED_VIRTUAL)

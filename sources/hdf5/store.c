@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/counters.h"
+#include "base/table.h"
 #include "base/text.h"
 
 void pz_hdf5_swap(const struct pz_storage *storage, uint8_t *elements, size_t bytes)
@@ -78,22 +79,14 @@ static void drop(void *opaque)
     pz_ref_drop(&store->pages.ref);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t number)
-{
-    hash = (hash ^ number) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
 /* Two things can change while the file keeps its version: external data, and a growing shape. */
 static uint64_t object_key(const struct pz_hdf5_store *store, struct pz_basis *basis)
 {
     const struct pz_storage *storage = &store->storage;
-    uint64_t key = mix(0, storage->object);
-    if (storage->kind == PZ_STORED_EXTERNAL)
-        key = mix(key, pz_basis_seal(basis));
-    for (unsigned axis = 0; axis < storage->space_rank; axis++)
-        key = mix(key, storage->array.shape[axis]);
-    return key;
+    uint64_t names[] = {storage->object,
+                        storage->kind == PZ_STORED_EXTERNAL ? pz_basis_seal(basis) : 0};
+    return pz_hash(pz_hash(0, names, sizeof names), storage->array.shape,
+                   storage->space_rank * sizeof storage->array.shape[0]);
 }
 
 static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened *out,
@@ -104,7 +97,7 @@ static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened 
         return pz_fail_memory(err);
     PZ_TRY(store->storage.kind == PZ_STORED_CHUNKED ? pz_hdf5_plan_chunked(store, err)
                                                     : pz_hdf5_plan_flat(store, &out->basis, err));
-    char *label = pz_text_format("%s: %s", store->file->label, store->path);
+    char *label = pz_text_format("%s:%s", store->file->label, store->path);
     if (!label)
         return pz_fail_memory(err);
 

@@ -1,13 +1,11 @@
 #include "sources/hdf5/suspects.h"
 
 #include "base/arith.h"
+#include "base/table.h"
 
 static uint64_t object_key(const char *path)
 {
-    uint64_t hash = 0;
-    for (; *path; path++)
-        hash = hash * 131 + (unsigned char)*path;
-    return hash * 2 + 1;
+    return pz_hash_text(0, path) | 1;
 }
 
 static void strike(struct pz_suspects *suspects, const struct pz_version *file, uint64_t object,

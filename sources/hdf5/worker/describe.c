@@ -219,7 +219,7 @@ enum pz_status pz_answer_describe(const struct pz_h5_dataset *dataset, struct pz
     bool has_only_shape =
         !dataset->has_array && H5Sget_simple_extent_type(dataset->space) != H5S_NULL;
     bool made = (!has_only_shape ||
-                 pz_json_set(json, "shape", shape_json(dataset->shape, dataset->rank))) &&
+                 pz_json_set(json, "stored_shape", shape_json(dataset->shape, dataset->rank))) &&
                 (!can_grow ||
                  pz_json_set(json, "max_shape", shape_json(dataset->max_shape, dataset->rank))) &&
                 add_members(json, dataset->type, 0, &members_left) &&
