@@ -33,7 +33,7 @@ static struct stat attributes(fuse_ino_t node)
 static void ceiling_init(void *context, struct fuse_conn_info *connection)
 {
     (void)context;
-    connection->max_background = 64;
+    connection->max_background = connection->congestion_threshold = 64;
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
 }
 
