@@ -69,8 +69,7 @@ struct pz_opened {
     bool lossy;            /* it, or one of its sources, passed through a lossy filter */
     /* Tells apart types that share a dtype, such as two compounds or enums. 0 for plain numbers. */
     uint64_t type_print;
-    unsigned nesting; /* the levels of virtual datasets in it */
-    bool narrowed;    /* one of those converts a source to a type that cannot hold every value */
+    bool narrowed; /* it is virtual, and converts a source to a type that cannot hold every value */
 };
 
 /* The lowest bits of a type print. */

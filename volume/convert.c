@@ -86,7 +86,7 @@ DEFINE_FROM_INTEGER(int64_t, INT64_MIN, INT64_MAX)
                        : sizeof(To) == 8              ? (To)INT64_MIN                              \
                                                       : (lowest);                                               \
         EACH(From, To,                                                                             \
-             (To)((x > low) & (x < high) ? x : 0) | (x <= low ? (To)(lowest) : 0) |                \
+             (To)(((x > low) & (x < high)) ? x : 0) | (x <= low ? (To)(lowest) : 0) |              \
                  (x > high ? (To)(highest) : 0) | (x == high ? edge : 0) | (x != x ? nan : 0))     \
         break;                                                                                     \
     }

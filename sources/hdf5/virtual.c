@@ -223,7 +223,6 @@ enum pz_status pz_hdf5_virtual_open(struct pz_sources *sources, struct pz_file *
     out->has_array = true;
     out->array = spec->array;
     out->type_print = spec->type_print;
-    out->nesting = 1;
     struct opening opening = {.sources = {sources, file, depth, spec, out, NULL},
                               .array = spec->array,
                               .pieces_left = PZ_MOSAIC_TILES_MAX};

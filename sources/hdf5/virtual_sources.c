@@ -2,8 +2,8 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/arith.h"
 #include "base/wait.h"
 #include "sources/catalog.h"
 #include "sources/hdf5/mapping.h"
@@ -70,11 +70,6 @@ static enum pz_status adapt(struct pz_virtual_sources *all, const struct pz_open
     struct pz_opened *opened = all->opened;
     opened->lossy |= source->lossy;
     opened->narrowed |= source->narrowed;
-    opened->nesting = (unsigned)pz_max(opened->nesting, source->nesting + 1);
-    /* A source that was opened earlier, on its own, has not counted the levels above it. */
-    if (opened->nesting > PZ_VIRTUAL_DEPTH_MAX)
-        return pz_fail(err, PZ_TOO_LARGE, "virtual datasets are nested more than %d deep",
-                       PZ_VIRTUAL_DEPTH_MAX);
 
     uint64_t print = all->spec->type_print;
     struct pz_conversion how = {source->array.dtype, all->spec->array.dtype,
