@@ -4,8 +4,6 @@
 
 #include "base/arith.h"
 
-enum { CODEC_MAPPED = 1, CODEC_PLAIN = 2, CODEC_AMD = 3 };
-
 /* Leaves room to count every section of the payload in 64 bits. */
 #define RAW_BYTES_MAX ((uint64_t)1 << 50)
 
@@ -94,13 +92,13 @@ enum pz_status pz_mans_frame_parse(const uint8_t *start, uint64_t stream_bytes,
     memset(out, 0, sizeof *out);
     if (stream_bytes < PZ_MANS_HEADER_BYTES)
         return pz_fail(err, PZ_DAMAGED, "MANS stream ends inside its header");
-    if (start[0] == CODEC_AMD)
+    if (start[0] == PZ_MANS_AMD)
         return pz_fail(err, PZ_UNSUPPORTED, "MANS streams from the AMD backend are not supported");
-    if (start[0] != CODEC_MAPPED && start[0] != CODEC_PLAIN)
+    if (start[0] != PZ_MANS_MAPPED && start[0] != PZ_MANS_PLAIN)
         return pz_fail(err, PZ_DAMAGED, "MANS header has unknown codec %u", start[0]);
     if (start[1] > PZ_MANS_R)
         return pz_fail(err, PZ_DAMAGED, "MANS header has unknown mode %u", start[1]);
-    out->mapped = start[0] == CODEC_MAPPED;
+    out->mapped = start[0] == PZ_MANS_MAPPED;
     out->mode = (enum pz_mans_mode)start[1];
     out->stream_bytes = stream_bytes;
     out->raw_bytes = pz_mans_declared_bytes(start, stream_bytes);

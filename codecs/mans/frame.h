@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "codecs/mans/geometry.h"
 
+enum pz_mans_codec { PZ_MANS_MAPPED = 1, PZ_MANS_PLAIN, PZ_MANS_AMD };
 enum pz_mans_mode { PZ_MANS_P, PZ_MANS_R };
 
 enum {

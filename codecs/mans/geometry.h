@@ -101,6 +101,12 @@ PZ_MANS_INLINE struct pz_mans_tile pz_mans_tile_at(const struct pz_mans_geometry
                            strip / geometry->gy);
 }
 
+/* The most signal bytes that the tiles can need: 4 for each place in their lanes. */
+PZ_MANS_INLINE uint64_t pz_mans_signal_bound(const struct pz_mans_geometry *geometry)
+{
+    return 4 * (geometry->elements + PZ_MANS_LANES * geometry->tiles + PZ_MANS_LINE);
+}
+
 /* `signal_units` is left at 0. */
 PZ_MANS_INLINE struct pz_mans_layout pz_mans_layout_of(const struct pz_mans_geometry *geometry)
 {

@@ -1,0 +1,79 @@
+/*
+ * FSE's inner loop. A block is two dependent chains on one cursor, and tables are too large to
+ * gather from many at once, so the parallelism comes from interleaving a few blocks.
+ */
+#ifndef PZ_CODECS_MANS_FSE_LOOP_H
+#define PZ_CODECS_MANS_FSE_LOOP_H
+
+#include "base/arith.h"
+#include "codecs/mans/kernels.h"
+
+/* Takes a cell's bits from below `*position` in `window`, and yields the next state. */
+PZ_MANS_TEMPLATE size_t pz_fse_step(const struct pz_fse_cell *cell, uint64_t window,
+                                    size_t *position, uint8_t *out)
+{
+    size_t bits = cell->bits;
+    *position -= bits;
+    size_t state = cell->base + (window >> *position & (((uint64_t)1 << bits) - 1));
+    *out = cell->symbol;
+    return state;
+}
+
+/* The 56 to 63 bits below the cursor. */
+PZ_MANS_TEMPLATE uint64_t pz_fse_window(const uint8_t *stream, ptrdiff_t cursor, size_t *position)
+{
+    *position = 56 | (size_t)(cursor & 7);
+    return pz_load_le64(stream + (cursor >> 3) - 7);
+}
+
+PZ_MANS_TEMPLATE bool pz_fse_interleave(struct pz_fse_run *runs, size_t count, size_t quads)
+{
+    size_t even[PZ_FSE_RUNS_MAX];
+    size_t odd[PZ_FSE_RUNS_MAX];
+#pragma GCC unroll 4
+    for (size_t r = 0; r < count; r++) {
+        even[r] = runs[r].states[0];
+        odd[r] = runs[r].states[1];
+    }
+    for (size_t i = 0; i < 4 * quads; i += 4) {
+#pragma GCC unroll 4
+        for (size_t r = 0; r < count; r++) {
+            const struct pz_fse_cell *cells = runs[r].cells;
+            ptrdiff_t cursor = runs[r].cursor;
+            size_t position;
+            uint64_t window = pz_fse_window(runs[r].stream, cursor, &position);
+            cursor -= (ptrdiff_t)position;
+            uint8_t *out = runs[r].out + i;
+            even[r] = pz_fse_step(&cells[even[r]], window, &position, out);
+            odd[r] = pz_fse_step(&cells[odd[r]], window, &position, out + 1);
+            even[r] = pz_fse_step(&cells[even[r]], window, &position, out + 2);
+            odd[r] = pz_fse_step(&cells[odd[r]], window, &position, out + 3);
+            cursor += (ptrdiff_t)position;
+            if (cursor < 0)
+                return false;
+            runs[r].cursor = cursor;
+        }
+    }
+#pragma GCC unroll 4
+    for (size_t r = 0; r < count; r++) {
+        runs[r].states[0] = (uint32_t)even[r];
+        runs[r].states[1] = (uint32_t)odd[r];
+    }
+    return true;
+}
+
+PZ_MANS_TEMPLATE bool pz_fse_loop(struct pz_fse_run *runs, size_t count, size_t quads)
+{
+    switch (count) {
+    case 1:
+        return pz_fse_interleave(runs, 1, quads);
+    case 2:
+        return pz_fse_interleave(runs, 2, quads);
+    case 3:
+        return pz_fse_interleave(runs, 3, quads);
+    default:
+        return pz_fse_interleave(runs, PZ_FSE_RUNS_MAX, quads);
+    }
+}
+
+#endif

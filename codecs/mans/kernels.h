@@ -1,0 +1,106 @@
+/* The hot loops of MANS decoding, one table for each instruction set. */
+#ifndef PZ_CODECS_MANS_KERNELS_H
+#define PZ_CODECS_MANS_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cpu.h"
+#include "codecs/mans/frame.h"
+
+/* For loops that are written once and compiled for several constant arguments. */
+#define PZ_MANS_TEMPLATE static inline __attribute__((always_inline))
+
+enum { PZ_RANS_BUCKETS = PZ_RANS_SLOTS / 16 };
+
+struct pz_rans_table {
+    uint32_t slots[PZ_RANS_SLOTS];
+    /* The same in 16-slot buckets, small enough for registers. A symbol starts at its first slot.
+     */
+    uint16_t starts_down[PZ_RANS_BUCKETS];  /* bit 15 - i: a symbol starts at slot i */
+    uint16_t starts_up[PZ_RANS_BUCKETS];    /* bit i: one starts at slot i + 1 */
+    uint16_t start_before[PZ_RANS_BUCKETS]; /* the last start below the bucket */
+    uint16_t last_after[PZ_RANS_BUCKETS];   /* the last slot of the symbol that it ends with */
+    uint16_t order_before[PZ_RANS_BUCKETS]; /* the starts below the bucket, less 1 */
+    uint8_t symbols[256];                   /* those that have slots, in order */
+};
+
+/* A block being decoded, backwards. */
+struct pz_rans_run {
+    uint32_t states[PZ_RANS_LANES];
+    const uint8_t *words; /* followed by PZ_SLACK readable bytes */
+    ptrdiff_t words_left;
+    uint8_t *out;
+};
+
+struct pz_fse_cell {
+    uint8_t bits, symbol;
+    uint16_t base;
+};
+
+/* A block being decoded. The 8 bytes before its bit stream are readable. */
+struct pz_fse_run {
+    const uint8_t *stream;
+    ptrdiff_t cursor; /* in bits */
+    uint32_t states[2];
+    uint8_t *out;
+    struct pz_fse_cell cells[1 << PZ_FSE_LOG_MAX];
+};
+
+enum {
+    PZ_FSE_RUNS_MAX = 4,
+    PZ_MANS_STEPS_PITCH = 320, /* a plane of a tile, and room for what a kernel writes past it */
+    PZ_MANS_STEPS_OVERRUN = 64,
+};
+
+/* Lanes that lie side by side, followed by PZ_SLACK readable bytes. */
+struct pz_mans_lanes {
+    const uint8_t *bytes;
+    size_t lane_bytes, lane_elements; /* both above 0; the second is at most 128 */
+    size_t count;                     /* 1 to 32 */
+};
+
+/* Rows of 16 elements from tiles that stand side by side. */
+struct pz_mans_rows {
+    uint8_t *out;
+    const uint8_t *codes;
+    size_t pitch; /* the elements from row to row, in both */
+    size_t rows, tiles;
+    const uint8_t *steps; /* 16 for each row, and PZ_MANS_STEPS_PITCH for each tile */
+    const uint32_t *centers;
+};
+
+/* Each yields false for damaged input, and then its output means nothing. */
+struct pz_mans_kernels {
+    /* Decodes rows `rows` - 1 to 0, of 32 bytes each. False if a run's words give out. */
+    bool (*rans)(const struct pz_rans_table *table, struct pz_rans_run *runs, size_t count,
+                 size_t rows);
+    /* Decodes the first 4 * `quads` bytes of 1 to PZ_FSE_RUNS_MAX runs. False if bits give out. */
+    bool (*fse)(struct pz_fse_run *runs, size_t count, size_t quads);
+    /*
+     * Writes the steps of each element, and up to PZ_MANS_STEPS_OVERRUN bytes of junk. Too many
+     * steps either fail here or come out as a number above PZ_MANS_STEPS_MAX.
+     */
+    bool (*signals)(const struct pz_mans_lanes *lanes, uint8_t *steps);
+    /* False for too many steps, or a value outside the type. */
+    bool (*values16)(const struct pz_mans_rows *rows);
+    bool (*values32)(const struct pz_mans_rows *rows);
+};
+
+/* `isa` must be one that pz_cpu_has(). */
+const struct pz_mans_kernels *pz_mans_kernels(enum pz_isa isa);
+
+extern const struct pz_mans_kernels pz_mans_kernels_avx2, pz_mans_kernels_avx512,
+    pz_mans_kernels_neon;
+
+/* The frequencies sum to PZ_RANS_SLOTS. */
+void pz_rans_table_build(const uint16_t frequencies[256], struct pz_rans_table *table);
+/* Decodes the first `lanes` bytes of one row. */
+bool pz_rans_row(const struct pz_rans_table *table, struct pz_rans_run *run, size_t row,
+                 size_t lanes);
+
+/* The plain kernel, on which the others fall back for lanes that do not suit them. */
+bool pz_mans_signals_c(const struct pz_mans_lanes *lanes, uint8_t *steps);
+
+#endif
