@@ -175,9 +175,6 @@ enum pz_status pz_fse_block_parse(const struct pz_mans_frame *frame, uint64_t bl
                                   const uint8_t *header, struct pz_fse_block *out,
                                   struct pz_error *err)
 {
-    /* No coded body is longer than a full table and the longest code for every byte. */
-    enum { BODY_BYTES_MAX = 1024 + PZ_FSE_BLOCK * PZ_FSE_LOG_MAX / 8 };
-
     out->body_at = at + PZ_FSE_BLOCK_HEADER_BYTES;
     if (out->body_at > frame->stream_bytes)
         return pz_fail(err, PZ_DAMAGED, "MANS stream ends before block %" PRIu64, block);
@@ -189,9 +186,10 @@ enum pz_status pz_fse_block_parse(const struct pz_mans_frame *frame, uint64_t bl
     out->body_bytes = pz_load_le32(header + 5);
     if (out->bytes != pz_mans_block_bytes(frame, block))
         return pz_fail(err, PZ_DAMAGED, "MANS block %" PRIu64 " has the wrong size", block);
-    bool fits = out->kind == PZ_FSE_CODED
-                    ? out->bytes >= 2 && out->body_bytes >= 2 && out->body_bytes <= BODY_BYTES_MAX
-                    : out->body_bytes == (out->kind == PZ_FSE_RUN ? 1 : out->bytes);
+    bool fits =
+        out->kind == PZ_FSE_CODED
+            ? out->bytes >= 2 && out->body_bytes >= 2 && out->body_bytes <= PZ_FSE_BODY_BYTES_MAX
+            : out->body_bytes == (out->kind == PZ_FSE_RUN ? 1 : out->bytes);
     if (!fits)
         return pz_fail(err, PZ_DAMAGED, "MANS block %" PRIu64 " has a body of the wrong size",
                        block);

@@ -36,6 +36,8 @@ enum {
     PZ_FSE_BLOCK_HEADER_BYTES = 9,
     PZ_FSE_LOG_MIN = 5,
     PZ_FSE_LOG_MAX = 12,
+    /* A full count table, and the longest code for every byte. */
+    PZ_FSE_BODY_BYTES_MAX = 1024 + PZ_FSE_BLOCK * PZ_FSE_LOG_MAX / 8,
 };
 
 /* Positions count from the start of the stream. */

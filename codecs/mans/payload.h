@@ -22,7 +22,10 @@ struct pz_mans_ops {
     enum pz_status (*locate)(struct pz_mans_stream *stream, uint64_t block, uint64_t *at,
                              struct pz_error *err);
 
-    /* Lends tiles that include number `tile`, with the lanes of its `layer` (see tiles.h). */
+    /*
+     * Lends tiles that include number `tile`, with the lanes of its `layer` (see tiles.h). In two
+     * dimensions, the layers that come with it must be the same for every tile.
+     */
     enum pz_status (*borrow_tiles)(struct pz_mans_stream *stream, uint64_t tile, unsigned layer,
                                    struct pz_mans_tiles *out, struct pz_error *err);
     void (*return_tiles)(struct pz_mans_stream *stream, const struct pz_mans_tiles *tiles);
