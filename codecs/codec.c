@@ -2,6 +2,7 @@
 
 #include "codecs/filters/filters.h"
 #include "codecs/lc/stream.h"
+#include "codecs/mans/mans.h"
 
 static const struct pz_codec *const codecs[] = {
     /* Those that libhdf5 has too. */
@@ -18,6 +19,7 @@ static const struct pz_codec *const codecs[] = {
 #ifdef PZ_WITH_LZO
     &pz_codec_lzo,
 #endif
+    &pz_codec_mans,
     &pz_codec_pfpl,
     &pz_codec_zfp,
     &pz_codec_zstd,

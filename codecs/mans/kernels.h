@@ -50,7 +50,8 @@ struct pz_fse_run {
 
 enum {
     PZ_FSE_RUNS_MAX = 4,
-    PZ_MANS_STEPS_PITCH = 320, /* a plane of a tile, and room for what a kernel writes past it */
+    /* A tile's plane and the start of its first lane. Not a power of 2, to use all cache sets. */
+    PZ_MANS_STEPS_PITCH = 448,
     PZ_MANS_STEPS_OVERRUN = 64,
 };
 

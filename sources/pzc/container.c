@@ -118,6 +118,7 @@ static enum pz_status parse_preprocess(json_t *preprocess, struct pz_pzc_meta *m
     json_int_t axis = 0;
     json_error_t fault;
 
+    meta->has_preprocess = preprocess != NULL;
     if (!preprocess || json_is_null(preprocess))
         return PZ_OK;
     if (json_unpack_ex(preprocess, &fault, 0, "{s?s}", "type", &type) != 0)

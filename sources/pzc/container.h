@@ -26,6 +26,7 @@ struct pz_pzc_meta {
     struct pz_array array; /* of rank 1 or more, and passes pz_array_check() */
     size_t param_count;
     uint32_t params[PZ_PZC_PARAMS_MAX];
+    bool has_preprocess; /* the earliest files lack the key */
     enum pz_pzc_delta delta;
     bool clipped; /* the writer clipped differences, so the array is not the original */
     uint64_t clipped_count;

@@ -15,7 +15,7 @@ enum { ROOT_OBJECT = 1, DATASET_OBJECT };
 static pz_pzc_open_fn *const openers[] = {
     [PZ_PZC_LC] = pz_pzc_open_lc,
     [PZ_PZC_PFPL] = pz_pzc_open_lc,
-    [PZ_PZC_MANS] = NULL,
+    [PZ_PZC_MANS] = pz_pzc_open_mans,
 };
 
 static enum pz_status read_container(struct pz_sources *sources, struct pz_file *file,
@@ -125,8 +125,6 @@ static enum pz_status open_store(const struct pz_pzc_payload *payload, struct st
 
     pz_stored_flat_chunks(&meta->array, pz_stored_piece_bytes(payload->cache), spec->chunk);
     memcpy(stream.chunk, spec->chunk, sizeof stream.chunk);
-    if (!openers[meta->codec])
-        return pz_fail(err, PZ_UNSUPPORTED, "this codec is not built in");
     PZ_TRY(openers[meta->codec](payload, &stream, err));
     store->array = meta->array;
     store->stream = stream;
