@@ -6,6 +6,7 @@
 #define VECTOR_BYTES 32
 #define TARGET PZ_TARGET_AVX2
 #define KERNEL(name) name##_avx2
+#define NARROWER pz_byte_kernels_c
 #include "codecs/simd/vector.h"
 
 INLINE void zip(vector pair[2], vector a, vector b)

@@ -6,6 +6,7 @@
 #define VECTOR_BYTES 64
 #define TARGET PZ_TARGET_AVX512
 #define KERNEL(name) name##_avx512
+#define NARROWER pz_byte_kernels_avx2
 #include "codecs/simd/vector.h"
 
 INLINE void zip(vector pair[2], vector a, vector b)

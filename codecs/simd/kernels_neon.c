@@ -6,6 +6,7 @@
 #define VECTOR_BYTES 16
 #define TARGET
 #define KERNEL(name) name##_neon
+#define NARROWER pz_byte_kernels_c
 #include "codecs/simd/vector.h"
 
 INLINE void zip(vector pair[2], vector a, vector b)

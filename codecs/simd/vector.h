@@ -1,7 +1,7 @@
 /*
  * The kernels for any vector width, in the compiler's own vector notation. Each instruction set's
- * file defines VECTOR_BYTES, TARGET and KERNEL(name), includes this, and defines the two
- * operations that are declared below.
+ * file defines VECTOR_BYTES, TARGET, KERNEL(name) and NARROWER, the table for what is too short
+ * for its vectors. It then includes this, and defines the two operations that are declared below.
  */
 #ifndef PZ_CODECS_SIMD_VECTOR_H
 #define PZ_CODECS_SIMD_VECTOR_H
@@ -89,7 +89,7 @@ TARGET static void KERNEL(unshuffle)(uint8_t *out, const struct pz_planes *plane
         unshuffle_width(out, *planes, count, 16);
         break;
     default:
-        pz_byte_kernels_c.unshuffle(out, planes, count);
+        NARROWER.unshuffle(out, planes, count);
     }
 }
 
@@ -110,7 +110,7 @@ TARGET static void KERNEL(join_bits)(uint8_t *out, const uint8_t *in, size_t str
                                      size_t row_bytes)
 {
     if (row_bytes < VECTOR_BYTES) {
-        pz_byte_kernels_c.join_bits(out, in, stride, row_bytes);
+        NARROWER.join_bits(out, in, stride, row_bytes);
         return;
     }
     for (size_t next = 0; next < row_bytes; next += VECTOR_BYTES) {
@@ -137,7 +137,7 @@ TARGET static void KERNEL(swap)(uint8_t *out, const uint8_t *in, size_t bytes, u
         order[lane] = (0x03020100 + lane % 4 * 0x04040404) ^ (width - 1) * 0x01010101;
     for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES)
         store(out + at, reorder(load(in + at), order));
-    pz_byte_kernels_c.swap(out + at, in + at, bytes - at, width);
+    NARROWER.swap(out + at, in + at, bytes - at, width);
 }
 
 enum {
@@ -172,7 +172,7 @@ TARGET static void KERNEL(sum)(struct pz_sums *sums, const uint8_t *in, size_t w
 
     for (size_t step = 0; step < steps; step += MOST_SUM_STEPS)
         sum_steps(sums, in + step * VECTOR_BYTES, pz_min(MOST_SUM_STEPS, steps - step));
-    pz_byte_kernels_c.sum(sums, in + steps * VECTOR_BYTES, words % VECTOR_WORDS);
+    NARROWER.sum(sums, in + steps * VECTOR_BYTES, words % VECTOR_WORDS);
 }
 
 const struct pz_byte_kernels KERNEL(pz_byte_kernels) = {

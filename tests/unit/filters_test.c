@@ -1,0 +1,253 @@
+/* Each third-party filter alone, on streams from its library's own encoder. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/arith.h"
+#include "codecs/codec.h"
+#include "tests/support/buffers.h"
+#include "tests/support/filter_writer.h"
+
+#define BITSHUFFLE(width, block, compressor)                                                       \
+    FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, width, block, compressor)
+#define BLOSC(block, width, level, shuffle, compressor)                                            \
+    FILTER(PZ_FILTER_BLOSC, block, 2, width, 0, level, shuffle, compressor)
+
+enum {
+    CUT = 1,    /* a stream that is cut short is noticed */
+    SUMMED = 2, /* and so is any other damage */
+    SHARED = 4, /* threads can share a large chunk */
+};
+
+struct example {
+    struct pz_filter filter;
+    unsigned traits;
+};
+
+static const struct example examples[] = {
+    {FILTER(PZ_FILTER_GZIP, 4), CUT | SUMMED},
+    {FILTER(PZ_FILTER_GZIP, 0), CUT | SUMMED},
+    {FILTER(PZ_FILTER_SHUFFLE, 2), SHARED},
+    {FILTER(PZ_FILTER_SHUFFLE, 7), 0},
+    {FILTER(PZ_FILTER_FLETCHER32, 0), CUT | SUMMED},
+#ifdef PZ_WITH_LZO
+    {FILTER(PZ_FILTER_LZO, 1), CUT},
+#endif
+    {FILTER(PZ_FILTER_BZIP2, 1), CUT | SUMMED},
+    {FILTER(PZ_FILTER_LZF, 4), 0},
+    {FILTER(PZ_FILTER_ZSTD, 3), CUT},
+    {FILTER(PZ_FILTER_LZ4, 0), CUT},
+    {FILTER(PZ_FILTER_LZ4, 301), CUT | SHARED},
+    {BITSHUFFLE(2, 0, 0), SHARED},
+    {BITSHUFFLE(3, 64, 0), SHARED},
+    {BITSHUFFLE(1, 8, 2), CUT | SHARED},
+    {BITSHUFFLE(4, 0, 2), CUT | SHARED},
+    {BITSHUFFLE(12, 0, 3), CUT | SHARED},
+    {BLOSC(0, 2, 0, 1, 0), CUT},
+    {BLOSC(4096, 2, 5, 1, 0), CUT | SHARED},
+    {BLOSC(4096, 4, 5, 2, 1), CUT | SHARED},
+    {BLOSC(1000, 24, 5, 1, 2), CUT | SHARED},
+    {BLOSC(4096, 1, 5, 0, 3), CUT | SHARED},
+    {BLOSC(4096, 7, 3, 2, 4), CUT | SHARED},
+    {BLOSC(1000, 8, 1, 1, 5), CUT | SHARED},
+    {BLOSC(1000, 2, 1, 2, 5), CUT | SHARED},
+};
+
+enum { SMALL = 12 * 251, LARGE = 12 * 25003 }; /* whole elements, but never a multiple of 8 */
+
+static struct pz_error err;
+
+/* On success, `*same` tells whether the result is `plain`. */
+static enum pz_status decode(const struct pz_filter *filter, struct written stream,
+                             struct written plain, const struct pz_parallel *parallel, bool *same)
+{
+    struct pz_coding coding = {
+        .filter = filter,
+        .in = guarded_input(stream.bytes, stream.length),
+        .in_bytes = stream.length,
+        .out = guarded_new(plain.length),
+        .out_capacity = plain.length,
+        .parallel = parallel,
+    };
+    enum pz_status status = pz_codec_find(filter->id)->decode(&coding, &err);
+
+    *same = status == PZ_OK && coding.out_bytes == plain.length &&
+            memcmp(coding.out, plain.bytes, plain.length) == 0;
+    guarded_free(coding.in);
+    guarded_free(coding.out);
+    return status;
+}
+
+typedef void trial_fn(const struct example *example, struct written stream, struct written plain);
+
+static void for_each_example(size_t bytes, trial_fn *trial)
+{
+    struct written plain = sample_chunk(bytes, bytes);
+
+    for (size_t i = 0; i < PZ_COUNT(examples); i++) {
+        struct written stream = filter_write(&examples[i].filter, plain.bytes, bytes);
+
+        trial(&examples[i], stream, plain);
+        guarded_free(stream.bytes);
+    }
+    guarded_free(plain.bytes);
+}
+
+#define EXPECT(condition)                                                                          \
+    CHECK(condition, "example %td; the last error was: %s", example - examples, err.text)
+
+static void try_whole(const struct example *example, struct written stream, struct written plain)
+{
+    const struct pz_codec *codec = pz_codec_find(example->filter.id);
+    bool same;
+
+    EXPECT(decode(&example->filter, stream, plain, NULL, &same) == PZ_OK && same);
+    backwards_parts = 0;
+    EXPECT(decode(&example->filter, stream, plain, &backwards, &same) == PZ_OK && same);
+    EXPECT((backwards_parts > 1) == (plain.length == LARGE && example->traits & SHARED));
+    if (codec->declared_bytes && codec->id != PZ_FILTER_LZF)
+        EXPECT(codec->declared_bytes(&example->filter, stream.bytes, stream.length) ==
+               plain.length);
+
+    plain.length--;
+    EXPECT(decode(&example->filter, stream, plain, NULL, &same) == PZ_TOO_LARGE);
+}
+
+static void sound_streams_decode_and_need_all_their_room(void **state)
+{
+    (void)state;
+    for_each_example(12, try_whole);
+    for_each_example(SMALL, try_whole);
+    for_each_example(LARGE, try_whole);
+}
+
+static void try_cuts(const struct example *example, struct written stream, struct written plain)
+{
+    for (size_t cut = 0; cut < stream.length;
+         cut += cut < 24 || stream.length - cut < 80 ? 1 : 61) {
+        bool same;
+        enum pz_status status =
+            decode(&example->filter, (struct written){stream.bytes, cut}, plain, NULL, &same);
+
+        EXPECT(!same);
+        /* Zstandard takes no bytes for no frames, which the pipeline then finds too short. */
+        EXPECT(status != PZ_OK || !(example->traits & CUT) || cut == 0);
+    }
+}
+
+static void cut_streams_are_noticed(void **state)
+{
+    (void)state;
+    for_each_example(SMALL, try_cuts);
+}
+
+static void try_damage(const struct example *example, struct written stream, struct written plain)
+{
+    struct rng rng = {3};
+
+    for (size_t round = 0; round < 150; round++) {
+        size_t at = rng_below(&rng, round % 2 ? stream.length : 32);
+        uint8_t bit = (uint8_t)(1 << rng_below(&rng, 8));
+        bool same;
+
+        stream.bytes[at] ^= bit;
+        enum pz_status status = decode(&example->filter, stream, plain, NULL, &same);
+        stream.bytes[at] ^= bit;
+        EXPECT(status == PZ_OK ? same || !(example->traits & SUMMED)
+                               : pz_status_is_lasting(status));
+    }
+}
+
+static void damage_stays_in_bounds_and_checksums_catch_it(void **state)
+{
+    (void)state;
+    for_each_example(SMALL, try_damage);
+}
+
+static void fletcher32_takes_the_old_byte_order_too(void **state)
+{
+    struct pz_filter filter = {.id = PZ_FILTER_FLETCHER32};
+    struct written plain = {(uint8_t[]){1, 2, 3}, 3};
+    bool same;
+
+    (void)state;
+    /* The words are 0x0102 and 0x0300, so the sums are 0x0402 and 0x0504. */
+    decode(&filter, (struct written){(uint8_t[]){1, 2, 3, 2, 4, 4, 5}, 7}, plain, NULL, &same);
+    assert_true(same);
+    decode(&filter, (struct written){(uint8_t[]){1, 2, 3, 4, 2, 5, 4}, 7}, plain, NULL, &same);
+    assert_true(same);
+    decode(&filter, (struct written){(uint8_t[]){1, 2, 3, 5, 4, 4, 2}, 7}, plain, NULL, &same);
+    assert_false(same);
+}
+
+static void encoders_stay_within_their_bound(void **state)
+{
+    const struct pz_filter filters[] = {FILTER(PZ_FILTER_GZIP, 0),
+                                        FILTER(PZ_FILTER_GZIP, 9),
+                                        {.id = PZ_FILTER_ZSTD},
+                                        FILTER(PZ_FILTER_ZSTD, -2U)};
+    struct written plain = sample_chunk(LARGE, 1);
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(filters); i++) {
+        const struct pz_codec *codec = pz_codec_find(filters[i].id);
+        size_t bound = codec->encode_bound(&filters[i], LARGE);
+        struct pz_coding coding = {&filters[i], plain.bytes, LARGE, guarded_new(bound),
+                                   bound,       0,           NULL};
+        bool same;
+
+        assert_int_equal(codec->encode(&coding, &err), PZ_OK);
+        assert_true((coding.out_bytes < LARGE * 3 / 4) == (i > 0));
+        decode(&filters[i], (struct written){coding.out, coding.out_bytes}, plain, NULL, &same);
+        assert_true(same);
+        coding.out_capacity = 100;
+        assert_int_equal(codec->encode(&coding, &err), PZ_TOO_LARGE);
+        guarded_free(coding.out);
+    }
+    guarded_free(plain.bytes);
+}
+
+static void filters_have_names_and_say_when_they_lose_data(void **state)
+{
+    const struct pz_filter lossy[] = {
+        {.id = PZ_FILTER_PFPL},
+        {.id = 32017},
+        FILTER(PZ_FILTER_SCALEOFFSET, 0, 3, 100, 1, 4),
+        FILTER(PZ_FILTER_SCALEOFFSET, 2, 15, 100, 0, 2),
+    };
+    const struct pz_filter lossless[] = {
+        {.id = PZ_FILTER_GZIP},
+        {.id = 32026},
+        {.id = 40000},
+        FILTER(PZ_FILTER_SCALEOFFSET, 2, 0, 100, 0, 2),
+        FILTER(PZ_FILTER_SCALEOFFSET, 2, 16, 100, 0, 2),
+    };
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(lossy); i++)
+        assert_true(pz_filter_is_lossy(&lossy[i]));
+    for (size_t i = 0; i < PZ_COUNT(lossless); i++)
+        assert_false(pz_filter_is_lossy(&lossless[i]));
+    assert_string_equal(pz_filter_name(32008), "bitshuffle");
+    assert_string_equal(pz_filter_name(32026), "blosc2");
+    assert_string_equal(pz_filter_name(305), "lzo");
+    assert_null(pz_filter_name(40000));
+    for (size_t i = 0; pz_codec_at(i); i++)
+        assert_ptr_equal(pz_codec_find(pz_codec_at(i)->id), pz_codec_at(i));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sound_streams_decode_and_need_all_their_room),
+        cmocka_unit_test(cut_streams_are_noticed),
+        cmocka_unit_test(damage_stays_in_bounds_and_checksums_catch_it),
+        cmocka_unit_test(fletcher32_takes_the_old_byte_order_too),
+        cmocka_unit_test(encoders_stay_within_their_bound),
+        cmocka_unit_test(filters_have_names_and_say_when_they_lose_data),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
