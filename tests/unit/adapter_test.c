@@ -18,7 +18,6 @@ static uint8_t plain[BYTES], result[BYTES];
 
 static int open_file(void **state)
 {
-    struct pz_error err;
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
 
     (void)state;
@@ -30,7 +29,7 @@ static int open_file(void **state)
     /* It shrinks so much that a filter which declares no size must grow its buffer twice. */
     for (size_t at = 0; at < BYTES; at++)
         plain[at] = (uint8_t)(at % 100);
-    return file < 0 || pz_hdf5_register_codecs(&err) != PZ_OK;
+    return file < 0 || H5PLset_loading_state(0) < 0;
 }
 
 static int close_file(void **state)
@@ -41,14 +40,18 @@ static int close_file(void **state)
 
 static hid_t create(const struct pz_filter *filter)
 {
+    struct pz_error err;
     hsize_t length = BYTES;
     hid_t space = H5Screate_simple(1, &length, NULL), settings = H5Pcreate(H5P_DATASET_CREATE);
 
+    /* libhdf5 creates a dataset with a filter that is absent, but not with one that only reads. */
+    H5Zunregister((H5Z_filter_t)filter->id);
     H5Pset_chunk(settings, 1, &length);
     H5Pset_filter(settings, (H5Z_filter_t)filter->id, H5Z_FLAG_OPTIONAL, filter->value_count,
                   filter->values);
     hid_t dataset = H5Dcreate_anon(file, H5T_NATIVE_UINT8, space, settings, H5P_DEFAULT);
     assert_true(dataset >= 0);
+    assert_int_equal(pz_hdf5_register_codecs(&err), PZ_OK);
     H5Pclose(settings);
     H5Sclose(space);
     return dataset;
