@@ -13,7 +13,7 @@ static const struct {
     int (*main)(int argc, char **argv);
 } commands[] = {
     {"ls", pz_command_ls},   {"cat", pz_command_cat},   {"check", pz_command_check},
-    {"run", pz_command_run},
+    {"run", pz_command_run}, {"pack", pz_command_pack},
 };
 
 /* A file that we open must not land on a standard descriptor. Writing to these still fails. */

@@ -118,6 +118,8 @@ def write_random(seed):
     name, shape, mappings = f"{seed}.h5", rng.integers(1, 12, rng.integers(1, 4)).tolist(), []
     for number in range(rng.integers(1, 5)):
         slabs = [slab_inside(rng, shape) for _ in range(rng.choice([1, 1, 1, 2]))]
+        if not space(shape, *slabs).select_valid():  # HDF5 1.10 merges some unions wrongly.
+            slabs.pop()
         target = space(shape, *slabs)
         if rng.random() < 0.6:
             lengths = [count * block for _, _, count, block in slabs[0]]
