@@ -9,6 +9,8 @@
 #define FRAGMENTATION_MAX (16 * PZ_MIB)
 #define ENTRY_OVERHEAD (sizeof(struct pz_entry) + 32)
 
+enum { AWAITED_MS = 1000 };
+
 struct pz_waiter {
     pthread_cond_t settled;
     struct pz_waiter *next;
@@ -148,6 +150,17 @@ static bool has_spent(const struct pz_cache *cache)
     return cache->passed_bytes > cache->passed_in_use;
 }
 
+static struct pz_list *list_to_evict_from(struct pz_cache *cache)
+{
+    if (has_spent(cache) || pz_list_is_empty(&cache->recent))
+        return &cache->passed;
+
+    /* A prefetch is about to be read, unless its reader has gone away. */
+    const struct pz_entry *oldest = PZ_CONTAINER(cache->recent.previous, struct pz_entry, link);
+    bool awaited = oldest->unread && pz_now_ms() - oldest->loaded_ms < AWAITED_MS;
+    return awaited && !pz_list_is_empty(&cache->passed) ? &cache->passed : &cache->recent;
+}
+
 bool pz_entries_make_room(struct pz_cache *cache, size_t bytes, size_t scratch_bytes)
 {
     size_t needed = bytes ? pz_pool_size(bytes) + ENTRY_OVERHEAD : 0;
@@ -158,8 +171,7 @@ bool pz_entries_make_room(struct pz_cache *cache, size_t bytes, size_t scratch_b
 
     while (used_with(cache, scratch_bytes) + needed > cache->budget ||
            pz_pool_held(cache->pool) > cache->budget + FRAGMENTATION_MAX) {
-        bool from_passed = has_spent(cache) || pz_list_is_empty(&cache->recent);
-        struct pz_list *list = from_passed ? &cache->passed : &cache->recent;
+        struct pz_list *list = list_to_evict_from(cache);
         if (pz_list_is_empty(list))
             return false;
         evict_from(cache, list);
@@ -209,6 +221,7 @@ void pz_entry_settle(struct pz_cache *cache, struct pz_entry *entry, const struc
         if (entry->forgotten)
             pz_table_remove(&cache->entries, &entry->by_key);
     }
+    entry->loaded_ms = pz_now_ms();
     entry->state = err ? PZ_ENTRY_FAILED : PZ_ENTRY_READY;
     wake_waiters(entry);
     if (entry->pins == 0)

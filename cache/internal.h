@@ -24,6 +24,7 @@ struct pz_entry {
     struct pz_error *error; /* of a failed entry; NULL if even that found no memory */
     size_t charge;          /* what it counts toward the budget */
     struct pz_waiter *waiters;
+    uint64_t loaded_ms;
     bool unread;    /* prefetched, and no reader has asked for it yet */
     bool passing;   /* only readers on a long pass have asked for it */
     bool forgotten; /* out of the table, and freed with its last pin */

@@ -1,0 +1,400 @@
+/* The cache and its scheduler, through a loader whose entries can be held back or made to fail. */
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "base/arith.h"
+#include "base/wait.h"
+#include "cache/batch.h"
+#include "cache/offload.h"
+#include "tests/support/buffers.h"
+
+enum { ENTRY_BYTES = 64 * 1024, INDEXES = 256, READERS = 8 };
+
+enum trick { PLAIN, HOLD, HOLD_PAUSED, FAIL_LASTING, FAIL_ONCE, NEED_PREVIOUS, SPLIT };
+
+static struct fixture {
+    struct pz_cache *cache;
+    struct pz_loader loader;
+    enum trick tricks[INDEXES];
+    atomic_uint loads[INDEXES], order[INDEXES], started, computing, most_computing, held;
+    atomic_bool released;
+} the;
+
+static uint8_t value_of(uint64_t index)
+{
+    return (uint8_t)(index * 7 + 1);
+}
+
+static struct pz_want want_of(uint64_t index)
+{
+    return (struct pz_want){.loader = &the.loader, .index = index, .bytes = ENTRY_BYTES};
+}
+
+static void wait_for(atomic_uint *counter, unsigned value)
+{
+    for (int turn = 0; *counter < value; turn++) {
+        CHECK(turn < 200000, "still %u, not %u", *counter, value);
+        usleep(100);
+    }
+}
+
+static void hold(bool paused)
+{
+    if (paused) {
+        the.computing--;
+        pz_cache_pause();
+    }
+    the.held++;
+    while (!the.released)
+        usleep(100);
+    if (paused) {
+        pz_cache_resume();
+        the.computing++;
+    }
+}
+
+static enum pz_status fill_part(void *arg, size_t index, struct pz_error *err)
+{
+    const struct pz_load *load = arg;
+
+    (void)err;
+    /* Neither of the first two parts ends until both have begun, so two threads must be at it. */
+    if (index < 2) {
+        the.held++;
+        wait_for(&the.held, 2);
+    }
+    memset(load->out + index * 1024, value_of(load->want.index), 1024);
+    return PZ_OK;
+}
+
+static enum pz_status follow_previous(const struct pz_load *load, struct pz_error *err)
+{
+    struct pz_want want = want_of(load->want.index - 1);
+    struct pz_entry *previous;
+
+    PZ_TRY(pz_cache_need(load->cache, &want, &previous, err));
+    memset(load->out, pz_entry_bytes(previous)[ENTRY_BYTES - 1] + 7, ENTRY_BYTES);
+    pz_cache_put(load->cache, previous);
+    return PZ_OK;
+}
+
+static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)
+{
+    uint64_t index = load->want.index;
+    enum trick trick = the.tricks[index];
+    unsigned earlier = the.loads[index]++;
+
+    the.order[index] = the.started++;
+    if (trick == FAIL_LASTING || (trick == FAIL_ONCE && earlier == 0))
+        return pz_fail(err, trick == FAIL_ONCE ? PZ_IO : PZ_DAMAGED, "entry %d is bad", (int)index);
+    if (trick == NEED_PREVIOUS)
+        return follow_previous(load, err);
+    if (trick == SPLIT)
+        return pz_parallel_for(load->parallel, ENTRY_BYTES / 1024, fill_part, (void *)load, err);
+
+    unsigned computing = ++the.computing, most = the.most_computing;
+    while (computing > most && !atomic_compare_exchange_weak(&the.most_computing, &most, computing))
+        continue;
+    if (trick != PLAIN && trick != FAIL_ONCE)
+        hold(trick == HOLD_PAUSED);
+    memset(load->out, value_of(index), ENTRY_BYTES);
+    the.computing--;
+    return PZ_OK;
+}
+
+static void never_destroy(struct pz_ref *ref)
+{
+    CHECK(!ref, "the cache dropped a reference that it did not hold");
+}
+
+static void start(unsigned entries, unsigned threads)
+{
+    struct pz_error err;
+
+    memset(&the, 0, sizeof the);
+    pz_ref_init(&the.loader.ref, never_destroy);
+    the.loader.load = load_entry;
+    assert_int_equal(
+        pz_cache_new((uint64_t)entries * (ENTRY_BYTES + 512), threads, &the.cache, &err), PZ_OK);
+}
+
+static int stop(void **state)
+{
+    (void)state;
+    the.released = true;
+    pz_cache_free(the.cache);
+    return the.loader.ref.count == 1 ? 0 : -1;
+}
+
+static void fill_batch(struct pz_batch *batch, uint64_t first, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        batch->wants[batch->count++] = want_of(first + i);
+        batch->bytes += ENTRY_BYTES;
+    }
+}
+
+static enum pz_status read_entries(uint64_t first, size_t count, bool passing, struct pz_error *err)
+{
+    struct pz_batch batch = {.passing = passing};
+    enum pz_status status = PZ_OK;
+
+    fill_batch(&batch, first, count);
+    PZ_TRY(pz_batch_start(the.cache, &batch, err));
+    for (size_t i = 0; i < count && status == PZ_OK; i++) {
+        status = pz_batch_await(the.cache, batch.entries[i], err);
+        for (size_t at = 0; status == PZ_OK && at < ENTRY_BYTES; at += 1021)
+            CHECK(pz_entry_bytes(batch.entries[i])[at] == value_of(first + i), "entry %zu",
+                  first + i);
+    }
+    pz_batch_finish(the.cache, &batch);
+    return status;
+}
+
+static void read_entry(uint64_t index)
+{
+    struct pz_error err;
+
+    CHECK(read_entries(index, 1, false, &err) == PZ_OK, "%s", err.text);
+}
+
+static void prefetch(uint64_t first, size_t count)
+{
+    struct pz_batch batch = {0};
+
+    fill_batch(&batch, first, count);
+    pz_batch_prefetch(the.cache, &batch);
+}
+
+static void run_readers(void *(*reader)(void *), void (*meanwhile)(void))
+{
+    pthread_t threads[READERS];
+    struct rng rngs[READERS];
+
+    for (size_t i = 0; i < READERS; i++) {
+        rngs[i] = (struct rng){i + 1};
+        assert_int_equal(pthread_create(&threads[i], NULL, reader, &rngs[i]), 0);
+    }
+    if (meanwhile)
+        meanwhile();
+    for (size_t i = 0; i < READERS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void *read_first(void *unused)
+{
+    read_entry(0);
+    return unused;
+}
+
+static void release_soon(void)
+{
+    wait_for(&the.held, 1);
+    usleep(20000);
+    the.released = true;
+}
+
+static void readers_that_miss_together_share_one_load(void **state)
+{
+    (void)state;
+    start(32, 4);
+    the.tricks[0] = HOLD;
+    run_readers(read_first, release_soon);
+    assert_int_equal(the.loads[0], 1);
+}
+
+static void the_least_recently_used_entry_goes_first(void **state)
+{
+    (void)state;
+    start(3, 2);
+    for (const char *index = "0120302"; *index; index++)
+        read_entry((uint64_t)(*index - '0'));
+    assert_int_equal(the.started, 4);
+    read_entry(1);
+    assert_int_equal(the.loads[1], 2);
+}
+
+static void a_long_pass_leaves_other_entries_alone(void **state)
+{
+    struct pz_error err;
+
+    (void)state;
+    start(16, 2);
+    assert_int_equal(read_entries(0, 4, false, &err), PZ_OK);
+    for (uint64_t index = 4; index < INDEXES; index++)
+        assert_int_equal(read_entries(index, 1, true, &err), PZ_OK);
+    assert_in_range(pz_cache_bytes(the.cache), 4 * ENTRY_BYTES, 6 * ENTRY_BYTES);
+    assert_int_equal(read_entries(0, 4, false, &err), PZ_OK);
+    assert_int_equal(the.started, INDEXES);
+}
+
+static void only_lasting_failures_are_remembered(void **state)
+{
+    struct pz_error err;
+
+    (void)state;
+    start(8, 2);
+    the.tricks[0] = FAIL_LASTING;
+    the.tricks[1] = FAIL_ONCE;
+    for (int turn = 0; turn < 2; turn++) {
+        assert_int_equal(read_entries(0, 1, false, &err), PZ_DAMAGED);
+        assert_string_equal(err.text, "entry 0 is bad");
+        assert_int_equal(read_entries(1, 1, false, &err), turn ? PZ_OK : PZ_IO);
+    }
+    assert_int_equal(the.loads[0], 1);
+}
+
+static void readers_go_before_prefetches(void **state)
+{
+    struct pz_batch batch = {0};
+    struct pz_error err;
+
+    (void)state;
+    start(64, 1);
+    the.tricks[0] = HOLD;
+    prefetch(0, 10);
+    wait_for(&the.held, 1);
+    fill_batch(&batch, 9, 2);
+    assert_int_equal(pz_batch_start(the.cache, &batch, &err), PZ_OK);
+    the.released = true;
+    wait_for(&the.started, 11);
+    pz_batch_finish(the.cache, &batch);
+    assert_int_equal(the.order[9], 1);
+    assert_int_equal(the.order[10], 2);
+}
+
+static void waiting_loads_leave_the_processors_free(void **state)
+{
+    struct pz_error err;
+
+    (void)state;
+    start(64, 2);
+    for (size_t i = 0; i < 12; i++)
+        the.tricks[i] = HOLD_PAUSED;
+    prefetch(0, 12);
+    wait_for(&the.held, 12);
+    assert_int_equal(read_entries(20, 8, false, &err), PZ_OK);
+    the.released = true;
+    assert_int_equal(read_entries(0, 12, false, &err), PZ_OK);
+    assert_in_range(the.most_computing, 1, 2);
+}
+
+static void loads_can_need_each_other_in_a_tiny_cache(void **state)
+{
+    (void)state;
+    start(2, 2);
+    for (size_t i = 1; i < 20; i++)
+        the.tricks[i] = NEED_PREVIOUS;
+    prefetch(5, 2);
+    read_entry(19);
+    assert_true(the.loads[0] >= 1);
+}
+
+static void idle_threads_take_parts_of_a_load(void **state)
+{
+    (void)state;
+    start(8, 2);
+    the.tricks[3] = SPLIT;
+    read_entry(3);
+    assert_int_equal(the.held, 2);
+}
+
+static bool always(void *unused)
+{
+    return !unused;
+}
+
+static void a_waiting_reader_can_be_interrupted(void **state)
+{
+    struct pz_error err;
+
+    (void)state;
+    start(8, 1);
+    the.tricks[0] = HOLD;
+    pz_set_interrupt_check(always, NULL);
+    assert_int_equal(read_entries(0, 2, false, &err), PZ_INTERRUPTED);
+    pz_set_interrupt_check(NULL, NULL);
+    the.released = true;
+    assert_int_equal(read_entries(0, 2, false, &err), PZ_OK);
+}
+
+static bool accepts_all(struct pz_offloader *self, const struct pz_want *want)
+{
+    return self && want;
+}
+
+/* Does the even entries, and leaves the odd ones to the processors. */
+static void offload(struct pz_offloader *self, const struct pz_load *loads, bool *done,
+                    size_t count)
+{
+    (void)self;
+    for (size_t i = 0; i < count; i++)
+        if ((done[i] = loads[i].want.index % 2 == 0))
+            memset(loads[i].out, value_of(loads[i].want.index), ENTRY_BYTES);
+    the.held++;
+}
+
+static void a_device_takes_the_far_end_of_the_queue(void **state)
+{
+    static struct pz_offloader offloader = {1, 4L * ENTRY_BYTES, 8L * ENTRY_BYTES, accepts_all,
+                                            offload};
+    struct pz_error err;
+
+    (void)state;
+    start(128, 1);
+    pz_cache_set_offloader(the.cache, &offloader);
+    the.tricks[0] = HOLD;
+    prefetch(0, 32);
+    wait_for(&the.held, 2);
+    the.released = true;
+    assert_int_equal(read_entries(0, 32, false, &err), PZ_OK);
+    assert_int_equal(the.loads[2], 1);
+    assert_int_equal(the.loads[30], 0);
+    assert_int_equal(the.loads[31], 1);
+}
+
+static void *read_at_random(void *rng)
+{
+    struct pz_error err;
+
+    for (int turn = 0; turn < 300; turn++) {
+        prefetch(rng_below(rng, 40), rng_below(rng, 4));
+        CHECK(read_entries(rng_below(rng, 40), 1 + rng_below(rng, 2), rng_below(rng, 2), &err) ==
+                  PZ_OK,
+              "%s", err.text);
+        CHECK(pz_cache_bytes(the.cache) <= pz_cache_budget(the.cache), "over the budget");
+    }
+    return NULL;
+}
+
+static void many_readers_stay_within_the_budget(void **state)
+{
+    (void)state;
+    start(8, 3);
+    run_readers(read_at_random, NULL);
+    assert_in_range(the.most_computing, 1, 3);
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_teardown(name, stop)
+    const struct CMUnitTest tests[] = {
+        TEST(readers_that_miss_together_share_one_load),
+        TEST(the_least_recently_used_entry_goes_first),
+        TEST(a_long_pass_leaves_other_entries_alone),
+        TEST(only_lasting_failures_are_remembered),
+        TEST(readers_go_before_prefetches),
+        TEST(waiting_loads_leave_the_processors_free),
+        TEST(loads_can_need_each_other_in_a_tiny_cache),
+        TEST(idle_threads_take_parts_of_a_load),
+        TEST(a_waiting_reader_can_be_interrupted),
+        TEST(a_device_takes_the_far_end_of_the_queue),
+        TEST(many_readers_stay_within_the_budget),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
