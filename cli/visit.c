@@ -116,10 +116,12 @@ static enum pz_status visit_dataset(const struct pz_survey *survey, struct pz_vi
 
     const char *problem = json_string_value(json_object_get(finding->facts, "error"));
     visit->outcome = PZ_VISIT_FOUND;
-    if (problem && is_rawless(problem))
+    if (problem && is_rawless(problem)) {
         finding->kind = PZ_FOUND_RAWLESS;
-    else if (problem)
+        json_object_del(finding->facts, "error");
+    } else if (problem) {
         note_problem(visit, PZ_FOUND_UNREADABLE, problem);
+    }
     return PZ_OK;
 }
 

@@ -1,0 +1,65 @@
+# pzfs check
+load helpers
+load samples
+
+@test "check passes sound files, and counts each dataset once" {
+    in_python "$SRC" <<'END'
+import os, sys, h5py, numpy as np
+os.chdir(sys.argv[1])
+with h5py.File("master.h5", "w") as master:
+    for number in range(1, 41):
+        with h5py.File(f"part{number}.h5", "w") as f:
+            f.create_dataset("data", data=np.ones((2, 16, 16), "uint16"), compression="gzip")
+            f["again"] = f["data"]
+        master[f"data_{number:06}"] = h5py.ExternalLink(f"part{number}.h5", "/data")
+    master["words"], master["null"] = ["a", "bc"], h5py.Empty("f4")
+END
+    for path in "$SRC" "$SRC/master.h5"; do
+        run -0 pzfs check "$path"
+        [[ $output == 'Checked 40 datasets, 40.0 KiB: 0 failures' ]]
+    done
+    run -0 pzfs check "$SRC/master.h5/data_stack"
+    [[ $output == 'Checked 1 dataset, 40.0 KiB: 0 failures' ]]
+}
+
+@test "check lists each bad chunk with its frames" {
+    make_scan
+    damage_chunk "$SCAN" entry/data 0
+    damage_chunk "$SCAN" entry/data 2
+    run -1 pzfs check "$SRC"
+    [[ ${lines[0]} == "$SCAN/entry/data: frames 0-1: "*gzip* ]]
+    [[ ${lines[1]} == "$SCAN/entry/data: frames 4-5: "* ]]
+    [[ ${lines[2]} == *': 2 failures' ]]
+    run -0 pzfs check "$SCAN/entry/data@2:4"
+}
+
+@test "check fails for what cannot be opened, and goes on" {
+    make_scan
+    head -c 2000 "$SCAN" >"$SRC/cut.h5"
+    head -c 300 "$DATA/lc/mixed.pzc" >"$SRC/cut.pzc"
+    in_python "$SRC/virtual.h5" <<'END'
+import sys, h5py
+layout = h5py.VirtualLayout((4,), "u1")
+layout[:] = h5py.VirtualSource("absent.h5", "data", (4,))
+h5py.File(sys.argv[1], "w").create_virtual_dataset("data", layout)
+END
+    cd "$SRC"
+    run -1 pzfs check .
+    [[ $output == 'cut.h5: '*$'\ncut.pzc'*$'\nvirtual.h5/data: '*absent.h5*': 3 failures' ]]
+    run -0 pzfs check virtual.h5 -o missing=fill
+}
+
+@test "a dangling link is a warning" {
+    in_python "$SRC/a.h5" <<<'import sys, h5py
+h5py.File(sys.argv[1], "w")["data"] = h5py.ExternalLink("absent.h5", "/data")'
+    run -0 pzfs check "$SRC"
+    [[ ${lines[0]} == *'a.h5/data: warning: dangling link to '*absent.h5* ]]
+}
+
+@test "check shows progress and an estimate on a terminal only" {
+    make_zeros "$SRC/zeros.h5" 1000000000
+    run on_terminal timeout 1 "$PZFS" check "$SRC"
+    [[ $output == *'Checking ['*'% of '*'/s, '*' left'* ]]
+    run -124 timeout 0.5 "$PZFS" check "$SRC"
+    [[ -z $output ]]
+}

@@ -1,0 +1,83 @@
+# Selections by name, against NumPy.
+load helpers
+
+# make_scan CHUNKS: 64 projections of 128x128 uint16, 2 MiB in all, and its sinograms.
+make_scan() {
+    in_python "$SRC" "$1" <<'EOF'
+import sys, h5py, numpy as np
+data = np.random.default_rng(1).integers(0, 4096, (64, 128, 128), "uint16")
+with h5py.File(sys.argv[1] + "/scan.h5", "w") as f:
+    f.create_dataset("data", data=data, chunks=eval(sys.argv[2]), compression="gzip")
+data.transpose(1, 0, 2).tofile(sys.argv[1] + "/sinograms")
+EOF
+}
+
+@test "random selections over random chunk grids equal NumPy's" {
+    mount_pzfs -o cache_size=4M "$SRC"
+    timeout -k 5 120 "$PYTHON" "$E2E/random_selections.py" "$SRC" "$MNT" 1
+}
+
+@test "a selection decodes only the chunks that it touches" {
+    make_scan 8,16,128
+    mount_pzfs "$SRC"
+    timeout 10 cat "$MNT/scan.h5/data@:,40,:.raw" >/dev/null
+    [[ $(pzfs_stat bytes_decoded) == $((64 * 16 * 128 * 2)) ]]
+    timeout 10 cat "$MNT/scan.h5/data@::-32,::112.raw" >/dev/null
+    [[ $(pzfs_stat bytes_decoded) == $((64 * 16 * 128 * 2 + 4 * 8 * 16 * 128 * 2)) ]]
+}
+
+@test "a stack of sinograms decodes the volume once if it fits in the cache" {
+    make_scan 1,128,128
+    mount_pzfs "$SRC"
+    same_bytes "$MNT/scan.h5/data@axes=1,0,2.raw" "$SRC/sinograms"
+    [[ $(pzfs_stat bytes_decoded) == $((2 << 20)) ]]
+}
+
+@test "a stack of sinograms four times the cache is not decoded once for each" {
+    in_python "$SRC" <<'EOF'
+import sys, h5py, numpy as np
+data = np.random.default_rng(1).integers(0, 4096, (128, 256, 512), "uint16")
+with h5py.File(sys.argv[1] + "/scan.h5", "w") as f:
+    f.create_dataset("data", data=data, chunks=(1, 256, 512), fletcher32=True)
+data.transpose(1, 0, 2).tofile(sys.argv[1] + "/sinograms")
+EOF
+    mount_pzfs -o cache_size=8M,threads=2 "$SRC"
+    same_bytes "$MNT/scan.h5/data@axes=1,0,2.raw" "$SRC/sinograms"
+    (($(pzfs_stat bytes_decoded) <= 16 * (32 << 20)))
+}
+
+@test "a bad selection does not exist, and the log says why" {
+    make_scan 1,128,128
+    mount_pzfs "$SRC"
+    for name in data@64.raw data@::0.npy data@axes=0,0,1.tif data@x.json; do
+        LC_ALL=C run ! timeout 10 stat "$MNT/scan.h5/$name"
+        [[ $output == *'No such file'* ]]
+    done
+    run pzfs_errors
+    [[ $output == *'index 64 is outside axis 0'*'step cannot be zero'*'axis 0 twice'*'not "x"'* ]]
+}
+
+@test "a dataset's own name wins over a selection, and can be selected from" {
+    in_python "$SRC" <<'EOF'
+import sys, h5py, numpy as np
+with h5py.File(sys.argv[1] + "/n.h5", "w") as f:
+    for name, text in [("a", "abc"), ("a@1", "def"), ("50% é@x", "ghi")]:
+        f[name] = np.frombuffer(text.encode(), "uint8")
+EOF
+    mount_pzfs "$SRC"
+    [[ $(cd "$MNT/n.h5" && timeout 10 cat a@1.raw a@2.raw a@1@::-1.raw '50% é@x@1...raw') == defcfedhi ]]
+}
+
+@test "looking up ever more names does not grow memory" {
+    make_scan 1,128,128
+    mount_pzfs "$SRC"
+    in_python "$MNT/scan.h5" "$(daemon_pid)" <<'EOF'
+import os, sys
+def resident_after(names):
+    for i in names:
+        assert os.stat(f"{sys.argv[1]}/data@:{64 + i}.raw").st_size == 2 << 20
+    return int(open(f"/proc/{sys.argv[2]}/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+before = resident_after(range(55000))
+assert resident_after(range(55000, 80000)) - before < 2 << 20
+EOF
+}
