@@ -139,7 +139,8 @@ static void random_ranges_of_random_selections(void **state)
 
     (void)state;
     for (int turn = 0; turn < 400; turn++) {
-        struct grid grid = {.array = {{PZ_RECORD, 1 + (uint32_t)rng_below(&rng, 8)}, turn % 5}};
+        struct grid grid = {.array.dtype = {PZ_RECORD, 1 + (uint32_t)rng_below(&rng, 8)},
+                            .array.rank = turn % 5};
         struct pz_cache *cache = caches[turn % 2];
         struct pz_selection selection = {0};
         for (unsigned axis = 0; axis < grid.array.rank; axis++) {
