@@ -134,7 +134,7 @@ def pack(raw, out, meta, *more):
     subprocess.run([PZFS, "pack", "-", out, "--force", "--shape", str(meta["shape"]), "--dtype",
                     meta["dtype"], *more], input=raw, check=True)
 
-for name in "example one n8193 mixed noise zeros raw-limit delta-1d delta-2d".split():
+for name in "example one n8193 mixed noise zeros raw-limit delta-int16 delta-2d".split():
     vector = data / f"lc/{name}.pzc"
     raw = subprocess.check_output([PZFS, "cat", vector / "data.raw"])
     pack(raw, "a.pzc", split(vector)[0], "--codec", "lc", *["--delta"] * ("delta" in name))

@@ -14,7 +14,13 @@ seeds = range(int(os.environ.get("PZFS_TEST_SEEDS", 100)))
 for seed in seeds:
     write_random(seed)
 for seed in seeds:
-    check(f"{seed}.h5", "v")
+    with h5py.File(f"{SRC}/{seed}.h5") as file:
+        sound = all(m.vspace.get_select_npoints() == m.src_space.get_select_npoints()
+                    for m in file["v"].virtual_sources())
+    if sound:
+        check(f"{seed}.h5", "v")
+    else:  # HDF5 1.10 stores a few unions wrongly, and cannot read it back.
+        check_refused(f"{seed}.h5", "v", "does not fit")
 EOF
 }
 
