@@ -142,11 +142,11 @@ static enum pz_status visit_error_file(struct pz_tree *tree, struct pz_visit *vi
     return PZ_OK;
 }
 
-/* Each dataset is met once, as its .json. */
+/* Each dataset is met once, as its .json. A link among folders only ever leads back up. */
 static bool is_of_interest(enum pz_node_kind kind, enum pz_view view)
 {
-    if (kind == PZ_NODE_VIEW)
-        return view == PZ_VIEW_JSON;
+    if (kind == PZ_NODE_VIEW || kind == PZ_NODE_LINK)
+        return view == PZ_VIEW_JSON || view == PZ_VIEW_COUNT;
     return kind != PZ_NODE_FRAMES && kind != PZ_NODE_CONTROL;
 }
 
@@ -196,8 +196,7 @@ static enum pz_status visit_link(struct pz_tree *tree, struct pz_visit *visit, s
     PZ_TRY(pz_tree_walk(tree, link->parent, link->name, &target, err));
     visit->finding.node = target;
     PZ_DROP(link);
-    if (is_of_interest(target->kind, target->view))
-        visit->outcome = PZ_VISIT_LINK;
+    visit->outcome = PZ_VISIT_LINK;
     return PZ_OK;
 }
 

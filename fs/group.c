@@ -110,7 +110,7 @@ static enum pz_status list_whole_name(struct pz_tree *tree, struct pz_node *node
                                       struct pz_names *names, const struct pz_shown *shown,
                                       struct pz_directory *out, struct pz_error *err)
 {
-    struct pz_name name = {.text = shown->text, .kind = PZ_NODE_GROUP};
+    struct pz_name name = {.text = shown->text, .kind = PZ_NODE_GROUP, .view = PZ_VIEW_COUNT};
 
     if (shown->item->kind == PZ_ITEM_DANGLING) {
         name.kind = PZ_NODE_DANGLING;

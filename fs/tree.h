@@ -76,8 +76,8 @@ struct pz_directory;
 struct pz_name {
     const char *text; /* valid until the next call on the directory */
     enum pz_node_kind kind;
-    enum pz_view view;
-    bool is_slow; /* to look up, because something must be opened first */
+    enum pz_view view; /* of a dataset's file or a link to one; PZ_VIEW_COUNT for a group's link */
+    bool is_slow;      /* to look up, because something must be opened first */
 };
 
 enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,

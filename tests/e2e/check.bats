@@ -12,6 +12,7 @@ with h5py.File("master.h5", "w") as master:
             f.create_dataset("data", data=np.ones((2, 16, 16), "uint16"), compression="gzip")
             f["again"] = f["data"]
         master[f"data_{number:06}"] = h5py.ExternalLink(f"part{number}.h5", "/data")
+    master["whole.raw"] = h5py.ExternalLink("part40.h5", "/")
     master["words"], master["null"] = ["a", "bc"], h5py.Empty("f4")
 END
     for path in "$SRC" "$SRC/master.h5"; do
