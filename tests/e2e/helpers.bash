@@ -221,3 +221,16 @@ mount_slow_storage() {
     mkdir -p "$SLOW"
     timeout 30 "$PZFS_BUILD/tests/tools/slowfs" "$SRC" "$SLOW" "$1" 3>&-
 }
+
+# with_hdf5_files <<EOF: with_scenes, and all of hdf5_files.py too.
+with_hdf5_files() {
+    { echo "from hdf5_files import *"; cat; } | with_scenes "$@"
+}
+
+# The folder that holds tests/tools/moody_plugin.c, built.
+MOODY=$PZFS_BUILD/tests/plugins
+
+# Whether $PZFS uses HDF5 1.10, which cannot read all that later releases write.
+hdf5_is_old() {
+    ldd "$PZFS" | grep -q 'libhdf5.*\.so\.103 '
+}

@@ -6,8 +6,7 @@ load helpers
 check_folder() {
     local folder=$1 options=$2 table result=0 have=()
     shift 2
-    # Unless it is the old HDF5 1.10, the library reads what newer ones wrote.
-    ldd "$PZFS" | grep -q 'libhdf5.*\.so\.103 ' || have=(--have needs-hdf5-1.14)
+    hdf5_is_old || have=(--have needs-hdf5-1.14)
     mount_pzfs -o "$options" "$folder"
     for table in "$folder"/expected*.tsv; do
         check_table "$table" "${have[@]}" "$@" || result=1
