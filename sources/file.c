@@ -20,7 +20,8 @@ enum { OPEN_MAX_IDLE = 1024, IDLE_SECONDS = 2 };
 
 struct pooled_file {
     struct pz_file file;
-    atomic_bool may_grow;
+    atomic_uint_fast64_t mark_at; /* 0 unless it may grow */
+    atomic_uchar mark_bits;
     atomic_bool lacks_nowait, was_quick;
     /* Under the pool's lock */
     int fd;
@@ -207,6 +208,14 @@ void pz_file_give_back(struct pz_file *file)
         close_oldest(0);
 }
 
+static bool is_marked(const struct pooled_file *self, int fd)
+{
+    uint8_t mark;
+
+    return self->mark_at && pread(fd, &mark, 1, (off_t)self->mark_at) == 1 &&
+           (mark & self->mark_bits) == self->mark_bits;
+}
+
 static enum pz_status check(const struct pooled_file *self, int fd, struct pz_error *err)
 {
     struct stat st;
@@ -215,7 +224,7 @@ static enum pz_status check(const struct pooled_file *self, int fd, struct pz_er
         return pz_fail_errno(err, errno, "cannot read");
     struct pz_version now = pz_version_of(&st);
     if (pz_version_equal(&now, &self->file.version) ||
-        (self->may_grow && now.size >= self->file.version.size))
+        (now.size >= self->file.version.size && is_marked(self, fd)))
         return PZ_OK;
     return fail_changed(err);
 }
@@ -285,7 +294,7 @@ enum pz_status pz_file_read(struct pz_file *file, void *out, size_t length, uint
     int fd, error = 0;
 
     PZ_TRY(pz_file_borrow(file, &fd, err));
-    if (pz_add(offset, length, &end) && end <= (self->may_grow ? INT64_MAX : file->version.size)) {
+    if (pz_add(offset, length, &end) && end <= (self->mark_at ? INT64_MAX : file->version.size)) {
         size_t done = read_cached(self, fd, out, length, offset);
         if ((missing -= done) > 0)
             error = read_waiting(self, fd, (uint8_t *)out + done, &missing, offset + done);
@@ -303,12 +312,8 @@ enum pz_status pz_file_read(struct pz_file *file, void *out, size_t length, uint
     return status;
 }
 
-void pz_file_allow_growth(struct pz_file *file)
+void pz_file_allow_growth(struct pz_file *file, uint64_t mark_at, uint8_t bits)
 {
-    pooled(file)->may_grow = true;
-}
-
-bool pz_file_may_grow(const struct pz_file *file)
-{
-    return pooled(file)->may_grow;
+    pooled(file)->mark_bits = bits;
+    pooled(file)->mark_at = mark_at;
 }

@@ -37,8 +37,10 @@ enum pz_status pz_file_check(struct pz_file *file, struct pz_error *err);
 enum pz_status pz_file_borrow(struct pz_file *file, int *fd, struct pz_error *err);
 void pz_file_give_back(struct pz_file *file);
 
-/* Declares that the file's writer only appends, so that from now on only shrinking is a change. */
-void pz_file_allow_growth(struct pz_file *file);
-bool pz_file_may_grow(const struct pz_file *file);
+/*
+ * Declares that the file's writer only appends, for as long as the byte at `mark_at` (above 0) has
+ * all of `bits` set. Until then only shrinking is a change.
+ */
+void pz_file_allow_growth(struct pz_file *file, uint64_t mark_at, uint8_t bits);
 
 #endif

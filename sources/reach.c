@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "sources/growing.h"
 #include "sources/paths.h"
 #include "sources/recognise.h"
 
@@ -113,7 +114,7 @@ enum pz_status pz_reach_stat(const struct pz_reach *reach, const char *path, str
 static enum pz_status make_file(const struct pz_reach *reach, const char *path, const char *real,
                                 const struct stat *st, struct pz_file **out, struct pz_error *err)
 {
-    struct pz_version version = pz_version_of(st);
+    struct pz_version version = pz_growing_version(st);
 
     if (!S_ISREG(st->st_mode))
         return pz_fail(err, PZ_UNSUPPORTED, "%s: not a regular file", label_of(reach, path));
@@ -170,7 +171,7 @@ static enum pz_status try_path(const struct pz_reach *reach, const struct pz_fil
     struct stat st;
     struct pz_file *file = NULL;
     enum pz_status status = resolve(reach, path, real, &st, err);
-    struct pz_version version = status == PZ_OK ? pz_version_of(&st) : (struct pz_version){0};
+    struct pz_version version = status == PZ_OK ? pz_growing_version(&st) : (struct pz_version){0};
 
     pz_basis_add(basis, path, &version);
     PZ_TRY(status);
@@ -227,7 +228,7 @@ bool pz_reach_confirms(const struct pz_reach *reach, const struct pz_basis *basi
         struct stat st;
         struct pz_version now = {0};
         if (pz_path_resolve(basis->items[i].path, reach->mountpoint, real, &st) == 0)
-            now = pz_version_of(&st);
+            now = pz_growing_version(&st);
         if (!pz_version_equal(&now, &basis->items[i].version))
             return false;
     }

@@ -59,15 +59,14 @@ struct pz_request {
     uint64_t box_start[PZ_RANK_MAX], box_count[PZ_RANK_MAX];
 };
 
-enum {
-    PZ_REPLY_OPENED = 1,  /* libhdf5 opened the file for this request */
-    PZ_REPLY_GROWING = 2, /* the file is marked as being written in SWMR mode */
-};
+/* The superblock's flags while a writer has the file open in SWMR mode. */
+enum { PZ_HDF5_SWMR_MARK = 0x05 };
 
 /* The body follows. After a failure it is the message. */
 struct pz_reply_header {
     uint32_t status;
-    uint32_t flags;
+    uint32_t opened;       /* not 0 if libhdf5 opened the file for this request */
+    uint64_t swmr_mark_at; /* where the file has that mark; otherwise 0 */
     uint64_t body_bytes;
 };
 

@@ -7,6 +7,7 @@
 #include "base/counters.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "sources/growing.h"
 #include "sources/hdf5/process.h"
 #include "sources/hdf5/suspects.h"
 
@@ -235,10 +236,12 @@ enum pz_status pz_workers_ask(struct pz_workers *workers, const struct pz_questi
         status = pz_error_status(err);
     else if (header.status != PZ_OK)
         status = pz_reply_failure(header.status, (const char *)answer.body, answer.length, err);
-    if (fate == PZ_FATE_ANSWERED && header.flags & PZ_REPLY_OPENED)
+    if (fate == PZ_FATE_ANSWERED && header.opened)
         pz_count(PZ_HDF5_OPENS, 1);
-    if (fate == PZ_FATE_ANSWERED && header.flags & PZ_REPLY_GROWING)
-        pz_file_allow_growth(question->file);
+    if (fate == PZ_FATE_ANSWERED && header.swmr_mark_at) {
+        pz_file_allow_growth(question->file, header.swmr_mark_at, PZ_HDF5_SWMR_MARK);
+        pz_growing_note(question->file);
+    }
 
     /* A file that changed under libhdf5 explains any failure, and spoils any success. */
     if (status != PZ_INTERRUPTED && pz_file_check(question->file, err) != PZ_OK)

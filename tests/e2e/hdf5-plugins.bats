@@ -73,7 +73,7 @@ def filters(properties):
     properties.set_filter(h5py.h5z.FILTER_LZF, h5py.h5z.FLAG_OPTIONAL)
     properties.set_filter(MOODY, h5py.h5z.FLAG_OPTIONAL)
 
-data = np.arange(5000, dtype=">u4") // 7
+data = (np.arange(5000) // 7).astype(">u4")
 with h5py.File(SRC / "a.h5", "w") as file:
     plain = file.create_dataset("plain", data=data, chunks=(2048,), shuffle=True, compression="lzf")
     mixed = create(file, "mixed", h5py.h5t.STD_U32BE, data.shape, (2048,), filters)

@@ -184,7 +184,8 @@ def same(found, wanted):
 def compare(name, dataset):
     global compared
     try:
-        if dataset.is_virtual or dataset.external or dataset.nbytes > 1 << 20 or dataset.dtype.hasobject:
+        if (dataset.is_virtual or dataset.external or dataset.shape is None
+                or dataset.dtype.hasobject or dataset.nbytes > 1 << 20):
             return
         wanted = np.asarray(dataset[...])
     except (AttributeError, OSError, TypeError, ValueError):

@@ -27,7 +27,16 @@ with h5py.File(SRC / "live.h5", "w", libver="latest") as file:
     for first, handle in zip(firsts, handles):
         assert first + handle.readall() == data[:601].tobytes()
     soon(lambda: raw("live.h5/None") == raw("live.h5/gzip") == data.tobytes())
+    handle = open(MNT / "live.h5/None.raw", "rb", buffering=0)
 soon(holds("live.h5/gzip.raw", data))
+
+# Without the mark, a change is a change again.
+with h5py.File(SRC / "live.h5", "r+") as file:
+    file["None"][-1] = 0
+try:
+    assert handle.readall() == data.tobytes()
+except OSError as error:
+    assert error.errno == errno.ESTALE
 EOF
 }
 

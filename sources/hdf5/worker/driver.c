@@ -195,10 +195,9 @@ hid_t pz_driver_access_list(void)
     return id >= 0 && access >= 0 && H5Pset_driver(access, id, NULL) >= 0 ? access : -1;
 }
 
-enum { MARKED_OPEN = 1, MARKED_SWMR = 4 };
-
 /* What the superblock says of a writer. Only its version 3 keeps that up to date. */
-static enum pz_status read_marks(const struct file *file, unsigned *marks, struct pz_error *err)
+static enum pz_status read_marks(const struct file *file, unsigned *marks, uint64_t *marks_at,
+                                 struct pz_error *err)
 {
     enum { VERSION_AT = 8, MARKS_AT = 11 };
     static const char signature[] = "\211HDF\r\n\032\n";
@@ -208,6 +207,7 @@ static enum pz_status read_marks(const struct file *file, unsigned *marks, struc
             return pz_fail_errno(err, failure, "cannot read it");
         if (memcmp(head, signature, sizeof signature - 1) == 0) {
             *marks = head[VERSION_AT] >= 3 ? head[MARKS_AT] : 0;
+            *marks_at = at + MARKS_AT;
             return PZ_OK;
         }
     }
@@ -215,15 +215,17 @@ static enum pz_status read_marks(const struct file *file, unsigned *marks, struc
                    file->size ? "it has no HDF5 signature" : "it is empty");
 }
 
-enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file, bool *growing,
-                              struct pz_error *err)
+enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
+                              uint64_t *swmr_mark_at, struct pz_error *err)
 {
     enum { SWMR_ATTEMPTS = 26 }; /* libhdf5 doubles its pause each time, from a nanosecond */
     static uint64_t serial;
     struct file offer = {.fd = fd, .serial = ++serial, .size = size};
-    unsigned marks;
-    PZ_TRY(read_marks(&offer, &marks, err));
-    *growing = offer.growing = marks & MARKED_SWMR && marks & MARKED_OPEN;
+    unsigned marks = 0;
+    uint64_t marks_at = 0;
+    PZ_TRY(read_marks(&offer, &marks, &marks_at, err));
+    offer.growing = (marks & PZ_HDF5_SWMR_MARK) == PZ_HDF5_SWMR_MARK;
+    *swmr_mark_at = offer.growing ? marks_at : 0;
 
     PZ_H5_SCOPED hid_t lenient = marks ? H5Pcopy(access) : H5I_INVALID_HID;
     hbool_t yes = true;

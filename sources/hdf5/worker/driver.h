@@ -12,11 +12,11 @@
 hid_t pz_driver_access_list(void);
 
 /*
- * Opens the file behind `fd`, which stays the caller's and must outlive it. `growing` says that
- * it is marked as being written in SWMR mode.
+ * Opens the file behind `fd`, which stays the caller's and must outlive it. `swmr_mark_at` is as
+ * in pz_reply_header.
  */
-enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file, bool *growing,
-                              struct pz_error *err);
+enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
+                              uint64_t *swmr_mark_at, struct pz_error *err);
 
 /* Begins a request. */
 void pz_driver_reset(void);

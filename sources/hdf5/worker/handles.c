@@ -19,7 +19,7 @@ enum {
 struct file {
     hid_t id; /* 0 when unused */
     int fd;
-    bool growing;
+    uint64_t swmr_mark_at;
     struct pz_version version; /* as the daemon names it */
     struct pz_version seen;    /* as it was when opened, which differs only if it is growing */
     uint64_t used, used_ms;
@@ -102,7 +102,7 @@ static bool is_behind(const struct file *file)
 {
     struct pz_version now;
     struct pz_error ignored;
-    return file->growing &&
+    return file->swmr_mark_at &&
            (look_at(file->fd, &now, &ignored) != PZ_OK || !pz_version_equal(&now, &file->seen));
 }
 
@@ -129,17 +129,17 @@ static struct file *find_file(const struct pz_version *version)
 }
 
 enum pz_status pz_handles_file(const struct pz_version *version, int fd, hid_t *out,
-                               uint32_t *flags, struct pz_error *err)
+                               struct pz_reply_header *header, struct pz_error *err)
 {
     struct file *file = find_file(version);
     enum pz_status status = PZ_OK;
     if (!file->id) {
         struct file fresh = {.fd = fd, .version = *version};
-        *flags |= PZ_REPLY_OPENED;
+        header->opened = true;
         status = look_at(fd, &fresh.seen, err);
         if (status == PZ_OK)
-            status =
-                pz_driver_open(fd, fresh.seen.size, access_list, &fresh.id, &fresh.growing, err);
+            status = pz_driver_open(fd, fresh.seen.size, access_list, &fresh.id,
+                                    &fresh.swmr_mark_at, err);
         if (status == PZ_OK)
             *file = fresh;
     }
@@ -148,7 +148,7 @@ enum pz_status pz_handles_file(const struct pz_version *version, int fd, hid_t *
     PZ_TRY(status);
     file->used = ++uses;
     file->used_ms = pz_now_ms();
-    *flags |= file->growing ? PZ_REPLY_GROWING : 0;
+    header->swmr_mark_at = file->swmr_mark_at;
     *out = file->id;
     return PZ_OK;
 }

@@ -8,9 +8,9 @@ enum { PZ_HANDLE_IDLE_MS = 2000 }; /* a file that is unused for so long is close
 
 bool pz_handles_init(void);
 
-/* Takes over `fd`. Adds PZ_REPLY_OPENED and PZ_REPLY_GROWING to `flags` where they apply. */
+/* Takes over `fd`. Sets what `header` says about the file. */
 enum pz_status pz_handles_file(const struct pz_version *version, int fd, hid_t *file,
-                               uint32_t *flags, struct pz_error *err);
+                               struct pz_reply_header *header, struct pz_error *err);
 enum pz_status pz_handles_dataset(hid_t file, const char *path, const struct pz_h5_dataset **out,
                                   struct pz_error *err);
 void pz_handles_close_all(void);

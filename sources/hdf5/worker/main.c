@@ -76,7 +76,7 @@ static bool serve(const struct pz_request *request, const char *path, int fd)
     pz_sandbox_limit_memory(request->shared_bytes);
     pz_driver_reset();
     errno = 0;
-    enum pz_status status = pz_handles_file(&request->version, fd, &file, &header.flags, &err);
+    enum pz_status status = pz_handles_file(&request->version, fd, &file, &header, &err);
     if (status == PZ_OK)
         status = answer(request, file, path, &body, &err);
     if (status == PZ_OK)
