@@ -174,6 +174,14 @@ static void choose_grain(struct pz_mosaic *mosaic)
         pz_tile_grain(tile, volume->grain);
         volume->grain_bytes = pz_tile_source(tile)->grain_bytes;
     }
+    /* Gaps between a detector's modules must not count as further chunks in each layer. */
+    bool in_layer = false;
+    for (unsigned axis = 0; axis < volume->array.rank; axis++) {
+        uint64_t length = volume->array.shape[axis], *grain = &volume->grain[axis];
+        if (in_layer && length > *grain)
+            *grain = pz_div_up(length, (length + *grain / 2) / *grain);
+        in_layer |= *grain > 1;
+    }
 }
 
 static uint64_t layers_of(const struct pz_tile *tile)
