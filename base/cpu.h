@@ -10,7 +10,7 @@ enum pz_isa { PZ_ISA_C, PZ_ISA_NEON, PZ_ISA_AVX2, PZ_ISA_AVX512, PZ_ISA_COUNT };
 /* Ice Lake, Zen 4 and later. Older AVX-512 processors take the AVX2 kernels. */
 #define PZ_TARGET_AVX512                                                                           \
     __attribute__((target("avx2,bmi,bmi2,popcnt,lzcnt,avx512f,avx512bw,avx512dq,avx512vl,"         \
-                          "avx512vbmi,avx512vbmi2,avx512vpopcntdq,avx512bitalg,gfni")))
+                          "avx512cd,avx512vbmi,avx512vbmi2,avx512vpopcntdq,avx512bitalg,gfni")))
 
 /* PZFS_SIMD=c or PZFS_SIMD=avx2 in the environment masks the faster sets off. */
 bool pz_cpu_has(enum pz_isa isa);

@@ -30,14 +30,12 @@ PZ_MANS_TEMPLATE bool pz_fse_interleave(struct pz_fse_run *runs, size_t count, s
 {
     size_t even[PZ_FSE_RUNS_MAX];
     size_t odd[PZ_FSE_RUNS_MAX];
-#pragma GCC unroll 4
-    for (size_t r = 0; r < count; r++) {
+    PZ_MANS_EACH (r, count) {
         even[r] = runs[r].states[0];
         odd[r] = runs[r].states[1];
     }
     for (size_t i = 0; i < 4 * quads; i += 4) {
-#pragma GCC unroll 4
-        for (size_t r = 0; r < count; r++) {
+        PZ_MANS_EACH (r, count) {
             const struct pz_fse_cell *cells = runs[r].cells;
             ptrdiff_t cursor = runs[r].cursor;
             size_t position;
@@ -54,8 +52,7 @@ PZ_MANS_TEMPLATE bool pz_fse_interleave(struct pz_fse_run *runs, size_t count, s
             runs[r].cursor = cursor;
         }
     }
-#pragma GCC unroll 4
-    for (size_t r = 0; r < count; r++) {
+    PZ_MANS_EACH (r, count) {
         runs[r].states[0] = (uint32_t)even[r];
         runs[r].states[1] = (uint32_t)odd[r];
     }

@@ -61,7 +61,20 @@ static bool rans_c(const struct pz_rans_table *table, struct pz_rans_run *runs, 
     return true;
 }
 
-static bool fse_c(struct pz_fse_run *runs, size_t count, size_t quads)
+_Alignas(32) uint8_t pz_rans_refills[256][32];
+
+__attribute__((constructor)) static void tabulate_refills(void)
+{
+    for (uint32_t mask = 0; mask < 256; mask++) {
+        uint32_t next = 0x80800100; /* A shuffle gives 0 for 0x80. */
+        for (size_t lane = 0; lane < 8; lane++) {
+            pz_store_le32(&pz_rans_refills[mask][4 * lane], mask >> lane & 1 ? next : 0x80808080);
+            next += mask >> lane & 1 ? 0x0202 : 0;
+        }
+    }
+}
+
+bool pz_mans_fse_c(struct pz_fse_run *runs, size_t count, size_t quads)
 {
     return pz_fse_loop(runs, count, quads);
 }
@@ -152,8 +165,24 @@ static bool values32_c(const struct pz_mans_rows *rows)
 
 const struct pz_mans_kernels *pz_mans_kernels(enum pz_isa isa)
 {
-    static const struct pz_mans_kernels plain = {rans_c, fse_c, pz_mans_signals_c, values16_c,
-                                                 values32_c};
-    (void)isa;
-    return &plain;
+    static const struct pz_mans_kernels plain = {
+        .rans = rans_c,
+        .fse = pz_mans_fse_c,
+        .signals = pz_mans_signals_c,
+        .values16 = values16_c,
+        .values32 = values32_c,
+    };
+    switch (isa) {
+#if defined(__x86_64__)
+    case PZ_ISA_AVX2:
+        return &pz_mans_kernels_avx2;
+    case PZ_ISA_AVX512:
+        return &pz_mans_kernels_avx512;
+#elif defined(__aarch64__)
+    case PZ_ISA_NEON:
+        return &pz_mans_kernels_neon;
+#endif
+    default:
+        return &plain;
+    }
 }

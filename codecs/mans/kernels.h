@@ -11,6 +11,8 @@
 
 /* For loops that are written once and compiled for several constant arguments. */
 #define PZ_MANS_TEMPLATE static inline __attribute__((always_inline))
+/* A loop that must be unrolled, so that what it indexes stays in registers. */
+#define PZ_MANS_EACH(i, count) _Pragma("GCC unroll 8") for (size_t i = 0; (i) < (count); (i)++)
 
 enum { PZ_RANS_BUCKETS = PZ_RANS_SLOTS / 16 };
 
@@ -84,7 +86,10 @@ struct pz_mans_kernels {
      * steps either fail here or come out as a number above PZ_MANS_STEPS_MAX.
      */
     bool (*signals)(const struct pz_mans_lanes *lanes, uint8_t *steps);
-    /* False for too many steps, or a value outside the type. */
+    /*
+     * False for too many steps, or a value outside the type. Vector kernels only add: flipping all
+     * bits of the center and of the sum subtracts, and a sum that wraps is out of range either way.
+     */
     bool (*values16)(const struct pz_mans_rows *rows);
     bool (*values32)(const struct pz_mans_rows *rows);
 };
@@ -101,7 +106,39 @@ void pz_rans_table_build(const uint16_t frequencies[256], struct pz_rans_table *
 bool pz_rans_row(const struct pz_rans_table *table, struct pz_rans_run *run, size_t row,
                  size_t lanes);
 
-/* The plain kernel, on which the others fall back for lanes that do not suit them. */
+/* The rest is shared between the instruction sets. */
+
+bool pz_mans_fse_c(struct pz_fse_run *runs, size_t count, size_t quads);
+bool pz_mans_fse_avx2(struct pz_fse_run *runs, size_t count, size_t quads);
 bool pz_mans_signals_c(const struct pz_mans_lanes *lanes, uint8_t *steps);
+bool pz_mans_values16_avx2(const struct pz_mans_rows *rows);
+
+/* Words are read backwards in short runs, which hardware does not foresee. Fetch later blocks'. */
+static inline void pz_rans_prefetch(const uint8_t *word)
+{
+    __builtin_prefetch(word + 5 * (size_t)PZ_RANS_BLOCK, 0, 2);
+}
+
+/* For a mask of eight rANS lanes: the byte shuffle that deals words to them, and 0 to the rest. */
+extern uint8_t pz_rans_refills[256][32];
+
+/* Most lanes of flat tiles fit in 32 bits, so a vector can work on several at once. */
+static inline bool pz_mans_lanes_are_short(const struct pz_mans_lanes *lanes)
+{
+    return lanes->lane_bytes <= 4 && (lanes->lane_elements == 8 || lanes->lane_elements == 16);
+}
+
+struct pz_mans_short_lane {
+    int32_t order, stride; /* the shuffle `order` + j * `stride` loads lane j, first bit on top */
+    int32_t mask;          /* its own bits */
+    int32_t closing;       /* the mark that ends it, once the first has been shifted out */
+};
+
+static inline struct pz_mans_short_lane pz_mans_short_lane_of(const struct pz_mans_lanes *lanes)
+{
+    uint32_t lowest = 1U << (32 - 8 * lanes->lane_bytes);
+    return (struct pz_mans_short_lane){0x00010203, (int32_t)lanes->lane_bytes * 0x01010101,
+                                       (int32_t)-lowest, (int32_t)lowest};
+}
 
 #endif
