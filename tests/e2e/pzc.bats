@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# .pzc files through a mount. tables.bats checks upstream's own files.
+
+load helpers
+
+# make_volume NAME SHAPE PACK_OPTION...: a drifting uint16 array as $RAW, packed as $SRC/NAME.pzc.
+make_volume() {
+    RAW=$BATS_TEST_TMPDIR/$1.raw
+    in_python "$RAW" "$2" <<'EOF'
+import sys
+import numpy as np
+shape = [int(n) for n in sys.argv[2].split(",")]
+steps = np.random.default_rng(4).integers(0, 64, shape, np.uint16)
+steps.flat[::9973] = 40000  # too far for a difference that is clipped
+steps.cumsum(axis=0, dtype=np.uint16).tofile(sys.argv[1])
+EOF
+    "$PZFS" pack "$RAW" "$SRC/$1.pzc" --shape "$2" --dtype uint16 "${@:3}"
+}
+
+# read_slice NAME INDEX BYTES: compares one slice with $RAW.
+read_slice() {
+    same_bytes --ignore-initial=$(($2 * $3)) --bytes="$3" "$MNT/$1.pzc/data.raw" "$RAW"
+}
+
+@test "random ranges and selections equal NumPy's, for each codec with and without delta" {
+    local codec
+    for codec in lc mans-p mans-r; do
+        make_volume "$codec" 41,211,173 --codec "$codec"
+        make_volume "$codec-delta" 41,211,173 --codec "$codec" --delta
+    done
+    mount_pzfs -o direct_io,cache_size=1M "$SRC"
+    in_python "$RAW" "$MNT"/*.pzc <<'EOF'
+import os
+import random
+import sys
+import numpy as np
+array = np.fromfile(sys.argv[1], np.uint16).reshape(41, 211, 173)
+raw = array.tobytes()
+random.seed(4)
+assert len(sys.argv[2:]) == 6
+for folder in sys.argv[2:]:
+    fd = os.open(f"{folder}/data.raw", os.O_RDONLY)
+    for _ in range(30):
+        offset, length = random.randrange(len(raw)), random.randrange(200000)
+        assert os.pread(fd, length, offset) == raw[offset:offset + length], (folder, offset)
+    for name, part in (":,100,:", array[:, 100]), ("axes=1,0,2", array.transpose(1, 0, 2)):
+        with open(f"{folder}/data@{name}.raw", "rb") as view:
+            assert view.read() == part.tobytes(), (folder, name)
+EOF
+}
+
+@test "a slice from the middle decodes little else" {
+    make_volume a 128,256,512 --codec lc
+    mount_pzfs -o direct_io "$SRC"
+    read_slice a 64 262144
+    (($(pzfs_stat bytes_decoded) <= 2 << 20))
+}
+
+@test "after one pass over a delta file larger than the cache, a jump is short" {
+    make_volume a 512,128,512 --codec lc --delta
+    mount_pzfs -o direct_io,cache_size=8M "$SRC"
+    same_bytes "$MNT/a.pzc/data.raw" "$RAW"
+    (($(pzfs_stat bytes_decoded) <= 96 << 20))
+    local slice before
+    for slice in 400 399 130 270; do
+        before=$(pzfs_stat bytes_decoded)
+        read_slice a "$slice" 131072
+        (($(pzfs_stat bytes_decoded) - before <= 6 << 20))
+    done
+}
+
+@test "delta slices larger than the cache are read in one pass, and leave no file behind" {
+    make_volume a 24,1024,700 --codec lc --delta
+    mkdir "$BATS_TEST_TMPDIR/spill"
+    TMPDIR=$BATS_TEST_TMPDIR/spill mount_pzfs -o direct_io,cache_size=1M "$SRC"
+    same_bytes "$MNT/a.pzc/data.raw" "$RAW"
+    (($(pzfs_stat bytes_decoded) <= 2 * $(stat -c %s "$RAW")))
+    rmdir "$BATS_TEST_TMPDIR/spill"
+}
+
+@test "the description says what was lost" {
+    cp "$DATA"/lc/delta-{clipped,offset}.pzc "$DATA/pfpl/example.pzc" "$SRC"
+    mount_pzfs "$SRC"
+    timeout 10 jq -e '.codec == "lc" and .delta == "offset" and .lossless and (.lossy | not)' \
+        "$MNT/delta-offset.pzc/data.json"
+    timeout 10 jq -e '.lossless == false and .lossy and .clipped_differences > 0' \
+        "$MNT/delta-clipped.pzc/data.json"
+    timeout 10 jq -e '.codec == "pfpl" and .lossy and .error_bound == 0.001 and .delta == null' \
+        "$MNT/example.pzc/data.json"
+}
+
+@test "a truncated file fails at open, and says so" {
+    head -c -1 "$DATA/lc/mixed.pzc" >"$SRC/payload.pzc"
+    head -c 50 "$DATA/lc/mixed.pzc" >"$SRC/metadata.pzc"
+    mount_pzfs "$SRC"
+    run ! timeout 10 head -c 0 "$MNT/payload.pzc/data.raw"
+    timeout 10 jq -e '.error | contains("truncated")' "$MNT/payload.pzc/data.json"
+    timeout 10 grep truncated "$MNT/metadata.pzc/ERROR.txt"
+}

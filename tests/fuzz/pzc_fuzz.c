@@ -1,0 +1,70 @@
+/* A whole `.pzc` file: described, opened and read at both ends, with a tiny cache. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "sources/file.h"
+#include "sources/format.h"
+#include "tests/support/buffers.h"
+#include "volume/reader.h"
+
+static struct pz_sources sources;
+static char path[] = "/tmp/pzc_fuzz.XXXXXX";
+static int fd;
+
+static void remove_file(void)
+{
+    unlink(path);
+}
+
+static struct pz_file *write_file(const uint8_t *data, size_t size)
+{
+    static struct timespec times[2];
+    struct stat st;
+
+    times[1].tv_sec++; /* so that each input is a new version */
+    CHECK(pwrite(fd, data, size, 0) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0 &&
+              futimens(fd, times) == 0 && fstat(fd, &st) == 0,
+          "cannot write %s", path);
+    struct pz_version version = pz_version_of(&st);
+    return pz_file_new(path, path, "input.pzc", &version);
+}
+
+static void read_ends(struct pz_volume *volume)
+{
+    static uint8_t out[10000];
+    uint64_t bytes = pz_array_bytes(&volume->array);
+    struct pz_flat_read read = {.volume = volume, .length = pz_min(bytes, sizeof out), .out = out};
+    struct pz_error err;
+
+    /* The end of a delta file costs all that comes before it. */
+    read.offset = pz_min(bytes, PZ_MIB) - read.length;
+    (void)pz_volume_read(sources.cache, &read, &err);
+    read.offset = 0;
+    (void)pz_volume_read(sources.cache, &read, &err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct pz_opened opened = {0};
+    struct pz_error err;
+
+    if (!sources.cache) {
+        CHECK(pz_cache_new(128 * PZ_KIB, 1, &sources.cache, &err) == PZ_OK, "%s", err.text);
+        fd = mkstemp(path);
+        CHECK(atexit(remove_file) == 0, "out of memory");
+    }
+    struct pz_file *file = write_file(data, size);
+    json_t *json = json_object();
+    enum pz_status described = pz_format_pzc.describe(&sources, file, "/data", json, &err);
+
+    if (pz_format_pzc.open(&sources, file, "/data", 0, &opened, &err) == PZ_OK) {
+        CHECK(described == PZ_OK, "it opens, but cannot be described");
+        read_ends(opened.volume);
+    }
+    PZ_DROP(opened.volume);
+    json_decref(json);
+    PZ_DROP(file);
+    return 0;
+}
