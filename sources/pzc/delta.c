@@ -22,10 +22,11 @@
 #include "sources/pzc/spill.h"
 
 enum {
-    RESTART_CACHE_SHARE = 4, /* restarts take at most 1/4 of the cache ... */
-    RESTART_DATA_SHARE = 32, /* ... and 1/32 of what is read, since fresh memory is slow */
-    ENTRY_COST_MIN = 4096,
-    WALK_CACHE_SHARE = 16, /* for the buffers of one walk */
+    RESTART_CACHE_SHARE = 8, /* restarts take at most 1/8 of the cache ... */
+    RESTART_SLICES_MIN = 32, /* ... and 1/32 of what is read, since fresh memory is slow */
+    RESTART_PIECE_SHARE = 8, /* each counts as 1/8 of a piece or more, which bounds their number */
+    SPILL_CACHE_SHARE = 4,   /* a larger slice cannot be relied on to stay in the cache */
+    WALK_CACHE_SHARE = 16,   /* for the buffers of one walk */
     LEG_BANDS_MAX = 16,
     LEGS_MAX = 64,
     SPILL_BANDS_MIN = 5, /* fewer are as quickly summed again */
@@ -97,6 +98,26 @@ static void keep_if_restart(const struct piece *piece, int64_t band, const uint8
 
     if (is_restart(piece->sums, band))
         pz_cache_add(piece->sums->cache, &want, edge);
+}
+
+/*
+ * A restart is costly to make and seldom used. Each load touches a few of its column's in turn, so
+ * that they age more slowly than the file's own pieces.
+ */
+static void refresh_restarts(const struct piece *piece)
+{
+    struct pz_pzc_sums *sums = piece->sums;
+    int64_t count = sums->bands / sums->restart_bands;
+    int64_t turn = (int64_t)pz_min(sums->band_slices, RESTART_PIECE_SHARE);
+
+    for (int64_t i = 0; i < turn && i < count; i++) {
+        int64_t restart = (piece->band * turn + i) % count;
+        struct pz_want want = edge_want(piece, (restart + 1) * sums->restart_bands - 1);
+        struct pz_entry *entry = pz_cache_find(sums->cache, &want, false);
+
+        if (entry)
+            pz_cache_put(sums->cache, entry);
+    }
 }
 
 static enum pz_status check_column(const struct piece *piece, struct pz_error *err)
@@ -357,14 +378,16 @@ enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_
         PZ_TRY(status);
     }
     keep_if_restart(&piece, piece.band, own_edge(&piece));
+    refresh_restarts(&piece);
     return PZ_OK;
 }
 
 static int64_t restart_spacing(const struct pz_pzc_sums *sums)
 {
-    uint64_t cost = pz_max(sums->slice_bytes, ENTRY_COST_MIN);
+    uint64_t cost =
+        pz_max(sums->slice_bytes, pz_stored_piece_bytes(sums->cache) / RESTART_PIECE_SHARE);
     uint64_t affordable = pz_cache_budget(sums->cache) / RESTART_CACHE_SHARE / cost;
-    uint64_t closest = pz_div_up(RESTART_DATA_SHARE, sums->band_slices);
+    uint64_t closest = pz_div_up(RESTART_SLICES_MIN, sums->band_slices);
 
     return (int64_t)pz_max(closest, (uint64_t)sums->bands / (affordable + 1) + 1);
 }
@@ -399,7 +422,7 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
     pz_ref_init(&sums->edges.ref, NULL); /* never dropped */
     sums->restart_bands = restart_spacing(sums);
 
-    if (sums->slice_bytes > pz_cache_budget(sums->cache) / RESTART_CACHE_SHARE &&
+    if (sums->slice_bytes > pz_cache_budget(sums->cache) / SPILL_CACHE_SHARE &&
         sums->bands >= SPILL_BANDS_MIN) {
         sums->spill = pz_spill_new(sums->columns, column_bytes);
         if (!sums->spill) {
