@@ -1,0 +1,100 @@
+# Installation, the package, the manual page and completion. Nothing here changes the machine.
+load helpers
+load samples
+
+make_here() {
+    MAKEFLAGS='' make -s -C "$PZFS_ROOT" O="$(realpath --relative-to="$PZFS_ROOT" "$PZFS_BUILD")" "$@"
+}
+
+# The flags and options that a text introduces at the start of a line.
+terms() {
+    grep -oP '^ {2,7}\K((-\w, )?--[a-z-]+|[a-z_]+=|allow_other$|allow_other  |direct_io)' |
+        tr -d ' ' | sort -u
+}
+
+# complete_line TEXT: what Tab offers at the end of "pzfs TEXT".
+complete_line() {
+    # shellcheck source=cli/completion.bash
+    source "$PZFS_ROOT/cli/completion.bash"
+    local COMP_LINE="pzfs $1" COMP_WORDS=("$PZFS") COMPREPLY
+    local COMP_POINT=${#COMP_LINE}
+    _pzfs || true
+    echo "${COMPREPLY[*]}"
+}
+
+@test "install honours PREFIX and DESTDIR, and uninstall takes every file back" {
+    make_scan
+    stage="$BATS_TEST_TMPDIR/the stage"
+    make_here install DESTDIR="$stage" PREFIX=/opt/pz
+    cd "$stage/opt/pz"
+    ls share/man/man1/pzfs.1 share/bash-completion/completions/pzfs lib/pzfs/plugin/*.so
+    timeout 20 bin/pzfs cat "$SCAN/entry/data.raw" | cmp - "$RAW"
+    make_here uninstall DESTDIR="$stage" PREFIX=/opt/pz
+    [[ -z $(find "$stage" ! -type d) ]]
+}
+
+@test "the package names its libraries and fuse3, and its program and plugins work" {
+    require_package dpkg-dev hdf5-tools
+    make_scan
+    make_here deb DEB_WORK="$BATS_TEST_TMPDIR/deb"
+    cd "$BATS_TEST_TMPDIR"
+    depends=", $(dpkg-deb -f pzfs_*.deb Depends)"
+    for package in fuse3 libfuse3 libhdf5 libzstd libgomp libc6; do
+        [[ $depends == *", $package"* ]] || fail "$package is not in $depends"
+    done
+    run ! grep -v '^[d-]rw.r-.r-. root/root ' <(dpkg-deb -c pzfs_*.deb)
+    dpkg-deb -x pzfs_*.deb root
+    timeout 20 root/usr/bin/pzfs cat "$SCAN/entry/data.raw" | cmp - "$RAW"
+    pzfs pack "$RAW" lc.h5 --shape 6,40,50 --dtype uint16 --codec lc
+    HDF5_PLUGIN_PATH=$(dirname "$(find root -name '*.so' -print -quit)") \
+        h5dump -d data -b LE -o dumped lc.h5
+    cmp dumped "$RAW"
+}
+
+@test "mount -t fuse.pzfs and an fstab line work" {
+    require_root
+    require_fuse
+    make_scan
+    # mount(8) finds the program by its usual PATH, so a private namespace puts it there.
+    mkdir "$BATS_TEST_TMPDIR/bin"
+    cp "$PZFS" "$BATS_TEST_TMPDIR/bin/pzfs"
+    unshare -m true || skip "there are no mount namespaces here"
+    echo "${SCAN// /\\040} $MNT fuse.pzfs defaults,noauto,nofail,_netdev,x-systemd.automount,views=npy 0 0" \
+        >"$BATS_TEST_TMPDIR/fstab"
+    timeout -k 5 60 unshare -m bash -eux -s "$BATS_TEST_TMPDIR" "$RAW" 3>&- <<'END'
+mount --bind "$1/bin" /usr/local/bin
+trap 'umount -l "$MNT" 2>/dev/null || true' EXIT
+mount -t fuse.pzfs -o ro,noatime,cache_size=8M "$SRC" "$MNT"
+cmp "$MNT/day 1/scan.h5/entry/data.raw" "$2"
+umount "$MNT"
+mount -T "$1/fstab" "$MNT"
+ls "$MNT/scan.h5/entry" | grep data.npy
+END
+}
+
+@test "the manual page, the reference and completion know the same terms as --help" {
+    require_package groff-base
+    manual=$(groff -man -Tascii -P-cbou -ww "$PZFS_ROOT/docs/pzfs.1" 2>"$BATS_TEST_TMPDIR/warnings")
+    diff /dev/null "$BATS_TEST_TMPDIR/warnings"
+    diff <(pzfs --help | terms) <(terms <<<"$manual")
+    diff <(pzfs --help | grep -oP '^  pzfs \K\S+') <(sed -n '/^SYNOPSIS/,/^$/p' <<<"$manual" | grep -oP '^ +pzfs \K\S+')
+    (($(terms <<<"$manual" | wc -l) > 20))
+    offered=" $(complete_line -; complete_line 'ls -'; complete_line 'pack -'; complete_line '-o ')"
+    for term in $(terms <<<"$manual"); do
+        [[ $offered == *"${term#*,}"* ]] || fail "completion lacks $term"
+        grep -qF -- "${term#*,}" "$PZFS_ROOT/docs/reference.md" || fail "the reference lacks $term"
+    done
+}
+
+@test "completion offers commands, options, values and datasets" {
+    make_scan
+    cd "$SRC"
+    [[ $(complete_line ch) == check ]]
+    [[ $(complete_line '-o direct_io,thr') == direct_io,threads= ]]
+    [[ $(complete_line '-o threads=2,mis') == 2,missing= ]]
+    [[ $(complete_line 'cat -o backend=cu') == cuda ]]
+    [[ $(complete_line '-o views=tif+n') == tif+npy ]]
+    [[ $(complete_line 'pack a b --dtype uint1') == uint16 ]]
+    [[ $(complete_line 'cat day\ 1/sc') == 'day 1/scan.h5' ]]
+    [[ $(complete_line 'cat day\ 1/scan.h5/e') == 'day 1/scan.h5/entry/data.raw' ]]
+}
