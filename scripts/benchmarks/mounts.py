@@ -2,7 +2,6 @@
 
 import json
 import os
-import select
 import subprocess
 import tempfile
 import threading
@@ -31,7 +30,7 @@ def mounted(command: Callable[[Path], list[object]]) -> Iterator[Path]:
         try:
             yield path
         finally:
-            subprocess.run(["fusermount3", "-uz", path], check=True, timeout=PATIENCE)
+            subprocess.run(["fusermount3", "-quz", path], timeout=PATIENCE)
     finally:
         path.rmdir()
 
@@ -91,9 +90,6 @@ class Mount:
 @contextmanager
 def pzfs(source: Path, *options: str) -> Iterator[Mount]:
     with mounted(lambda path: [PZFS, *options_for(*options), source, path]) as path:
-        daemon = int(subprocess.check_output(["pgrep", "-o", "-f", f" {path}$"]))
-        handle = os.pidfd_open(daemon)
-        yield Mount(path, daemon)
-    # A daemon that is still freeing its cache would take a core from the next trial.
-    select.select([handle], [], [], PATIENCE)
-    os.close(handle)
+        yield Mount(path, int(subprocess.check_output(["pgrep", "-o", "-f", f" {path}$"])))
+        # This waits for the daemon, which would otherwise take a core from the next trial.
+        subprocess.run([PZFS, "-u", path], check=True, timeout=PATIENCE)
