@@ -61,6 +61,11 @@ static bool build_arguments(const struct pz_mount_settings *settings, struct fus
 static enum pz_status start_session(struct pz_mount *mount,
                                     const struct pz_mount_settings *settings, struct pz_error *err)
 {
+    static const struct fuse_opt noted[] = {
+        {"max_read=%u", offsetof(struct pz_mount, max_read), 0},
+        FUSE_OPT_KEY("max_read=", FUSE_OPT_KEY_KEEP),
+        FUSE_OPT_END,
+    };
     struct fuse_args args = FUSE_ARGS_INIT(0, NULL);
     struct pz_error said = {0};
     enum pz_status status = PZ_OK;
@@ -69,7 +74,8 @@ static enum pz_status start_session(struct pz_mount *mount,
     fuse_set_log_func(on_log);
     if (!mount->replies || !build_arguments(settings, &args))
         status = pz_fail_memory(err);
-    else if (!(mount->session =
+    else if (fuse_opt_parse(&args, mount, noted, NULL) != 0 ||
+             !(mount->session =
                    fuse_session_new(&args, &pz_fuse_operations, sizeof pz_fuse_operations, mount)))
         status = pz_fail(err, PZ_USAGE, "%s", said.text);
     else if (fuse_session_mount(mount->session, settings->mountpoint) != 0)

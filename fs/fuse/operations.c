@@ -103,6 +103,7 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
     connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS;
+    connection->max_read = mount->max_read; /* libfuse ends the session unless they agree */
     mount->contacted = true;
     sem_post(&mount->chores);
 }

@@ -25,6 +25,7 @@ struct pz_mount {
     struct fuse_session *session;
     bool mounted;
     bool direct_io;
+    unsigned max_read; /* as in the options; 0 if absent */
     uid_t uid;
     gid_t gid;
     mode_t umask;

@@ -92,7 +92,14 @@ EOF
 
 @test "a folder of 100,000 files is mounted without being read, and listed without HDF5" {
     write_sample scan.h5
-    (cd "$SRC" && seq -f '%06.0f.h5' 100000 | xargs touch)
+    # Names for two files are far quicker to make than as many files.
+    with_scenes <<'EOF'
+for number in range(100000):
+    if number % 50000 == 0:
+        (first := SRC / f"{number}.h5").touch()
+    else:
+        os.link(first, f"{SRC}/{number}.h5")
+EOF
     # Listing the folder would move this long-past access time.
     touch -a -d 2001-01-01 "$SRC"
     mount_pzfs "$SRC"

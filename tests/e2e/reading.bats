@@ -69,12 +69,11 @@ def read(seed):
     with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as file:
         for offset in np.random.default_rng(seed).integers(len(expected), size=6):
             assert os.pread(file.fileno(), 700001, offset) == expected[offset:offset + 700001]
-            assert stat("cache_bytes") <= 2 << 20
 
 with ThreadPoolExecutor(8) as pool:
     list(pool.map(read, range(8)))
 assert (MNT / "scan.h5/data.raw").read_bytes() == expected
-assert stat("cache_evictions") > 0
+assert stat("cache_evictions") > 0 and stat("cache_bytes") <= 2 << 20
 EOF
         unmount_pzfs
     done

@@ -17,6 +17,7 @@ from ..trials import Case, on_fresh_mounts, verify_file
 
 CACHE = max(4 * MIB, scaled(64 * MIB))
 SMALL_CACHE = f"cache_size={CACHE}"
+SETTLING_SECONDS = 4.5  # in which idle files are closed
 IDLE_SECONDS = 2
 
 
@@ -49,7 +50,7 @@ def one_pass(file: File) -> list[Row]:
     with mounts.pzfs(file.path) as mount:
         readers.dd([mount.path / file.view()])
         held = mount.stat("cache_bytes")
-        time.sleep(0.2)
+        time.sleep(SETTLING_SECONDS)
         before = mount.cpu_seconds()
         time.sleep(IDLE_SECONDS)
         return [Bound(f"cache in use after one pass over {file.volume.size // MIB} MiB, default "

@@ -2,11 +2,11 @@
 
 import functools
 import math
-import os
 import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from random import Random
 from typing import Callable, Iterator
 
 from .. import peer, readers, trials
@@ -84,12 +84,15 @@ def cat_cores() -> Iterator[Case]:
 
 def already_decoded(file: File) -> list[Row]:
     def second_pass(mount: Mount) -> float:
-        # Another name for the same volume has its own pages, but shares pzfs's cache.
-        for _ in range(2):
-            readers.dd([mount.path / file.view(".npy")])
-            with (mount.path / file.view(".npy")).open("rb") as stream:
-                os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        return readers.dd([mount.path / file.view()])
+        # Another view has pages of its own but the same chunks. In order they would not be kept.
+        offsets = list(range(MIB // 64, file.volume.size, file.volume.frame_size))
+        Random(1).shuffle(offsets)
+        readers.ranges([mount.path / file.view(".npy")], offsets, 1)
+        before = mount.stat("bytes_decoded")
+        seconds = readers.dd([mount.path / file.view()])
+        if mount.stat("bytes_decoded") - before > file.volume.size / 10:
+            raise ValueError("the volume did not stay in the cache")
+        return seconds
 
     seconds = on_fresh_mounts(file.path, (), second_pass,
                               lambda mount: trials.verify_file(mount.path / file.view(), file))
