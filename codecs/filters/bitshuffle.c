@@ -5,9 +5,12 @@
 enum { VALUE_WIDTH = 2, VALUE_BLOCK, VALUE_COMPRESSOR };
 enum { BARE = 0, WITH_LZ4 = 2, WITH_ZSTD = 3 };
 
+/* Safe to divide by, even before check() has refused a width of 0. */
 static size_t width_of(const struct pz_filter *filter)
 {
-    return pz_filter_value(filter, VALUE_WIDTH, 0);
+    uint32_t width = pz_filter_value(filter, VALUE_WIDTH, 0);
+
+    return width ? width : 1;
 }
 
 static uint32_t compressor_of(const struct pz_filter *filter)
@@ -31,7 +34,7 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
 {
     uint32_t compressor = compressor_of(filter);
 
-    if (width_of(filter) == 0)
+    if (pz_filter_value(filter, VALUE_WIDTH, 0) == 0)
         return pz_fail(err, PZ_DAMAGED, "the element size is missing");
     if (compressor == BARE)
         return check_block(pz_filter_value(filter, VALUE_BLOCK, 0), err);
@@ -113,7 +116,7 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
 static size_t overhead(const struct pz_filter *filter, size_t bytes)
 {
     enum { PER_BLOCK = 32 }; /* its length, and the headers of a Zstandard frame */
-    size_t width = pz_max(width_of(filter), 1);
+    size_t width = width_of(filter);
 
     return PER_BLOCK *
            pz_div_up(bytes / width, block_elements(pz_filter_value(filter, VALUE_BLOCK, 0), width));

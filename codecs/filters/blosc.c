@@ -102,6 +102,10 @@ static enum pz_status decode_streams(const struct job *job, size_t block, uint8_
             return pz_fail_truncated(err);
         size_t length = pz_load_le32(in + offset);
 
+        /* Snappy's worst case. Many tiny blocks could otherwise each crawl through one long stream.
+         */
+        if (length > share + share / 6 + 32)
+            return pz_fail(err, PZ_DAMAGED, "%zu bytes are stored in %zu", share, length);
         offset += WORD;
         if (length == share)
             memcpy(out + at, in + offset, share);

@@ -129,8 +129,7 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
 
     PZ_TRY(read_header(coding->filter, header, err));
     PZ_TRY(pz_coding_claim(coding, header->bytes, err));
-    if (has_fixed_rate(header) &&
-        pz_mul_capped(header->block_count, header->settings.maxbits) / 8 > coding->in_bytes)
+    if (pz_mul_capped(header->block_count, header->settings.minbits) / 8 > coding->in_bytes)
         return pz_fail_truncated(err);
 
     size_t steps = *slowest_size(&header->field, header->rank);

@@ -183,6 +183,23 @@ static void fletcher32_takes_the_old_byte_order_too(void **state)
     assert_false(same);
 }
 
+static void blosc_refuses_a_stream_far_longer_than_its_block(void **state)
+{
+    /* One byte as a sound Zstandard frame, which follows a skippable frame of 30 bytes. */
+    uint8_t buffer[] = "\2\1\x90\1\1\0\0\0\1\0\0\0\x48\0\0\0"
+                       "\x14\0\0\0"
+                       "\x30\0\0\0"
+                       "\x50\x2A\x4D\x18\x1E\0\0\0"
+                       "..............................\x28\xB5\x2F\xFD\x20\1\x09\0\0x";
+    struct written plain = {(uint8_t[]){'x'}, 1}, stream = {buffer, sizeof buffer - 1};
+    struct pz_filter filter = {.id = PZ_FILTER_BLOSC};
+    bool same;
+
+    (void)state;
+    assert_int_equal(decode(&filter, stream, plain, NULL, &same), PZ_DAMAGED);
+    assert_string_equal(err.text, "1 bytes are stored in 48");
+}
+
 static void encoders_stay_within_their_bound(void **state)
 {
     const struct pz_filter filters[] = {FILTER(PZ_FILTER_GZIP, 0),
@@ -246,6 +263,7 @@ int main(void)
         cmocka_unit_test(cut_streams_are_noticed),
         cmocka_unit_test(damage_stays_in_bounds_and_checksums_catch_it),
         cmocka_unit_test(fletcher32_takes_the_old_byte_order_too),
+        cmocka_unit_test(blosc_refuses_a_stream_far_longer_than_its_block),
         cmocka_unit_test(encoders_stay_within_their_bound),
         cmocka_unit_test(filters_have_names_and_say_when_they_lose_data),
     };
