@@ -7,7 +7,7 @@
 enum {
     /* Reading back a vector that was just stored at another alignment stalls, so a running sum
      * looks at least this many samples back. */
-    REACH_MIN = 256,
+    REACH_MIN = 64,
     TILE_SAMPLES = 8192,
 };
 

@@ -41,9 +41,11 @@ static inline TARGET vec lane_last16(vec v)
 
 static inline TARGET vec scan16(vec v)
 {
-    v = _mm256_add_epi16(v, _mm256_slli_si256(v, 2));
-    v = _mm256_add_epi16(v, _mm256_slli_si256(v, 4));
-    v = _mm256_add_epi16(v, _mm256_slli_si256(v, 8));
+    vec fourth_in_upper_half = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0706070607060706, -1));
+
+    v = _mm256_add_epi16(v, _mm256_slli_epi64(v, 16));
+    v = _mm256_add_epi16(v, _mm256_slli_epi64(v, 32));
+    v = _mm256_add_epi16(v, _mm256_shuffle_epi8(v, fourth_in_upper_half));
     return _mm256_add_epi16(v, raise_lane(lane_last16(v)));
 }
 

@@ -6,6 +6,7 @@
  *   last16(), last32()   its last word, in every position
  */
 #include "codecs/lc/kernels.h"
+#include "codecs/lc/stream.h"
 
 typedef uint16_t u16v __attribute__((vector_size(sizeof(vec))));
 typedef uint32_t u32v __attribute__((vector_size(sizeof(vec))));
@@ -17,6 +18,9 @@ enum { WORDS16 = sizeof(vec) / 2, WORDS32 = sizeof(vec) / 4 };
 
 #define TO_FLOAT(integers) __builtin_convertvector(integers, f32v)
 #define TRUNCATE(floats) __builtin_convertvector(floats, i32v)
+
+/* A block's last stage leaves memory idle, so it fetches the lines that the next will write. */
+#define PREFETCH_NEXT_BLOCK(at) __builtin_prefetch((at) + PZ_LC_BLOCK_BYTES, 1, 2)
 
 static inline TARGET vec load(const uint8_t *from)
 {
@@ -62,6 +66,7 @@ static TARGET void KERNEL(decode_lc)(uint8_t *words, size_t count)
 
         store(words + 2 * i, (vec)((u16v)sums + previous));
         previous += (u16v)last16(sums); /* so one addition is all that the next step waits for */
+        PREFETCH_NEXT_BLOCK(words + 2 * i);
     }
     pz_lc_decode_samples(words, i, count, previous[0]);
 }
@@ -124,17 +129,33 @@ static TARGET void KERNEL(encode_pfpl)(const struct pz_pfpl_bins *bins, const ui
     pz_pfpl_encode_samples(bins, in, 0, WORDS32, 1, out);
 }
 
-static TARGET bool KERNEL(decode_pfpl)(float step, uint8_t *words, size_t count)
+/* Turns differences into codes, and returns a number no smaller than any code less 1. */
+static inline TARGET uint32_t sum_codes(uint8_t *words, size_t count)
 {
-    u32v previous = (u32v){0} + 1, excess = {0};
-    size_t i = 0;
+    u32v previous = {0}, any = {0};
+    uint32_t bits = 0;
 
-    for (; i + WORDS32 <= count; i += WORDS32) {
+    for (size_t i = 0; i < count; i += WORDS32) {
         u32v difference = ((u32v)load(words + 4 * i) ^ PZ_PFPL_NEGABINARY) - PZ_PFPL_NEGABINARY;
         vec sums = scan32((vec)difference);
-        u32v code = (u32v)sums + previous, exponent;
+        u32v total = (u32v)sums + previous;
 
+        store(words + 4 * i, (vec)(total + 1));
+        any |= total;
         previous += (u32v)last32(sums);
+    }
+    for (size_t j = 0; j < WORDS32; j++)
+        bits |= any[j];
+    return bits;
+}
+
+static inline TARGET bool dequantise(float step, uint8_t *words, size_t count)
+{
+    i32v excess = {0};
+    bool sound = true;
+
+    for (size_t i = 0; i < count; i += WORDS32) {
+        u32v code = (u32v)load(words + 4 * i), exponent;
 
         /* Any other code goes through bin 0, and so raises no alarm. */
         i32v binned = ((i32v)code > 1) & ((i32v)code <= (int32_t)PZ_FLOAT_FRACTION);
@@ -143,13 +164,42 @@ static TARGET bool KERNEL(decode_pfpl)(float step, uint8_t *words, size_t count)
         u32v verbatim = (code ^ PZ_PFPL_VERBATIM) & ~(u32v)(code == 1);
 
         store(words + 4 * i, (vec)choose(binned, magnitude ^ code << 31, verbatim));
-        excess |= exponent | (PZ_PFPL_EXPONENT_MAX - exponent);
+        excess |= (i32v)(exponent | (PZ_PFPL_EXPONENT_MAX - exponent));
     }
-
-    bool sound = pz_pfpl_decode_samples(step, words, i, count, previous[0]);
     for (size_t j = 0; j < WORDS32; j++)
-        sound &= (int32_t)excess[j] >= 0;
+        sound &= excess[j] >= 0;
     return sound;
+}
+
+/*
+ * The usual block holds only zeros and bins that give normal floats. Their bits are simply
+ * (bin * step + 127) * 2^23, and that factor can go on the constants without changing any rounding.
+ * A bin's size is its code over 4, and it is positive if bit 1 is set.
+ */
+static inline TARGET void dequantise_normal(float step, uint8_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i += WORDS32) {
+        u32v code = (u32v)load(words + 4 * i);
+        f32v size = TO_FLOAT((i32v)(code >> 2)) * (step * 0x1p23F);
+        f32v negated = (f32v)((u32v)size ^ (code << 30 & PZ_FLOAT_SIGN));
+        u32v magnitude = (u32v)TRUNCATE(127 * 0x1p23F - negated);
+
+        store(words + 4 * i, (vec)((magnitude | code << 31) & ~(u32v)(code == 1)));
+        PREFETCH_NEXT_BLOCK(words + 4 * i);
+    }
+}
+
+static TARGET bool KERNEL(decode_pfpl)(float step, uint8_t *words, size_t count)
+{
+    size_t whole = count - count % WORDS32;
+    uint64_t largest = (uint64_t)sum_codes(words, whole) + 1;
+    uint32_t previous = whole > 0 ? pz_load_le32(words + 4 * (whole - 1)) : 1;
+
+    if (largest <= PZ_FLOAT_FRACTION && (float)(largest >> 2) * step <= 126)
+        dequantise_normal(step, words, whole);
+    else if (!dequantise(step, words, whole))
+        return false;
+    return pz_pfpl_decode_samples(step, words, whole, count, previous);
 }
 
 static void use_sample_kernels(struct pz_lc_kernels *kernels)

@@ -117,6 +117,14 @@ static uint32_t some_float(void)
     return rng_below(&rng, 3) ? bits : bits & UINT32_MAX << (12 + rng_below(&rng, 12));
 }
 
+static uint32_t moderate_float(uint32_t binades)
+{
+    uint32_t exponent = 128 - (binades + 1) / 2 + (uint32_t)rng_below(&rng, binades);
+    uint32_t bits = ((uint32_t)rng_next(&rng) & ~PZ_FLOAT_INFINITY) | exponent << 23;
+
+    return rng_below(&rng, 10) ? bits : 0;
+}
+
 static void check_pfpl(void)
 {
     static const float bounds[] = {1e-3F, 0x1p-10F, 0.1F, 1e-5F, 1e-7F, 1e-9F, 1, 3, 1e6F, FLT_MAX};
@@ -127,8 +135,10 @@ static void check_pfpl(void)
     uint8_t *in = guarded_new(length);
     uint8_t *expected = guarded_new(length), *actual = guarded_new(length);
 
+    /* Blocks of only zeros and moderate numbers have a path of their own. */
+    uint32_t binades = rng_below(&rng, 2) ? 1 + (uint32_t)rng_below(&rng, 254) : 0;
     for (size_t i = 0; i < count; i++)
-        pz_store_le32(in + 4 * i, some_float());
+        pz_store_le32(in + 4 * i, binades ? moderate_float(binades) : some_float());
     plain->encode_pfpl(&bins, in, count, expected);
     fast->encode_pfpl(&bins, in, count, actual);
     CHECK(memcmp(expected, actual, length) == 0, "encode_pfpl at %g", header.bound);
