@@ -36,19 +36,18 @@ void pz_fse_spread(const struct pz_fse_counts *counts, uint8_t symbols[CELLS_MAX
         symbols[cells - 1 - i] = rare[i];
 }
 
-static void build_cells(const struct pz_fse_counts *counts, struct pz_fse_cell *cells)
+static void build_cells(const struct pz_fse_counts *counts, struct pz_fse_run *run)
 {
-    uint8_t symbols[CELLS_MAX];
-    pz_fse_spread(counts, symbols);
+    pz_fse_spread(counts, run->symbols);
     uint32_t next[256];
     for (size_t symbol = 0; symbol < 256; symbol++)
         next[symbol] = counts->count[symbol] < 0 ? 1 : (uint32_t)counts->count[symbol];
     uint32_t log = counts->log;
     for (size_t i = 0; i < (size_t)1 << log; i++) {
-        uint32_t symbol = symbols[i];
-        uint32_t rank = next[symbol]++;
+        uint32_t rank = next[run->symbols[i]]++;
         uint32_t bits = log - (31 - __builtin_clz(rank));
-        pz_store_le32(&cells[i], bits | symbol << 8 | ((rank << bits) - (1U << log)) << 16);
+        run->bits[i] = (uint8_t)bits;
+        run->bases[i] = (uint16_t)((rank << bits) - (1U << log));
     }
 }
 
@@ -72,7 +71,7 @@ enum pz_status pz_fse_start(struct pz_fse_run *run, const uint8_t *body, size_t 
     }
     if (run->cursor < 0)
         return pz_fail(err, PZ_DAMAGED, "FSE bits end inside their first states");
-    build_cells(&counts, run->cells);
+    build_cells(&counts, run);
     return PZ_OK;
 }
 
@@ -83,11 +82,11 @@ static bool finish(struct pz_fse_run *run, size_t from, size_t bytes)
     uint64_t window = pz_fse_window(run->stream, run->cursor, &position);
     ptrdiff_t below_window = run->cursor - (ptrdiff_t)position;
     for (size_t i = from; i < bytes; i++) {
-        const struct pz_fse_cell *cell = &run->cells[run->states[i % 2]];
+        size_t state = run->states[i % 2];
         if (i + 2 < bytes)
-            run->states[i % 2] = (uint32_t)pz_fse_step(cell, window, &position, run->out + i);
+            run->states[i % 2] = (uint32_t)pz_fse_step(run, state, window, &position, run->out + i);
         else
-            run->out[i] = cell->symbol;
+            run->out[i] = run->symbols[state];
     }
     return below_window + (ptrdiff_t)position == 0;
 }

@@ -8,15 +8,15 @@
 #include "base/arith.h"
 #include "codecs/mans/kernels.h"
 
-/* Takes a cell's bits from below `*position` in `window`, and yields the next state. */
-PZ_MANS_TEMPLATE size_t pz_fse_step(const struct pz_fse_cell *cell, uint64_t window,
+/* Takes a state's bits from below `*position` in `window`, and yields the next state. */
+PZ_MANS_TEMPLATE size_t pz_fse_step(const struct pz_fse_run *run, size_t state, uint64_t window,
                                     size_t *position, uint8_t *out)
 {
-    size_t bits = cell->bits;
+    size_t bits = run->bits[state];
     *position -= bits;
-    size_t state = cell->base + (window >> *position & (((uint64_t)1 << bits) - 1));
-    *out = cell->symbol;
-    return state;
+    size_t next = run->bases[state] + (window >> *position & ~(UINT64_MAX << bits));
+    *out = run->symbols[state];
+    return next;
 }
 
 /* The 56 to 63 bits below the cursor. */
@@ -26,37 +26,41 @@ PZ_MANS_TEMPLATE uint64_t pz_fse_window(const uint8_t *stream, ptrdiff_t cursor,
     return pz_load_le64(stream + (cursor >> 3) - 7);
 }
 
+/* To save registers, all cursors count from the first run's stream while the loop runs. */
 PZ_MANS_TEMPLATE bool pz_fse_interleave(struct pz_fse_run *runs, size_t count, size_t quads)
 {
+    const uint8_t *stream = runs[0].stream;
     size_t even[PZ_FSE_RUNS_MAX];
     size_t odd[PZ_FSE_RUNS_MAX];
+    ptrdiff_t cursor[PZ_FSE_RUNS_MAX];
     PZ_MANS_EACH (r, count) {
         even[r] = runs[r].states[0];
         odd[r] = runs[r].states[1];
+        cursor[r] = runs[r].cursor + 8 * (runs[r].stream - stream);
     }
     for (size_t i = 0; i < 4 * quads; i += 4) {
         PZ_MANS_EACH (r, count) {
-            const struct pz_fse_cell *cells = runs[r].cells;
-            ptrdiff_t cursor = runs[r].cursor;
             size_t position;
-            uint64_t window = pz_fse_window(runs[r].stream, cursor, &position);
-            cursor -= (ptrdiff_t)position;
+            uint64_t window = pz_fse_window(stream, cursor[r], &position);
+            cursor[r] -= (ptrdiff_t)position;
             uint8_t *out = runs[r].out + i;
-            even[r] = pz_fse_step(&cells[even[r]], window, &position, out);
-            odd[r] = pz_fse_step(&cells[odd[r]], window, &position, out + 1);
-            even[r] = pz_fse_step(&cells[even[r]], window, &position, out + 2);
-            odd[r] = pz_fse_step(&cells[odd[r]], window, &position, out + 3);
-            cursor += (ptrdiff_t)position;
-            if (cursor < 0)
+            even[r] = pz_fse_step(&runs[r], even[r], window, &position, out);
+            odd[r] = pz_fse_step(&runs[r], odd[r], window, &position, out + 1);
+            even[r] = pz_fse_step(&runs[r], even[r], window, &position, out + 2);
+            odd[r] = pz_fse_step(&runs[r], odd[r], window, &position, out + 3);
+            cursor[r] += (ptrdiff_t)position;
+            if (cursor[r] < 0)
                 return false;
-            runs[r].cursor = cursor;
         }
     }
+    bool enough = true;
     PZ_MANS_EACH (r, count) {
         runs[r].states[0] = (uint32_t)even[r];
         runs[r].states[1] = (uint32_t)odd[r];
+        runs[r].cursor = cursor[r] - 8 * (runs[r].stream - stream);
+        enough &= runs[r].cursor >= 0;
     }
-    return true;
+    return enough;
 }
 
 PZ_MANS_TEMPLATE bool pz_fse_loop(struct pz_fse_run *runs, size_t count, size_t quads)
@@ -66,8 +70,6 @@ PZ_MANS_TEMPLATE bool pz_fse_loop(struct pz_fse_run *runs, size_t count, size_t 
         return pz_fse_interleave(runs, 1, quads);
     case 2:
         return pz_fse_interleave(runs, 2, quads);
-    case 3:
-        return pz_fse_interleave(runs, 3, quads);
     default:
         return pz_fse_interleave(runs, PZ_FSE_RUNS_MAX, quads);
     }

@@ -36,22 +36,21 @@ struct pz_rans_run {
     uint8_t *out;
 };
 
-struct pz_fse_cell {
-    uint8_t bits, symbol;
-    uint16_t base;
-};
-
 /* A block being decoded. The 8 bytes before its bit stream are readable. */
 struct pz_fse_run {
     const uint8_t *stream;
     ptrdiff_t cursor; /* in bits */
     uint32_t states[2];
     uint8_t *out;
-    struct pz_fse_cell cells[1 << PZ_FSE_LOG_MAX];
+    /* For each state: its symbol, and the next state as a base plus bits from the stream. */
+    uint8_t symbols[1 << PZ_FSE_LOG_MAX];
+    uint8_t bits[1 << PZ_FSE_LOG_MAX];
+    uint16_t bases[1 << PZ_FSE_LOG_MAX];
 };
 
 enum {
-    PZ_FSE_RUNS_MAX = 4,
+    PZ_FSE_RUNS_MAX =
+        3, /* more would leave neither their states in registers nor their tables in L1 */
     /* A tile's plane and the start of its first lane. Not a power of 2, to use all cache sets. */
     PZ_MANS_STEPS_PITCH = 448,
     PZ_MANS_STEPS_OVERRUN = 64,
@@ -79,7 +78,10 @@ struct pz_mans_kernels {
     /* Decodes rows `rows` - 1 to 0, of 32 bytes each. False if a run's words give out. */
     bool (*rans)(const struct pz_rans_table *table, struct pz_rans_run *runs, size_t count,
                  size_t rows);
-    /* Decodes the first 4 * `quads` bytes of 1 to PZ_FSE_RUNS_MAX runs. False if bits give out. */
+    /*
+     * Decodes the first 4 * `quads` bytes of 1 to PZ_FSE_RUNS_MAX runs, whose streams lie in order
+     * in one buffer. False if bits give out.
+     */
     bool (*fse)(struct pz_fse_run *runs, size_t count, size_t quads);
     /*
      * Writes the steps of each element, and up to PZ_MANS_STEPS_OVERRUN bytes of junk. Too many

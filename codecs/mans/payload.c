@@ -214,7 +214,7 @@ static enum pz_status decode_fse_blocks(const struct batch *batch, const uint8_t
             oldest = waiting ? oldest : index;
             runs[waiting++].out = out;
         }
-        /* A block left on its own would decode at a third of the speed. */
+        /* A block left on its own would decode at half the speed. */
         bool is_full = waiting == PZ_FSE_RUNS_MAX || (waiting == PZ_FSE_RUNS_MAX - 1 && left == 2);
         if (waiting && (is_full || !left || pz_mans_block_bytes(frame, index + 1) != block.bytes)) {
             if (!pz_fse_decode(batch->stream->kernels, runs, waiting, block.bytes))

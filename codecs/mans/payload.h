@@ -47,7 +47,7 @@ enum pz_status pz_mans_stream_init(struct pz_mans_stream *stream, const struct p
                                    struct pz_error *err);
 
 /* The payload that is decoded at one go: enough blocks to interleave, yet within the L2 cache. */
-enum { PZ_MANS_BATCH_BYTES = 256 << 10 };
+enum { PZ_MANS_BATCH_BYTES = 3 * PZ_FSE_RUNS_MAX * PZ_FSE_BLOCK };
 
 /* Where a batch that starts at `at` ends, in a range that ends at `end`. */
 uint64_t pz_mans_batch_end(uint64_t at, uint64_t end);
