@@ -9,6 +9,7 @@ static const struct pz_codec *const codecs[] = {
     &pz_codec_gzip,
     &pz_codec_shuffle,
     &pz_codec_fletcher32,
+    &pz_codec_scaleoffset,
     /* Those for which it needs a plugin. */
     &pz_codec_bitshuffle,
     &pz_codec_blosc,
@@ -35,7 +36,6 @@ static const struct foreign_filter {
 } foreign_filters[] = {
     {"szip", PZ_FILTER_SZIP, false},
     {"nbit", PZ_FILTER_NBIT, false},
-    {"scaleoffset", PZ_FILTER_SCALEOFFSET, false},
     {"lzo", PZ_FILTER_LZO, false},
     {"mafisc", 32002, false},
     {"snappy", 32003, false},

@@ -6,8 +6,8 @@
 #include "codecs/codec.h"
 
 extern const struct pz_codec pz_codec_bitshuffle, pz_codec_blosc, pz_codec_bzip2,
-    pz_codec_fletcher32, pz_codec_gzip, pz_codec_lz4, pz_codec_lzf, pz_codec_lzo, pz_codec_shuffle,
-    pz_codec_zfp, pz_codec_zstd;
+    pz_codec_fletcher32, pz_codec_gzip, pz_codec_lz4, pz_codec_lzf, pz_codec_lzo,
+    pz_codec_scaleoffset, pz_codec_shuffle, pz_codec_zfp, pz_codec_zstd;
 
 /* Older writers store fewer values. */
 static inline uint32_t pz_filter_value(const struct pz_filter *filter, size_t index,

@@ -173,6 +173,9 @@ enum pz_status pz_reply_storage(const struct pz_reply *reply, struct pz_storage 
         out->reason = pz_wire_take_text(&reader);
     } else {
         take_elements(&reader, out);
+        reader.bad =
+            reader.bad || (pz_array_bytes(&out->array) == 0 && out->kind != PZ_STORED_NOWHERE &&
+                           out->kind != PZ_STORED_VIRTUAL);
     }
     if (reader.bad)
         return pz_reply_nonsense(err);

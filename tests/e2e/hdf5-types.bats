@@ -104,6 +104,27 @@ assert not [name for name in os.listdir(MNT / "a.h5") if name.startswith("named"
 EOF
 }
 
+@test "scaleoffset gives libhdf5's values for every type and code width" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+rng = np.random.default_rng(1)
+with h5py.File(SRC / "a.h5", "w") as file:
+    for code in "u1", "i1", ">u2", "i2", "u4", ">i4", "u8", ">i8", "f4", ">f4", "f8":
+        kind = np.dtype(code)
+        spans = range(8 * kind.itemsize - 1)  # a chunk for each
+        rows = np.array([rng.integers(0, 1 << bits, 37) for bits in spans])
+        data = (rows / 100 - 3 if kind.kind == "f" else rows + (3 if kind.kind == "u" else -3)).astype(kind)
+        data[::2, 5] = 77
+        for factor in (2, 0) if kind.kind == "f" else (0, 5, 8 * kind.itemsize):
+            file.create_dataset(f"{code}-{factor}", data=data, chunks=(1, 37), scaleoffset=factor,
+                                fillvalue=np.array(77, kind))
+with h5py.File(SRC / "a.h5") as file:
+    for name, dataset in file.items():
+        assert raw(f"a.h5/{name}") == little(dataset[...]), name
+assert stat("bytes_decoded_by_workers") == 0
+EOF
+}
+
 @test "NAME.json gives the storage, and attributes of any kind and any bytes" {
     mount_pzfs "$SRC"
     with_hdf5_files <<'EOF'

@@ -97,7 +97,7 @@ def make_slots(folder):
         Slot(folder, "steady.pzc", with_pack("--codec", "mans-r"), "never"),
         Slot(folder, "frames.h5", with_h5py()),
         Slot(folder, "cubes.h5", with_h5py(chunks=(7, 30, 50), dtype=">u2", compression="lzf")),
-        Slot(folder, "by-worker.h5", with_h5py(compression=None, scaleoffset=0)),
+        Slot(folder, "by-worker.h5", with_h5py(compression="szip")),
         Slot(folder, "contiguous.h5", with_h5py(chunks=None, compression=None), "rewrite"),
         Slot(folder, "rewritten.pzc", with_pack("--codec", "lc"), "rewrite"),
         Slot(folder, "delta.pzc", with_pack("--codec", "mans-p", "--delta")),

@@ -12,7 +12,7 @@
 #include "tests/support/buffers.h"
 #include "tests/support/filter_writer.h"
 
-enum { HEADER = 6, FILTER_HEADER = 3, MOST_FILTERS = 4, MOST_VALUES = 15 };
+enum { HEADER = 6, FILTER_HEADER = 3, MOST_FILTERS = 4, MOST_VALUES = 31 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,0 +1,93 @@
+/* A worker's reply: one byte for its kind, then the body. What passes must be safe to rely on. */
+#include <stdlib.h>
+
+#include "sources/hdf5/replies.h"
+#include "tests/support/buffers.h"
+
+static void check_members(const struct pz_reply *reply, struct pz_error *err)
+{
+    struct pz_members members;
+    if (pz_reply_members(reply, &members, err) != PZ_OK)
+        return;
+    for (size_t i = 0; i < members.count; i++) {
+        const struct pz_member *member = &members.items[i];
+        CHECK(*member->name && !strchr(member->name, '/'), "member %zu", i);
+        CHECK(!member->target_path == (member->kind != PZ_MEMBER_LINK), "member %zu", i);
+        if (member->has_array) {
+            struct pz_array array = {member->dtype, member->rank, {0}};
+            memcpy(array.shape, member->shape, member->rank * sizeof *member->shape);
+            CHECK(pz_array_check(&array, err) == PZ_OK, "%s", err->text);
+        }
+    }
+    pz_members_clear(&members);
+}
+
+static void rely_on(const struct pz_storage *storage, struct pz_error *err)
+{
+    CHECK(pz_array_check(&storage->array, err) == PZ_OK, "%s", err->text);
+    if (storage->kind == PZ_STORED_REFUSED) {
+        CHECK(pz_reply_failure(storage->refusal, storage->reason, strlen(storage->reason), err),
+              "a refusal succeeds");
+        return;
+    }
+    uint64_t bytes = pz_array_bytes(&storage->array), element = storage->element_bytes;
+    CHECK(bytes % element == 0 && storage->chunk_bytes % element == 0, "part of an element");
+    CHECK(!storage->swap_width || element % storage->swap_width == 0, "part of a word");
+    CHECK(bytes > 0 || storage->kind == PZ_STORED_NOWHERE || storage->kind == PZ_STORED_VIRTUAL,
+          "storage for nothing");
+    if (storage->fill)
+        guarded_free(guarded_copy(storage->fill, element));
+    for (size_t i = 0; i < storage->filter_count; i++) {
+        const struct pz_filter *filter = &storage->filters[i];
+        guarded_free(guarded_copy(filter->values, filter->value_count * sizeof *filter->values));
+    }
+    uint64_t stored = 0;
+    for (size_t i = 0; i < storage->part_count; i++)
+        stored += storage->parts[i].bytes;
+    CHECK(storage->kind != PZ_STORED_EXTERNAL ||
+              stored == pz_mul_capped(bytes / element, storage->stored_element_bytes),
+          "the external parts do not add up");
+}
+
+static void check_storage(const struct pz_reply *reply, struct pz_error *err)
+{
+    struct pz_storage storage;
+    if (pz_reply_storage(reply, &storage, err) == PZ_OK)
+        rely_on(&storage, err);
+    pz_storage_clear(&storage);
+}
+
+static void check_description(const struct pz_reply *reply, struct pz_error *err)
+{
+    json_t *json = json_pack("{ss}", "dtype", "uint8");
+    if (pz_reply_description(reply, json, err) == PZ_OK)
+        CHECK(json_is_array(json_object_get(json, "filters")), "no filters");
+    CHECK(strcmp(json_string_value(json_object_get(json, "dtype")), "uint8") == 0, "overwritten");
+    json_decref(json);
+}
+
+static void check_page(const struct pz_reply *reply, struct pz_error *err)
+{
+    enum { CHUNKS = 2 };
+    struct pz_chunk_page *page = malloc(pz_chunk_page_bytes(CHUNKS));
+    if (page && pz_reply_page(reply, CHUNKS, page, err) == PZ_OK)
+        CHECK(strlen(page->problem) < sizeof page->problem &&
+                  page->places[1].state <= PZ_CHUNK_LOST,
+              "an unsound page");
+    free(page);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static void (*const checks[])(const struct pz_reply *, struct pz_error *) = {
+        [PZ_ASK_LIST] = check_members,
+        [PZ_ASK_STORAGE] = check_storage,
+        [PZ_ASK_DESCRIBE] = check_description,
+        [PZ_ASK_LOCATE] = check_page,
+    };
+    struct pz_error err;
+    if (size > 0)
+        checks[data[0] % PZ_COUNT(checks)](&(struct pz_reply){(uint8_t *)data + 1, size - 1}, &err);
+    return 0;
+}
