@@ -138,6 +138,7 @@ uint64_t pz_entries_used(const struct pz_cache *cache)
 static size_t evict_from(struct pz_cache *cache, struct pz_list *list)
 {
     struct pz_entry *entry = PZ_CONTAINER(list->previous, struct pz_entry, link);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): discarding takes an entry off its list */
     size_t charge = entry->charge;
 
     pz_entry_discard(cache, entry);
@@ -157,6 +158,7 @@ static struct pz_list *list_to_evict_from(struct pz_cache *cache)
 
     /* A prefetch is about to be read, unless its reader has gone away. */
     const struct pz_entry *oldest = PZ_CONTAINER(cache->recent.previous, struct pz_entry, link);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as above */
     bool awaited = oldest->unread && pz_now_ms() - oldest->loaded_ms < AWAITED_MS;
     return awaited && !pz_list_is_empty(&cache->passed) ? &cache->passed : &cache->recent;
 }

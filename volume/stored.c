@@ -121,7 +121,7 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
 {
     const struct pz_volume *volume = &walk->stored->volume;
 
-    if (axis == volume->array.rank) {
+    if (axis == walk->entry.rank) {
         struct pz_want want = {&walk->stored->loader, index,
                                walk->slice.parts ? pack_slice(walk->slice) : 0, walk->bytes};
         walk->part.offset = to;
@@ -159,6 +159,7 @@ static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
     walk.gather = gather;
     walk.err = err;
     walk.slice = (struct slice){0};
+    memset(walk.strides, 0, sizeof walk.strides);
     walk.entry.dtype = volume->array.dtype;
     walk.entry.rank = volume->array.rank;
     memcpy(walk.entry.shape, volume->grain, sizeof volume->grain);

@@ -16,7 +16,7 @@ struct inode {
 
 static struct inode *inode_of(fuse_ino_t id)
 {
-    return (struct inode *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+    return (struct inode *)(uintptr_t)id;
 }
 
 void pz_inodes_init(struct pz_inodes *inodes, struct pz_node *root)

@@ -167,7 +167,7 @@ static void *keep(void *arg)
     while (!keeper->loop_ended) {
         /* The loop looks at its flag only when a signal interrupts it. */
         fuse_session_exit(mount->session);
-        pthread_kill(keeper->main_thread, SIGTERM);
+        pthread_kill(keeper->main_thread, SIGINT);
         usleep(2000);
     }
     return NULL;

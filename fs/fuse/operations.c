@@ -45,7 +45,7 @@ static bool finish(fuse_req_t req, enum pz_status status, const struct pz_error 
 
 static void *handle_of(const struct fuse_file_info *info)
 {
-    return (void *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)info->fh;
 }
 
 static bool is_live(enum pz_node_kind kind)
