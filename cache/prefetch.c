@@ -226,9 +226,10 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
     choose_range(run, layout, access, full_window(cache, layout, plan->cut_parts, spare), plan);
 
     uint64_t period = layout->planes * layout->plane_bytes;
-    uint64_t read = access->whole ? UINT64_MAX : scale(run->length, layout->layer_bytes, period);
-    plan->passing = read > pz_min(LONG_PASS, cache->budget / 8) &&
-                    scale(layout->file_bytes, layout->layer_bytes, period) > cache->budget / 2;
+    uint64_t read = scale(run->length, layout->layer_bytes, period);
+    plan->passing = access->whole ||
+                    (read > pz_min(LONG_PASS, cache->budget / 8) &&
+                     scale(layout->file_bytes, layout->layer_bytes, period) > cache->budget / 2);
     cache->passed_in_use = kept + pz_min(2 * REORDERING * crowd.runs, cache->budget / 16);
 
     if (run->backwards ? run->low == 0 : run->high == layout->file_bytes)
