@@ -58,6 +58,26 @@ EOF
     (($(pzfs_stat bytes_decoded) <= 2 << 20))
 }
 
+@test "the end of 300 GiB is found without reading the blocks before it" {
+    in_python "$SRC/a.pzc" <<'EOF'
+import json
+import struct
+import sys
+blocks = 300 << 16
+text = json.dumps({"codec": "lc", "dtype": "uint16", "shape": [blocks, 8192]}).encode()
+with open(sys.argv[1], "wb") as out:
+    out.write(b"PZC1" + struct.pack("<Q", len(text)) + text + struct.pack("<Q", blocks << 14))
+    # Blocks of zeros, which are just their length, and then a raw one.
+    out.write(struct.pack("<H", 2) * (blocks - 1) + struct.pack("<H", 16384))
+    out.write(struct.pack("<H", 16384) * (blocks - 1) + b"the end." * 2048)
+EOF
+    mount_pzfs -o direct_io "$SRC"
+    [[ $(timeout 20 tail -c 8 "$MNT/a.pzc/data.raw") == "the end." ]]
+    (($(pzfs_stat bytes_fetched) <= 40 << 20))
+    same_bytes --ignore-initial=$((123 << 30)):0 --bytes=100000 "$MNT/a.pzc/data.raw" /dev/zero
+    (($(pzfs_stat bytes_fetched) <= 40 << 20))
+}
+
 @test "after one pass over a delta file larger than the cache, a jump is short" {
     make_volume a 512,128,512 --codec lc --delta
     mount_pzfs -o direct_io,cache_size=8M "$SRC"

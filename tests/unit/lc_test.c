@@ -275,7 +275,7 @@ static void round_trip(struct rng *rng, const struct pz_codec *codec, size_t len
 
     fill_walk(rng, original, length, codec == &pz_codec_lc ? 2 : 4);
     struct bytes stream = encode(codec, &filter, original, length);
-    assert_non_null(stream.data);
+    CHECK(stream.data, "%s", err.text);
     struct bytes decoded = run(codec->decode, &filter, stream.data, stream.length, length);
     if (codec == &pz_codec_lc)
         expect_bytes(decoded, original, length);
