@@ -60,7 +60,7 @@ static enum pz_status locate(struct pz_hdf5_store *store, const struct pz_chunk_
 }
 
 static enum pz_status decode(const struct pz_hdf5_store *store, const struct pz_chunk_load *load,
-                             const struct pz_chunk_place *place, struct pz_error *err)
+                             const struct pz_chunk_place *place, uint8_t *out, struct pz_error *err)
 {
     size_t scratch_bytes = pz_pipeline_scratch_bytes(&store->pipeline);
     uint8_t *bytes = pz_cache_alloc(load->cache, place->bytes);
@@ -72,12 +72,47 @@ static enum pz_status decode(const struct pz_hdf5_store *store, const struct pz_
         status = pz_fail_memory(err);
     if (status == PZ_OK) {
         struct pz_stored_chunk stored = {bytes, place->bytes, place->skipped};
-        status =
-            pz_pipeline_decode(&store->pipeline, &stored, load->out, scratch, load->parallel, err);
+        status = pz_pipeline_decode(&store->pipeline, &stored, out, scratch, load->parallel, err);
     }
     pz_cache_release(load->cache, scratch, scratch_bytes);
     pz_cache_release(load->cache, bytes, place->bytes);
     return status;
+}
+
+static enum pz_status decode_and_convert(const struct pz_hdf5_store *store,
+                                         const struct pz_chunk_load *load,
+                                         const struct pz_chunk_place *place, struct pz_error *err)
+{
+    uint8_t *stored = pz_cache_alloc(load->cache, store->pipeline.chunk_bytes);
+    enum pz_status status = stored ? decode(store, load, place, stored, err) : pz_fail_memory(err);
+    if (status == PZ_OK)
+        status = pz_hdf5_convert(store, stored, load->bytes / store->storage.element_bytes,
+                                 load->out, err);
+    pz_cache_release(load->cache, stored, store->pipeline.chunk_bytes);
+    return status;
+}
+
+/* libhdf5 believes the size at the head of an szip stream, and reads on past a short result. */
+static enum pz_status check_szip(const struct pz_hdf5_store *store,
+                                 const struct pz_chunk_place *place, struct pz_error *err)
+{
+    const struct pz_pipeline *pipeline = &store->pipeline;
+    size_t at = 0;
+    while (at < pipeline->filter_count && pipeline->filters[at].id == PZ_FILTER_SHUFFLE)
+        at++;
+    if (at == pipeline->filter_count || pipeline->filters[at].id != PZ_FILTER_SZIP ||
+        place->skipped >> at & 1)
+        return PZ_OK;
+    while (++at < pipeline->filter_count) {
+        if (pipeline->filters[at].id != PZ_FILTER_FLETCHER32)
+            return PZ_OK;
+    }
+    uint32_t declared;
+    PZ_TRY(pz_file_read(store->file, &declared, sizeof declared, place->address, err));
+    if (declared != pipeline->chunk_bytes)
+        return pz_fail(err, PZ_DAMAGED, "szip: %u bytes, where a chunk has %zu", declared,
+                       pipeline->chunk_bytes);
+    return PZ_OK;
 }
 
 static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
@@ -90,18 +125,20 @@ static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_ch
     if (place.state == PZ_CHUNK_ABSENT)
         return pz_hdf5_load_fill(store, load, err);
 
-    uint64_t applied = ~place.skipped & (((uint64_t)1 << storage->filter_count) - 1);
-    uint64_t raw_bytes =
-        storage->chunk_bytes / storage->element_bytes * storage->stored_element_bytes;
-    if (place.bytes == 0 || (!applied && place.bytes != raw_bytes) ||
-        (!store->by_worker && place.bytes > pz_pipeline_stored_bound(&store->pipeline)))
+    bool filtered = (~place.skipped & (((uint64_t)1 << storage->filter_count) - 1)) != 0;
+    if (place.bytes == 0 || (!filtered && place.bytes != store->pipeline.chunk_bytes) ||
+        (!store->by_worker && place.bytes > store->stored_bound))
         return pz_fail(err, PZ_DAMAGED,
-                       "the chunk index gives a stored size of %" PRIu64 " for %" PRIu64 " bytes",
-                       place.bytes, raw_bytes);
-    if (storage->converted || (applied && store->by_worker))
+                       "the chunk index gives a stored size of %" PRIu64 " for %zu bytes",
+                       place.bytes, store->pipeline.chunk_bytes);
+    if (store->by_worker && (filtered || storage->converted)) {
+        PZ_TRY(check_szip(store, &place, err));
         return pz_hdf5_load_by_worker(store, load, err);
-    if (applied)
-        return decode(store, load, &place, err);
+    }
+    if (storage->converted)
+        return decode_and_convert(store, load, &place, err);
+    if (filtered)
+        return decode(store, load, &place, load->out, err);
     PZ_TRY(pz_file_read(store->file, load->out, load->bytes, place.address + inside, err));
     pz_hdf5_swap(storage, load->out, load->bytes);
     return PZ_OK;
@@ -144,15 +181,18 @@ enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error
     if (storage->filter_count == 0 && !storage->converted)
         cut_pieces(store);
 
-    store->by_worker = storage->converted;
+    size_t stored_bytes =
+        storage->chunk_bytes / storage->element_bytes * storage->stored_element_bytes;
+    store->pipeline = (struct pz_pipeline){storage->filters, storage->filter_count, stored_bytes,
+                                           storage->swap_width};
     for (size_t i = 0; i < storage->filter_count; i++)
         store->by_worker |= !pz_codec_find(storage->filters[i].id);
     if (store->by_worker)
         return PZ_OK;
-    store->pipeline = (struct pz_pipeline){storage->filters, storage->filter_count,
-                                           storage->chunk_bytes, storage->swap_width};
     PZ_TRY(pz_pipeline_check(&store->pipeline, err));
-    if (storage->filter_count > 0)
-        store->scratch_bytes = storage->chunk_bytes + pz_pipeline_scratch_bytes(&store->pipeline);
+    store->stored_bound = pz_pipeline_stored_bound(&store->pipeline);
+    store->scratch_bytes = pz_pipeline_scratch_bytes(&store->pipeline) +
+                           (storage->filter_count > 0 ? stored_bytes : 0) +
+                           (storage->converted ? stored_bytes : 0);
     return PZ_OK;
 }

@@ -47,7 +47,6 @@ static enum pz_status load_stream(struct pz_hdf5_store *store, const struct pz_c
     return PZ_OK;
 }
 
-/* Workers cannot reach external files, so they are handed the stored elements. */
 static enum pz_status load_converted(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
                                      struct pz_error *err)
 {
@@ -61,19 +60,10 @@ static enum pz_status load_converted(struct pz_hdf5_store *store, const struct p
     if (!stored)
         return pz_fail_memory(err);
 
-    struct pz_question question = {.file = store->file,
-                                   .path = store->path,
-                                   .request.operation = PZ_ASK_CONVERT,
-                                   .request.count = count,
-                                   .request.shared_bytes = pz_max(length, stored_bytes),
-                                   .input = stored,
-                                   .input_bytes = stored_bytes,
-                                   .output = load->out,
-                                   .output_bytes = length};
     offset = offset / storage->element_bytes * storage->stored_element_bytes;
     enum pz_status status = read_stream(store, stored, stored_bytes, offset, err);
     if (status == PZ_OK)
-        status = pz_workers_ask(store->sources->workers, &question, NULL, err);
+        status = pz_hdf5_convert(store, stored, count, load->out, err);
     pz_cache_release(load->cache, stored, stored_bytes);
     return status;
 }
@@ -116,19 +106,18 @@ enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_store *store, struct pz_basis *b
 {
     const struct pz_storage *storage = &store->storage;
     cut_pieces(store);
+    store->load = storage->converted ? load_converted : load_stream;
     if (storage->kind == PZ_STORED_NOWHERE) {
         store->load = pz_hdf5_load_fill;
     } else if (storage->kind == PZ_STORED_COMPACT) {
         store->load = pz_hdf5_load_by_worker;
     } else if (storage->kind == PZ_STORED_CONTIGUOUS) {
-        store->load = storage->converted ? pz_hdf5_load_by_worker : load_stream;
         uint64_t size = store->file->version.size;
         uint64_t bytes = pz_mul_capped(pz_array_bytes(&storage->array) / storage->element_bytes,
                                        storage->stored_element_bytes);
         if (storage->address > size || bytes > size - storage->address)
             return pz_fail(err, PZ_DAMAGED, "its data runs past the end of the file");
     } else {
-        store->load = storage->converted ? load_converted : load_stream;
         store->part_files = calloc(pz_max(storage->part_count, 1), sizeof(struct pz_file *));
         if (!store->part_files)
             return pz_fail_memory(err);

@@ -29,7 +29,8 @@ enum pz_fate {
 /* Does nothing if it is running. */
 enum pz_status pz_process_start(struct pz_process *process, char *const *arguments,
                                 struct pz_error *err);
-void pz_process_end(struct pz_process *process);
+/* Kills it if need be. Returns its wait status, or -1. */
+int pz_process_end(struct pz_process *process);
 
 /*
  * Gives up when `cancelled` is set or the thread is interrupted. An answer may report a failure.

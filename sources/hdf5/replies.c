@@ -87,7 +87,7 @@ static void take_elements(struct pz_wire_reader *reader, struct pz_storage *out)
 
     reader->bad |=
         out->element_bytes == 0 || out->element_bytes > PZ_HDF5_ELEMENT_MAX ||
-        out->stored_element_bytes == 0 ||
+        out->stored_element_bytes == 0 || out->stored_element_bytes > 8 * out->element_bytes ||
         (!out->converted && out->stored_element_bytes != out->element_bytes) ||
         (width && (width == 1 || width & (width - 1) || out->array.dtype.size % width)) ||
         (fill_bytes && fill_bytes != out->element_bytes);

@@ -53,6 +53,23 @@ enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct 
     return PZ_OK;
 }
 
+enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t *stored,
+                               size_t count, uint8_t *out, struct pz_error *err)
+{
+    struct pz_question question = {.file = store->file,
+                                   .path = store->path,
+                                   .request.operation = PZ_ASK_CONVERT,
+                                   .request.count = count,
+                                   .input = stored,
+                                   .input_bytes = count * store->storage.stored_element_bytes,
+                                   .output_bytes = count * store->storage.element_bytes};
+    question.output = out;
+    question.request.shared_bytes = pz_max(question.input_bytes, question.output_bytes);
+    PZ_TRY(pz_workers_ask(store->sources->workers, &question, NULL, err));
+    pz_count(PZ_BYTES_DECODED_BY_WORKERS, question.output_bytes);
+    return PZ_OK;
+}
+
 static void destroy(struct pz_ref *ref)
 {
     struct pz_hdf5_store *store = PZ_CONTAINER(ref, struct pz_hdf5_store, pages.ref);

@@ -27,6 +27,7 @@ struct pz_hdf5_store {
 
     bool by_worker; /* otherwise `pipeline` decodes the chunks */
     struct pz_pipeline pipeline;
+    size_t stored_bound;
     uint64_t grid[PZ_RANK_MAX], chunk_count, page_chunks;
 
     struct pz_file **part_files; /* one for each external part; NULL where it reads as zeros */
@@ -42,6 +43,10 @@ enum pz_status pz_hdf5_load_fill(struct pz_hdf5_store *store, const struct pz_ch
                                  struct pz_error *err);
 enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
                                       struct pz_error *err);
+
+/* Has a worker turn `count` stored elements into shown ones. */
+enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t *stored,
+                               size_t count, uint8_t *out, struct pz_error *err);
 
 /* Makes stored elements that need no conversion little-endian. */
 void pz_hdf5_swap(const struct pz_storage *storage, uint8_t *elements, size_t bytes);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Filters that are left to native plugins.
+# Filters that are left to libhdf5 and to native plugins.
 load helpers
 
 setup() {
@@ -62,6 +62,20 @@ for index in 1, 3:
 assert [frame("a.h5/data", index) for index in (0, 2, 4)] == frames[::2]
 assert "gave 4096 bytes for a chunk of 8192" in errors()
 assert stat("bytes_decoded_by_workers") == 3 * 8192
+EOF
+}
+
+@test "an szip chunk that declares too few bytes fails alone" {
+    mount_pzfs -o direct_io "$SRC"
+    with_hdf5_files <<'EOF'
+data = volume(shape=(3, 4096))
+write(SRC / "a.h5", data, compression="szip")
+with h5py.File(SRC / "a.h5", "r+") as file:
+    chunk = file["data"].id.read_direct_chunk((1, 0))[1]
+    file["data"].id.write_direct_chunk((1, 0), (4096).to_bytes(4, "little") + chunk[4:])
+with fails(errno.EIO):
+    frame("a.h5/data", 1)
+assert frame("a.h5/data", 0) + frame("a.h5/data", 2) == data[::2].tobytes()
 EOF
 }
 

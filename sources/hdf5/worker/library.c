@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/arith.h"
 
@@ -35,13 +36,24 @@ static bool may_be_newer(const char *text)
            strstr(text, "superblock version");
 }
 
+/* If so, the file asked for too much, and will do so again. */
+static bool has_memory_to_spare(void)
+{
+    void *volatile probe = malloc(256 * PZ_MIB);
+    bool had = probe != NULL;
+    free(probe);
+    return had;
+}
+
 void pz_h5_describe_failure(struct pz_error *err, const char *what)
 {
     bool starved = errno == ENOMEM;
     const char *text = pz_h5_cause();
     unsigned major = 0, minor = 0, release = 0;
+    errno = 0;
     if (starved || cause.minor == H5E_NOSPACE) {
-        pz_error_set(err, PZ_NO_MEMORY, 0, "%s: it needs more memory than a worker may use", what);
+        pz_error_set(err, has_memory_to_spare() ? PZ_TOO_LARGE : PZ_NO_MEMORY, 0,
+                     "%s: it needs more memory than a worker may use", what);
     } else if (may_be_newer(text) && H5get_libversion(&major, &minor, &release) >= 0) {
         pz_error_set(err, PZ_UNSUPPORTED, 0,
                      "%s: HDF5 %u.%u.%u, which this pzfs uses, is too old for it, or else it is "

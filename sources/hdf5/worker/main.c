@@ -29,6 +29,14 @@ static void let_go(void)
     malloc_trim(0);
 }
 
+/* The heap is kept for the next chunk, but not what a large listing or a damaged file added. */
+static void trim_after(const struct pz_request *request, uintptr_t heap_end_before)
+{
+    enum { CHUNKS_KEPT = 4, BYTES_KEPT = 8 * PZ_MIB };
+    if ((uintptr_t)sbrk(0) > heap_end_before + CHUNKS_KEPT * request->shared_bytes + BYTES_KEPT)
+        malloc_trim(0);
+}
+
 /* `*fd` is negative if the descriptor did not arrive. */
 static bool receive(struct pz_request *request, char *path, int *fd)
 {
@@ -73,6 +81,7 @@ static bool serve(const struct pz_request *request, const char *path, int fd)
     struct pz_wire_writer body = {0};
     struct pz_error err;
     hid_t file;
+    uintptr_t heap_end = (uintptr_t)sbrk(0);
     pz_sandbox_limit_memory(request->shared_bytes);
     pz_driver_reset();
     errno = 0;
@@ -94,6 +103,7 @@ static bool serve(const struct pz_request *request, const char *path, int fd)
                              {status == PZ_OK ? (void *)body.bytes : err.text, header.body_bytes}};
     ssize_t sent = writev(PZ_WORKER_SOCKET, pieces, PZ_COUNT(pieces));
     free(body.bytes);
+    trim_after(request, heap_end);
     return sent == (ssize_t)(sizeof header + header.body_bytes);
 }
 

@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/wait.h"
 #include "sources/hdf5/adapter.h"
 #include "sources/hdf5/worker/shared.h"
 
-enum { PLUGINS_MAX = 64 };
+enum { PLUGINS_MAX = 64, SEARCH_LASTS_MS = 1000 };
 
 static const char *source_path;
 static char *const *given_folders;
@@ -19,6 +20,7 @@ static size_t plugin_count;
 
 struct search {
     uint32_t id;
+    uint64_t until_ms;
     const H5Z_class2_t *found;
     char remark[400]; /* on the last candidate that was passed over */
 };
@@ -127,8 +129,13 @@ enum pz_status pz_plugins_need(uint32_t id, const char *stored_name, struct pz_e
         return pz_fail(err, PZ_UNSUPPORTED, "filter %u (%s) is not in this build of libhdf5", id,
                        name);
 
-    struct search search = {.id = id};
-    try_everywhere(&search);
+    /* A search loads every plugin, which is too slow to repeat for each dataset of a group. */
+    static struct search search;
+    if (search.id != id || pz_now_ms() >= search.until_ms) {
+        search = (struct search){.id = id};
+        try_everywhere(&search);
+        search.until_ms = pz_now_ms() + SEARCH_LASTS_MS;
+    }
     if (!search.found)
         return pz_fail(err, PZ_UNSUPPORTED,
                        "filter %u (%s) needs an HDF5 plugin, and none was found%s. Most come with "

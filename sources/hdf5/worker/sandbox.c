@@ -106,7 +106,7 @@ static void filter_system_calls(void)
         ALLOW(gettimeofday), ALLOW(getrusage), ALLOW(times), ALLOW(sysinfo), ALLOW(uname),
         ALLOW(getrandom), ALLOW(getpid), ALLOW(gettid), ALLOW(getuid), ALLOW(geteuid),
         ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(sigaltstack),
-        ALLOW(restart_syscall), ALLOW(exit), ALLOW(exit_group),
+        ALLOW(sched_setaffinity), ALLOW(restart_syscall), ALLOW(exit), ALLOW(exit_group),
 #ifdef __x86_64__
         ALLOW(poll), ALLOW(stat), ALLOW(lstat), ALLOW(readlink), ALLOW(access),
 #endif
