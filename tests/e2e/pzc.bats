@@ -100,6 +100,30 @@ EOF
     rmdir "$BATS_TEST_TMPDIR/spill"
 }
 
+@test "eight readers of one delta file go their own ways" {
+    make_volume a 200,150,301 --codec lc --delta
+    mount_pzfs -o direct_io,cache_size=2M,threads=4 "$SRC"
+    in_python "$RAW" "$MNT/a.pzc/data.raw" <<'EOF'
+import os
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+with open(sys.argv[1], "rb") as original:
+    raw = original.read()
+size = len(raw) // 200
+fd = os.open(sys.argv[2], os.O_RDONLY)
+
+def read_slices(seed):
+    first = random.Random(seed).randrange(200)
+    for step in range(60):
+        at = (first + step * (1, -1, 3, 77)[seed % 4]) % 200 * size
+        assert os.pread(fd, size, at) == raw[at:at + size], at
+
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(read_slices, range(8)))
+EOF
+}
+
 @test "the description says what was lost" {
     cp "$DATA"/lc/delta-{clipped,offset}.pzc "$DATA/pfpl/example.pzc" "$SRC"
     mount_pzfs "$SRC"
