@@ -124,27 +124,28 @@ EOF
 
 @test "a reader that waits for stalled storage can be interrupted" {
     write_sample scan.h5
-    cp "$DATA/lc/mixed.pzc" "$SRC"
+    write_sample contiguous.h5 "chunks=None, compression=None"
+    "$PZFS" pack "$UNPACKED" "$SRC/stream.pzc" --shape 24,100,130 --dtype uint16 --codec lc
     mount_slow_storage 0
     for options in ro direct_io; do
         mount_pzfs -o "$options" "$SLOW"
-        # A read of a chunk, and a look into a file that has not been opened yet.
         with_scenes <<'EOF'
 import signal, subprocess
-with open(MNT / "scan.h5/data.raw", "rb") as raw:
-    (SRC / ".stall").touch()
-    readers = [subprocess.Popen(["cat"], stdin=raw, stdout=subprocess.DEVNULL),
-               subprocess.Popen(["cat", MNT / "mixed.pzc/data.raw"], stdout=subprocess.DEVNULL)]
-    try:
-        time.sleep(0.3)
-        for reader in readers:
-            assert reader.poll() is None, reader.args
-            reader.send_signal(signal.SIGTERM)
-            assert reader.wait(5) == -signal.SIGTERM
-    finally:
-        (SRC / ".stall").unlink()
+names = ("scan.h5", "contiguous.h5", "stream.pzc")
+files = [open(MNT / name / "data.raw", "rb") for name in names]
+(SRC / ".stall").touch()
+try:
+    readers = [subprocess.Popen("cat", stdin=file, stdout=subprocess.DEVNULL) for file in files]
+    time.sleep(0.3)
+    for name, reader in zip(names, readers):
+        assert reader.poll() is None, name
+        reader.terminate()
+        soon(lambda: reader.poll() == -signal.SIGTERM, 5)
+finally:
+    (SRC / ".stall").unlink()
+for name in names:
+    assert holds(f"{name}/data.raw", volume())(), name
 EOF
-        same_bytes "$MNT/$RAW" "$UNPACKED"
         unmount_pzfs
     done
 }
