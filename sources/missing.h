@@ -11,6 +11,10 @@
 enum pz_status pz_missing_report(const struct pz_sources *sources, struct pz_opened *opened,
                                  struct pz_error *err);
 
+/* Notes in `opened` that part of `source` was filled in, if it was. */
+enum pz_status pz_missing_inherit(struct pz_opened *opened, const struct pz_opened *source,
+                                  struct pz_error *err);
+
 /* Sets a key of the notes, using up `value`, which is NULL if making it failed. */
 enum pz_status pz_opened_note(struct pz_opened *opened, const char *key, json_t *value,
                               struct pz_error *err);

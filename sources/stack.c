@@ -153,6 +153,7 @@ static enum pz_status add_part(const struct stack *stack, const struct part *par
     struct pz_stripe *to = stack->new_axis ? stripes : stripes + 1;
     to->start = at;
     stack->out->lossy |= opened->lossy;
+    PZ_TRY(pz_missing_inherit(stack->out, opened, err));
     return pz_mosaic_add(mosaic, to, opened->volume, from, err);
 }
 

@@ -5,7 +5,7 @@
 #include "volume/stripe.h"
 #include "volume/volume.h"
 
-enum { PZ_MOSAIC_TILES_MAX = 1 << 20, PZ_MOSAIC_OVERDRAW_MAX = 1 << 17 };
+enum { PZ_MOSAIC_TILES_MAX = 1 << 18, PZ_MOSAIC_OVERDRAW_MAX = 1 << 17 };
 
 struct pz_mosaic;
 

@@ -98,14 +98,17 @@ static enum pz_status measure(struct opening *opening, struct pz_mapping *mappin
     return PZ_OK;
 }
 
-/* A source that is mapped whole is read from its start, whatever length it has by now. */
-static void fit_whole_source(struct pz_hyperslab *from, uint64_t elements)
+/* A source that is mapped whole may have gained or lost frames, but not changed their shape. */
+static void fit_whole_source(struct pz_hyperslab *from, const struct pz_hyperslab *to)
 {
-    if (from->rank == 0)
+    uint64_t elements = pz_hyperslab_elements(to);
+    if (from->rank == 0 || to->block_count > 0 || pz_hyperslab_elements(from) == elements)
         return;
-    from->axes[0].length = 1;
-    uint64_t slice = pz_hyperslab_elements(from);
-    from->axes[0].length = slice ? elements / slice : 0;
+    struct pz_hyperslab fitted = *from;
+    fitted.axes[0].length = 1;
+    fitted.axes[0].length = elements / pz_max(pz_hyperslab_elements(&fitted), 1);
+    if (pz_stripes_match(fitted.axes, fitted.rank, to->axes, to->rank))
+        *from = fitted;
 }
 
 static enum pz_status report_missing(struct opening *opening, struct pz_virtual_source *source,
@@ -150,7 +153,7 @@ static enum pz_status paste(struct opening *opening, const struct pz_mapping *ma
     if (complete(opening, &from, &source->array, err) != PZ_OK)
         return pz_virtual_source_blame(source, err);
     if (from.all)
-        fit_whole_source(&from.slab, elements);
+        fit_whole_source(&from.slab, &mapping->target.slab);
     if (pz_hyperslab_elements(&from.slab) != elements || elements == UINT64_MAX) {
         pz_error_set(err, PZ_DAMAGED, 0, "its shape does not fit the mapping");
         return pz_virtual_source_blame(source, err);

@@ -7,6 +7,7 @@
 #include "base/wait.h"
 #include "sources/catalog.h"
 #include "sources/hdf5/mapping.h"
+#include "sources/missing.h"
 #include "volume/convert.h"
 
 static int by_name(const void *a, const void *b)
@@ -54,7 +55,7 @@ static enum pz_status find_dataset(struct pz_virtual_sources *all,
     enum pz_status status =
         pz_catalog_resolve(all->sources, file, source->path, basis, &place, &found, err);
     if (status == PZ_OK && found.kind != PZ_MEMBER_DATASET)
-        status = pz_fail(err, PZ_DAMAGED, "it is a group");
+        status = pz_fail(err, PZ_DAMAGED, "%s:%s is a group", place.file->label, place.path);
     if (status == PZ_OK)
         status = pz_catalog_dataset(all->sources, &place, all->depth + 1, out, err);
     if (status == PZ_OK)
@@ -70,6 +71,7 @@ static enum pz_status adapt(struct pz_virtual_sources *all, const struct pz_open
     struct pz_opened *opened = all->opened;
     opened->lossy |= source->lossy;
     opened->narrowed |= source->narrowed;
+    PZ_TRY(pz_missing_inherit(opened, source, err));
 
     uint64_t print = all->spec->type_print;
     struct pz_conversion how = {source->array.dtype, all->spec->array.dtype,
@@ -101,16 +103,19 @@ static enum pz_status open_source(struct pz_virtual_sources *all, struct pz_virt
     if (status == PZ_OK) {
         described = dataset->opened.has_array;
         source->array = dataset->opened.array;
-        if (dataset->error)
+        if (dataset->error) {
             *err = *dataset->error;
-        status = dataset->error ? pz_error_status(err)
-                                : adapt(all, &dataset->opened, &source->volume, err);
-        PZ_DROP(dataset);
+            status = pz_error_status(err);
+        }
     }
+    if (status != PZ_OK) /* Those messages name the file already. */
+        pz_error_prefix(err, "source");
+    else if (adapt(all, &dataset->opened, &source->volume, err) != PZ_OK)
+        status = pz_virtual_source_blame(source, err);
+    PZ_DROP(dataset);
     if (status == PZ_OK)
         return PZ_OK;
-    status = pz_virtual_source_blame(source, err);
-    if (!source->absent && !described)
+    if (!source->absent && (!described || status == PZ_NO_MEMORY))
         return status;
     source->error = malloc(sizeof *source->error);
     if (!source->error)

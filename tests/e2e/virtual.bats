@@ -101,6 +101,8 @@ for path, file, dataset in (("file", "gone.h5", "data"), ("dataset", "a.h5", "go
         (space((4, 3), [span(0, 2), span(0, 3)]), "a.h5", "data", space((2, 3))),
         (space((4, 3), [span(2, 2), span(0, 3)]), file, dataset, space((2, 3)))], fill=9)
 write("../secret.h5", data=counting((2, 3)))
+whole("v.h5", "outer", (4, 3), ".", "file")
+whole("v.h5", "reshaped", (6, 2), "a.h5", "data")
 whole("v.h5", "short", (4, 3), "a.h5", "data", fill=9)
 virtual("v.h5", "flat", (12,), [
     (space((12,)), "a.h5", "data", space((4, 3), [span(0, 4), span(0, 3)]))], fill=9)
@@ -112,6 +114,7 @@ EOF
     mount_pzfs "$SRC"
     with_virtuals <<'EOF'
 check_refused("v.h5", "file", "gone.h5", "missing=fill")
+check_refused("v.h5", "outer", "gone.h5")
 check_refused("v.h5", "dataset", "gone", "a.h5")
 check_refused("v.h5", "short", "a.h5", "length 2", "needs 4")
 assert described("v.h5", "file")["shape"] == [4, 3]
@@ -123,10 +126,12 @@ EOF
     mount_pzfs -o missing=fill "$SRC"
     with_virtuals <<'EOF'
 expected = np.concatenate([counting((2, 3)), np.full((2, 3), 9, "u2")])
-for path in "file", "dataset", "short":
+for path in "file", "dataset", "short", "outer":
     check("v.h5", path, expected)
 check("v.h5", "flat", expected.ravel())
-assert "gone.h5" in described("v.h5", "file")["missing"][0]
+for path in "file", "outer":
+    assert "gone.h5" in described("v.h5", path)["missing"][0]
+check_refused("v.h5", "reshaped", "a.h5", "does not fit")
 check_refused("v.h5", "junk", "junk.h5")
 check_refused("v.h5", "outside", "secret.h5")
 EOF
