@@ -40,7 +40,8 @@ class Daemon:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
     def is_sanitized(self):
-        return b"__sanitizer_" in Path(f"/proc/{self.process.pid}/exe").read_bytes()
+        program = Path(f"/proc/{self.process.pid}/exe").read_bytes()
+        return b"__asan_init" in program or b"__tsan_init" in program
 
 
 def ended_well(status, log):
