@@ -78,7 +78,7 @@ refused() {
     [[ $(ls -A) == $'a.h5\nin.raw' ]]
 }
 
-@test "h5py reads every type, and finds the filters as their own plugins store them" {
+@test "h5py reads every type and chunk shape, and finds each filter as its plugin stores it" {
     in_python <<'EOF'
 import os
 import subprocess
@@ -91,7 +91,13 @@ def pack(values, codec, *more):
                    input=values.tobytes(), check=True)
     return h5py.File("a.h5")
 
-values = np.random.default_rng(1).integers(0, 3, (5, 6, 7))
+rng = np.random.default_rng(1)
+for _ in range(25):
+    shape = rng.integers(1, 9, rng.integers(1, 5))
+    values = rng.integers(0, 999, shape, "u2")
+    with pack(values, "gzip", "--chunks", str(rng.integers(1, shape + 1).tolist())) as file:
+        assert np.array_equal(file["data"], values)
+values = rng.integers(0, 3, (5, 6, 7))
 for dtype in "bool u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 c8 c16".split():
     with pack(values.astype(dtype), "gzip", "--chunks", "2,4,7") as file:
         assert file["data"].dtype == dtype and (file["data"][()] == values.astype(dtype)).all()
