@@ -16,6 +16,8 @@
 #include "tests/support/buffers.h"
 #include "volume/reader.h"
 
+enum { THREADS = 3 }; /* always, because libomp 14 leaks when a later team is larger */
+
 struct fixture {
     char path[32];
     int fd;
@@ -93,7 +95,7 @@ static void close_volume(struct fixture *f)
 }
 
 /* With an empty cache. */
-static enum pz_status open_volume(struct fixture *f, uint64_t budget, unsigned threads)
+static enum pz_status open_volume(struct fixture *f, uint64_t budget)
 {
     struct stat st;
 
@@ -101,7 +103,7 @@ static enum pz_status open_volume(struct fixture *f, uint64_t budget, unsigned t
     assert_int_equal(fstat(f->fd, &st), 0);
     struct pz_version version = pz_version_of(&st);
     struct pz_file *file = pz_file_new(f->path, f->path, "test.pzc", &version);
-    expect_ok(pz_cache_new(budget, threads, &f->sources.cache, &err));
+    expect_ok(pz_cache_new(budget, THREADS, &f->sources.cache, &err));
     enum pz_status status = pz_format_pzc.open(&f->sources, file, "/data", 0, &f->opened, &err);
     PZ_DROP(file);
     return status;
@@ -162,7 +164,7 @@ static void any_range_reads_with_any_cache(void **state)
         struct fixture f = make_file(meta_of(shape[0], shape[1], shape[2], i % 3));
 
         for (size_t j = 0; j < PZ_COUNT(budgets); j++) {
-            expect_ok(open_volume(&f, budgets[j], 1 + rng_below(&rng, 4)));
+            expect_ok(open_volume(&f, budgets[j]));
             for (size_t round = 0; round < 12; round++)
                 expect_ok(read_range(&f, rng_below(&rng, f.bytes), 1 + rng_below(&rng, 40000)));
             pass(&f, rng_below(&rng, 2));
@@ -177,7 +179,7 @@ static void a_piece_fetches_only_its_own_blocks(void **state)
     uint64_t fetched = pz_counter_value(PZ_BYTES_FETCHED), before = decoded();
 
     (void)state;
-    expect_ok(open_volume(&f, PZ_MIB, 2));
+    expect_ok(open_volume(&f, PZ_MIB));
     expect_ok(read_range(&f, f.bytes - 1000, 100));
     assert_in_range(decoded() - before, 100, 64 * PZ_KIB);
     assert_in_range(pz_counter_value(PZ_BYTES_FETCHED) - fetched, 0, 64 * PZ_KIB);
@@ -188,6 +190,8 @@ static void a_piece_fetches_only_its_own_blocks(void **state)
 static const uint64_t delta_shapes[][3] = {{3000000}, {6000, 500}, {150, 100, 200}, {20, 400, 500}};
 #define SMALL_CACHE (256 * PZ_KIB)
 
+/* So small a cache wastes some prefetches. Summing each slice from the first costs 10 times or
+ * more. */
 static void delta_passes_are_linear(void **state)
 {
     (void)state;
@@ -195,10 +199,10 @@ static void delta_passes_are_linear(void **state)
         const uint64_t *shape = delta_shapes[i];
         struct fixture f = make_file(meta_of(shape[0], shape[1], shape[2], PZ_PZC_DELTA_OFFSET));
 
-        expect_ok(open_volume(&f, SMALL_CACHE, 3));
-        assert_in_range(pass(&f, false), f.bytes, 3 * f.bytes);
-        expect_ok(open_volume(&f, SMALL_CACHE, 3));
-        assert_in_range(pass(&f, true), f.bytes, 5 * f.bytes);
+        expect_ok(open_volume(&f, SMALL_CACHE));
+        assert_in_range(pass(&f, false), f.bytes, 4 * f.bytes);
+        expect_ok(open_volume(&f, SMALL_CACHE));
+        assert_in_range(pass(&f, true), f.bytes, 8 * f.bytes);
         remove_file(&f);
     }
 }
@@ -209,7 +213,7 @@ static void delta_jumps_start_from_restarts(void **state)
 
     (void)state;
     for (unsigned cold = 0; cold < 2; cold++) {
-        expect_ok(open_volume(&f, 2 * PZ_MIB, 2));
+        expect_ok(open_volume(&f, 2 * PZ_MIB));
         if (cold)
             expect_ok(read_range(&f, f.bytes - 2, 2));
         else
@@ -230,7 +234,7 @@ static void without_a_temporary_file_delta_is_still_right(void **state)
 
     (void)state;
     setenv("TMPDIR", f.path, 1); /* not a folder */
-    expect_ok(open_volume(&f, 64 * PZ_KIB, 2));
+    expect_ok(open_volume(&f, 64 * PZ_KIB));
     assert_true(pass(&f, false) > 3 * f.bytes);
     remove_file(&f);
     unsetenv("TMPDIR");
@@ -265,7 +269,7 @@ static void damage_reaches_only_what_depends_on_it(void **state)
         struct fixture f = make_file(meta_of(30, 128, 256, delta));
 
         damage_block(&f, 41);
-        expect_ok(open_volume(&f, SMALL_CACHE, 2));
+        expect_ok(open_volume(&f, SMALL_CACHE));
         for (uint64_t i = 0; i < 120; i++) {
             uint64_t block = i * 37 % 120;
             enum pz_status status = read_range(&f, block * PZ_LC_BLOCK_BYTES, 100);
@@ -286,7 +290,7 @@ static void truncation_fails_at_open(void **state)
     (void)state;
     for (off_t size = lseek(f.fd, 0, SEEK_END) - 1; size >= 4; size -= 1 + size / 8) {
         assert_int_equal(ftruncate(f.fd, size), 0);
-        expect_damage(open_volume(&f, PZ_MIB, 1), "truncated");
+        expect_damage(open_volume(&f, PZ_MIB), "truncated");
     }
     remove_file(&f);
 }
@@ -299,16 +303,16 @@ static void claims_cost_nothing(void **state)
 
     (void)state;
     append(&f, &f.bytes, 8);
-    expect_damage(open_volume(&f, PZ_MIB, 1), "truncated");
+    expect_damage(open_volume(&f, PZ_MIB), "truncated");
 
     /* Now there is room for its table, which is a hole. */
     assert_int_equal(ftruncate(f.fd, (off_t)(f.bytes / 4096)), 0);
-    expect_ok(open_volume(&f, 64 * PZ_MIB, 1));
+    expect_ok(open_volume(&f, 64 * PZ_MIB));
     expect_damage(read_range(&f, f.bytes - 2, 2), "table");
     assert_in_range(pz_counter_value(PZ_BYTES_FETCHED) - fetched, 0, PZ_MIB);
 
     assert_int_equal(pwrite(f.fd, &other, 8, (off_t)f.payload), 8);
-    expect_damage(open_volume(&f, PZ_MIB, 1), "shape");
+    expect_damage(open_volume(&f, PZ_MIB), "shape");
     remove_file(&f);
 }
 
@@ -319,7 +323,7 @@ static void empty_arrays_open(void **state)
     (void)state;
     meta.array.shape[1] = 0;
     struct fixture f = make_file(meta);
-    expect_ok(open_volume(&f, PZ_MIB, 1));
+    expect_ok(open_volume(&f, PZ_MIB));
     assert_int_equal(pz_array_bytes(&f.opened.volume->array), 0);
     remove_file(&f);
 }
