@@ -81,6 +81,11 @@ static enum pz_status make_copies(struct pz_gather *gather, struct pz_error *err
 enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err)
 {
     if (!gather->started && gather->batch.count > 0) {
+        /* Loans from an earlier batch would stay pinned, uncounted, while this one waits its turn.
+         */
+        if (gather->loans && gather->loans->count)
+            pz_loans_make_way(gather->loans, gather->loans->items[0].place,
+                              gather->loans->items[0].place + 1);
         PZ_TRY(pz_batch_start(gather->cache, &gather->batch, err));
         gather->started = true;
     }

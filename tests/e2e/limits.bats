@@ -181,3 +181,27 @@ EOF
     rm "$NO_TASKS_WHILE"
     eventually 5 same_bytes "$MNT/more.h5/data.raw" "$UNPACKED"
 }
+
+@test "32 readers of large chunks stay within the memory bound" {
+    with_scenes <<'EOF'
+with h5py.File(SRC / "scan.h5", "w") as file:
+    data = file.create_dataset("data", (32, 16 << 20), "u1", chunks=(1, 16 << 20), compression="gzip")
+    data[0] = 7
+    for index in range(1, 32):
+        data.id.write_direct_chunk((index, 0), data.id.read_direct_chunk((0, 0))[1])
+EOF
+    mount_pzfs -o cache_size=64M,direct_io,threads=2 "$SRC"
+    with_scenes "$(daemon_pid)" <<'EOF'
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from foreground import kilobytes
+
+def read_across_two_chunks(index):
+    with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as file:
+        assert os.pread(file.fileno(), 200000, (index << 24) - 100000) == b"\7" * 200000
+
+with ThreadPoolExecutor(32) as pool:
+    list(pool.map(read_across_two_chunks, range(1, 32)))
+assert kilobytes(sys.argv[1], "status", "VmHWM") < (64 + 64) << 10
+EOF
+}
