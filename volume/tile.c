@@ -111,7 +111,11 @@ void pz_tile_grain(const struct pz_tile *tile, uint64_t grain[PZ_RANK_MAX])
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
-    return a % b ? common_divisor(b, a % b) : b;
+    for (uint64_t rest = a % b; rest != 0; rest = a % b) {
+        a = b;
+        b = rest;
+    }
+    return b;
 }
 
 /* Whether no index of `b`, folded onto the period of `a`, falls into its block. */
