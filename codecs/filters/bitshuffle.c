@@ -66,50 +66,51 @@ static enum pz_status decode_bare_run(const struct pz_blocks *blocks, const stru
     return PZ_OK;
 }
 
-/* Decodes the first `bytes` of the output, and gives the offset at which their blocks end. */
-static enum pz_status decode_blocks(const struct pz_coding *coding, size_t bytes, size_t *end,
-                                    struct pz_error *err)
+bool pz_bitshuffle_has_lz4(const struct pz_filter *filter)
 {
-    size_t width = width_of(coding->filter);
-    uint32_t compressor = compressor_of(coding->filter);
+    return compressor_of(filter) == WITH_LZ4;
+}
 
-    if (compressor == BARE) {
-        size_t elements = block_elements(pz_filter_value(coding->filter, VALUE_BLOCK, 0), width);
-        struct bare_job job = {{bytes, elements * width, false, decode_bare_run}, coding};
+enum pz_status pz_bitshuffle_parse(struct pz_coding *coding, struct pz_chain *out,
+                                   struct pz_error *err)
+{
+    const struct pz_filter *filter = coding->filter;
+    bool bare = compressor_of(filter) == BARE;
 
-        *end = bytes;
-        return pz_blocks_decode(&job.blocks, coding->parallel, err);
-    }
+    PZ_TRY(check(filter, err));
+    if (!bare && coding->in_bytes < PZ_CHAIN_HEADER)
+        return pz_fail_truncated(err);
 
-    size_t elements = block_elements(pz_load_be32(coding->in + 8) / width, width);
-    struct pz_chain chain = {
-        .bytes = bytes,
-        .block_bytes = elements * width,
-        .decode = compressor == WITH_LZ4 ? pz_lz4_decode_block : pz_codec_zstd.decode,
-        .bit_width = width,
-    };
+    size_t bytes = declared_bytes(filter, coding->in, coding->in_bytes), width = width_of(filter);
+    size_t elements = block_elements(bare ? pz_filter_value(filter, VALUE_BLOCK, 0)
+                                          : pz_load_be32(coding->in + 8) / width,
+                                     width);
 
-    PZ_TRY(check_block(elements, err));
-    return pz_chain_decode(&chain, coding, end, err);
+    /* The last 0 to 7 elements are stored as they are. */
+    *out = (struct pz_chain){
+        .bytes = bytes - bytes % (8 * width), .block_bytes = elements * width, .bit_width = width};
+    if (!bare)
+        out->decode = pz_bitshuffle_has_lz4(filter) ? pz_lz4_decode_block : pz_codec_zstd.decode;
+    PZ_TRY(pz_coding_claim(coding, bytes, err));
+    if (bytes % width)
+        return pz_fail(err, PZ_DAMAGED, "%zu bytes are not whole elements of %zu", bytes, width);
+    return check_block(elements, err);
 }
 
 static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
 {
-    PZ_TRY(check(coding->filter, err));
-    if (compressor_of(coding->filter) != BARE && coding->in_bytes < PZ_CHAIN_HEADER)
-        return pz_fail_truncated(err);
+    struct pz_chain chain;
 
-    size_t bytes = declared_bytes(coding->filter, coding->in, coding->in_bytes);
-    size_t width = width_of(coding->filter);
-    size_t loose = bytes % (8 * width), end; /* the last 0 to 7 elements are stored as they are */
+    PZ_TRY(pz_bitshuffle_parse(coding, &chain, err));
 
-    PZ_TRY(pz_coding_claim(coding, bytes, err));
-    if (bytes % width)
-        return pz_fail(err, PZ_DAMAGED, "%zu bytes are not whole elements of %zu", bytes, width);
-    PZ_TRY(decode_blocks(coding, bytes - loose, &end, err));
+    struct bare_job job = {{chain.bytes, chain.block_bytes, false, decode_bare_run}, coding};
+    size_t loose = coding->out_bytes - chain.bytes, end = chain.bytes;
+
+    PZ_TRY(chain.decode ? pz_chain_decode(&chain, coding, &end, err)
+                        : pz_blocks_decode(&job.blocks, coding->parallel, err));
     if (coding->in_bytes - end < loose)
         return pz_fail_truncated(err);
-    memcpy(coding->out + bytes - loose, coding->in + end, loose);
+    memcpy(coding->out + chain.bytes, coding->in + end, loose);
     return PZ_OK;
 }
 

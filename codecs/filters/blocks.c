@@ -8,7 +8,6 @@ enum {
     LEAST_RUN_BYTES = 128 << 10,
     RUNS_PER_THREAD = 4, /* so that a helper that comes late still finds work */
     MOST_RUNS = 256,
-    LENGTH_BYTES = 4,
 };
 
 struct split {
@@ -89,15 +88,15 @@ struct chain_job {
     size_t *end;
 };
 
-/* Moves `*offset` past one block and its length. */
-static enum pz_status skip_block(const struct pz_coding *coding, size_t *offset,
-                                 struct pz_error *err)
+enum pz_status pz_chain_skip_block(const struct pz_coding *coding, size_t *offset,
+                                   struct pz_error *err)
 {
     size_t left = coding->in_bytes - *offset;
 
-    if (left < LENGTH_BYTES || pz_load_be32(coding->in + *offset) > left - LENGTH_BYTES)
+    if (left < PZ_CHAIN_LENGTH_BYTES ||
+        pz_load_be32(coding->in + *offset) > left - PZ_CHAIN_LENGTH_BYTES)
         return pz_fail_truncated(err);
-    *offset += LENGTH_BYTES + (size_t)pz_load_be32(coding->in + *offset);
+    *offset += PZ_CHAIN_LENGTH_BYTES + (size_t)pz_load_be32(coding->in + *offset);
     return PZ_OK;
 }
 
@@ -109,10 +108,11 @@ static enum pz_status decode_chain_run(const struct pz_blocks *blocks, const str
     size_t offset = job->run_offsets[run->index];
 
     for (size_t at = run->start; at < run->end; at += chain->block_bytes) {
-        size_t bytes = pz_min(chain->block_bytes, run->end - at), start = offset + LENGTH_BYTES;
+        size_t bytes = pz_min(chain->block_bytes, run->end - at),
+               start = offset + PZ_CHAIN_LENGTH_BYTES;
         uint8_t *out = job->coding->out + at, *plain = chain->bit_width ? run->scratch : out;
 
-        PZ_TRY(skip_block(job->coding, &offset, err));
+        PZ_TRY(pz_chain_skip_block(job->coding, &offset, err));
         const uint8_t *in = job->coding->in + start;
         if (chain->copies && offset - start == bytes)
             memcpy(plain, in, bytes);
@@ -143,7 +143,7 @@ enum pz_status pz_chain_decode(const struct pz_chain *chain, const struct pz_cod
     *end = run_offsets[0] = offset;
     for (size_t run = 1; run * split.run_bytes < chain->bytes; run++) {
         for (size_t at = 0; at < split.run_bytes; at += chain->block_bytes)
-            PZ_TRY(skip_block(coding, &offset, err));
+            PZ_TRY(pz_chain_skip_block(coding, &offset, err));
         run_offsets[run] = offset;
     }
     return decode_split(split, coding->parallel, err);

@@ -30,7 +30,7 @@ enum pz_status pz_block_decode(pz_decode_fn *decode, const uint8_t *in, size_t i
                                uint8_t *out, size_t out_bytes, struct pz_error *err);
 
 /* The framing of lz4 and bitshuffle: these sizes, then blocks that each follow their length. */
-enum { PZ_CHAIN_HEADER = 12 };
+enum { PZ_CHAIN_HEADER = 12, PZ_CHAIN_LENGTH_BYTES = 4 };
 
 struct pz_chain {
     size_t bytes, block_bytes;
@@ -41,6 +41,15 @@ struct pz_chain {
 
 uint64_t pz_chain_declared_bytes(const struct pz_filter *filter, const uint8_t *in,
                                  size_t in_bytes);
+
+/* Moves `*offset` past one block and its length. */
+enum pz_status pz_chain_skip_block(const struct pz_coding *coding, size_t *offset,
+                                   struct pz_error *err);
+
+/* Checks a bitshuffle stream's header and sets `out_bytes`. Bare blocks have no `decode`. */
+enum pz_status pz_bitshuffle_parse(struct pz_coding *coding, struct pz_chain *out,
+                                   struct pz_error *err);
+bool pz_bitshuffle_has_lz4(const struct pz_filter *filter);
 
 /* Decodes the blocks after the header, and gives the offset at which they end. */
 enum pz_status pz_chain_decode(const struct pz_chain *chain, const struct pz_coding *coding,
