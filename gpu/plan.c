@@ -1,0 +1,108 @@
+#include "gpu/plan.h"
+
+#include <stdlib.h>
+
+#include "base/arith.h"
+
+#define TASK_BYTES(constant, name, task, threads) sizeof(struct task),
+static const size_t task_bytes[] = {PZ_GPU_KERNELS(TASK_BYTES)};
+
+void pz_gpu_plan_init(struct pz_gpu_plan *plan, const struct pz_room *room, uint8_t *in)
+{
+    *plan = (struct pz_gpu_plan){.room = *room, .in = in};
+    pz_gpu_plan_clear(plan);
+}
+
+void pz_gpu_plan_destroy(struct pz_gpu_plan *plan)
+{
+    for (size_t kernel = 0; kernel < PZ_KERNEL_COUNT; kernel++)
+        free(plan->tasks[kernel]);
+}
+
+void pz_gpu_plan_clear(struct pz_gpu_plan *plan)
+{
+    /* Each kernel's tasks may need padding before them. */
+    plan->now = plan->kept = (struct pz_gpu_plan_extent){
+        .used.bytes[PZ_AREA_CONTROL] = (size_t)PZ_KERNEL_COUNT * PZ_GPU_ALIGN,
+    };
+}
+
+static enum pz_status take(struct pz_gpu_plan *plan, enum pz_area area, uint64_t bytes,
+                           struct pz_error *err)
+{
+    uint64_t end;
+    if (!pz_add(plan->now.used.bytes[area], bytes, &end) || end > plan->room.bytes[area])
+        return pz_fail(err, PZ_TOO_LARGE, "the batch is full");
+    plan->now.used.bytes[area] = end;
+    return PZ_OK;
+}
+
+struct pz_job pz_gpu_plan_begin(struct pz_gpu_plan *plan)
+{
+    return (struct pz_job){.plan = plan, .index = plan->now.jobs};
+}
+
+enum pz_status pz_gpu_plan_end(struct pz_gpu_plan *plan, enum pz_status status,
+                               struct pz_error *err)
+{
+    if (status == PZ_OK)
+        status = take(plan, PZ_AREA_CONTROL, sizeof(uint32_t), err);
+    plan->now.jobs++;
+    if (status == PZ_OK)
+        plan->kept = plan->now;
+    else
+        plan->now = plan->kept;
+    return status;
+}
+
+enum pz_status pz_gpu_plan_reserve(struct pz_gpu_plan *plan, enum pz_area area, uint64_t bytes,
+                                   uint32_t *at, struct pz_error *err)
+{
+    *at = (uint32_t)plan->now.used.bytes[area];
+    return take(plan, area, pz_round_up(pz_min(bytes, UINT32_MAX), PZ_GPU_ALIGN), err);
+}
+
+enum pz_status pz_job_reserve(struct pz_job *job, uint64_t bytes, struct pz_error *err)
+{
+    job->bytes = (uint32_t)bytes;
+    return pz_gpu_plan_reserve(job->plan, PZ_AREA_OUT, bytes, &job->out, err);
+}
+
+enum pz_status pz_gpu_plan_copy_in(struct pz_gpu_plan *plan, const void *from, size_t bytes,
+                                   uint32_t *at, struct pz_error *err)
+{
+    PZ_TRY(pz_gpu_plan_reserve(plan, PZ_AREA_IN, bytes, at, err));
+    memcpy(plan->in + *at, from, bytes);
+    return PZ_OK;
+}
+
+enum pz_status pz_gpu_plan_add_task(struct pz_gpu_plan *plan, enum pz_kernel kernel,
+                                    const void *task, struct pz_error *err)
+{
+    size_t count = plan->now.tasks[kernel], size = task_bytes[kernel];
+    PZ_TRY(take(plan, PZ_AREA_CONTROL, size, err));
+    if (count == plan->task_capacity[kernel]) {
+        size_t capacity = pz_max(2 * count, 256);
+        uint8_t *grown = reallocarray(plan->tasks[kernel], capacity, size);
+        if (!grown)
+            return pz_fail_memory(err);
+        plan->tasks[kernel] = grown;
+        plan->task_capacity[kernel] = capacity;
+    }
+    memcpy(plan->tasks[kernel] + count * size, task, size);
+    plan->now.tasks[kernel]++;
+    return PZ_OK;
+}
+
+void pz_gpu_plan_seal(const struct pz_gpu_plan *plan, uint8_t *control, struct pz_sealed *out)
+{
+    out->bytes = plan->now.jobs * sizeof(uint32_t);
+    memset(control, 0, out->bytes);
+    for (size_t kernel = 0; kernel < PZ_KERNEL_COUNT; kernel++) {
+        size_t bytes = plan->now.tasks[kernel] * task_bytes[kernel];
+        out->tasks_at[kernel] = pz_round_up(out->bytes, PZ_GPU_ALIGN);
+        out->bytes = out->tasks_at[kernel] + bytes;
+        if (bytes > 0)
+            memcpy(control + out->tasks_at[kernel], plan->tasks[kernel], bytes);
+    }
+}
