@@ -9,6 +9,8 @@
     X(BYTES_FETCHED, "bytes_fetched")                                                              \
     X(BYTES_DECODED, "bytes_decoded")                                                              \
     X(BYTES_DECODED_BY_WORKERS, "bytes_decoded_by_workers")                                        \
+    X(BYTES_DECODED_ON_GPU, "bytes_decoded_on_gpu")                                                \
+    X(GPU_BATCHES, "gpu_batches")                                                                  \
     X(CHUNKS_DECODED, "chunks_decoded")                                                            \
     X(CACHE_HITS, "cache_hits")                                                                    \
     X(CACHE_MISSES, "cache_misses")                                                                \

@@ -92,6 +92,7 @@ void pz_scheduler_load(struct pz_cache *cache, struct pz_entry *entry);
 
 /* offload.c */
 
+bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry);
 bool pz_offload_has_work(struct pz_cache *cache);
 /* Runs one batch if there is one, letting go of the lock meanwhile. */
 bool pz_offload_work(struct pz_cache *cache);

@@ -25,6 +25,14 @@ void pz_cache_charge(struct pz_cache *cache, int64_t bytes)
     pz_pool_trim(cache->pool);
 }
 
+bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry)
+{
+    struct pz_offloader *offloader = cache->offloader;
+
+    return offloader && offloader->takes_all && !entry->declined &&
+           offloader->accepts(offloader, &entry->want);
+}
+
 /* The last prefetch, unless it is among the few that the processors are about to take. */
 static struct pz_entry *candidate(struct pz_cache *cache, struct pz_offloader *offloader,
                                   uint64_t spare_bytes)
@@ -32,7 +40,11 @@ static struct pz_entry *candidate(struct pz_cache *cache, struct pz_offloader *o
     if (pz_list_is_empty(&cache->prefetches))
         return NULL;
 
-    struct pz_entry *entry = PZ_CONTAINER(cache->prefetches.previous, struct pz_entry, link);
+    struct pz_entry *entry = PZ_CONTAINER(cache->prefetches.next, struct pz_entry, link);
+    if (offloader->takes_all) /* it stands in for them */
+        return pz_offload_claims(cache, entry) ? entry : NULL;
+
+    entry = PZ_CONTAINER(cache->prefetches.previous, struct pz_entry, link);
     uint64_t near_bytes = 2 * (uint64_t)cache->threads * entry->want.bytes;
     bool is_far = cache->prefetch_bytes >= near_bytes + pz_max(spare_bytes, entry->want.bytes);
     return is_far && !entry->declined && offloader->accepts(offloader, &entry->want) ? entry : NULL;
@@ -56,7 +68,12 @@ static void gather(struct pz_cache *cache, struct pz_offloader *offloader, struc
            (bytes += entry->want.bytes) <= offloader->most_bytes &&
            pz_entries_make_room(cache, entry->want.bytes, 0)) {
         pz_entry_begin(cache, entry);
-        batch->entries[PZ_OFFLOAD_LOADS_MAX - ++batch->count] = entry;
+        struct pz_entry **place = &batch->entries[PZ_OFFLOAD_LOADS_MAX - ++batch->count];
+        if (offloader->takes_all) {
+            memmove(place, place + 1, (batch->count - 1) * sizeof(struct pz_entry *));
+            place += batch->count - 1;
+        }
+        *place = entry;
     }
 }
 

@@ -12,6 +12,8 @@ enum { PZ_OFFLOAD_LANES_MAX = 8, PZ_OFFLOAD_LOADS_MAX = 1024 };
 struct pz_offloader {
     unsigned lanes;                   /* batches in flight at once */
     uint64_t least_bytes, most_bytes; /* of output in one batch */
+    /* It takes prefetches from the near end instead, and the loads of waiting readers singly. */
+    bool takes_all;
     /* Runs under the cache's lock, so it only looks. */
     bool (*accepts)(struct pz_offloader *self, const struct pz_want *want);
     /*

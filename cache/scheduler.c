@@ -41,7 +41,7 @@ static struct pz_entry *first_queued(struct pz_cache *cache)
     struct pz_entry *entry = PZ_CONTAINER(queue->next, struct pz_entry, link);
     uint64_t scratch = cache->scratch_promised + entry->want.loader->scratch_bytes;
     bool crowding = cache->loads_in_flight >= cache->threads && scratch > cache->budget / 8;
-    return crowding && !demanded ? NULL : entry;
+    return !demanded && (crowding || pz_offload_claims(cache, entry)) ? NULL : entry;
 }
 
 void pz_scheduler_wake(struct pz_cache *cache)
@@ -92,11 +92,25 @@ void pz_cache_resume(void)
     pthread_mutex_unlock(&cache->lock);
 }
 
+static enum pz_status run_load(const struct pz_load *load, struct pz_offloader *offloader,
+                               struct pz_error *err)
+{
+    bool done = false;
+
+    if (offloader) {
+        pz_cache_pause();
+        offloader->load(offloader, load, &done, 1);
+        pz_cache_resume();
+    }
+    return done ? PZ_OK : load->want.loader->load(load, err);
+}
+
 void pz_scheduler_load(struct pz_cache *cache, struct pz_entry *entry)
 {
     struct pz_load load = {.cache = cache, .want = entry->want, .parallel = &cache->parallel};
     struct pz_loader *loader = entry->want.loader;
     size_t scratch_bytes = loader->scratch_bytes;
+    struct pz_offloader *offloader = pz_offload_claims(cache, entry) ? cache->offloader : NULL;
     struct pz_error err;
 
     pz_entry_begin(cache, entry);
@@ -106,7 +120,7 @@ void pz_scheduler_load(struct pz_cache *cache, struct pz_entry *entry)
     pthread_mutex_unlock(&cache->lock);
 
     entry->bytes = load.out = pz_pool_take(cache->pool, load.want.bytes);
-    enum pz_status status = load.out ? loader->load(&load, &err) : pz_fail_memory(&err);
+    enum pz_status status = load.out ? run_load(&load, offloader, &err) : pz_fail_memory(&err);
     PZ_DROP(loader);
 
     pthread_mutex_lock(&cache->lock);

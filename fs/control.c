@@ -1,11 +1,13 @@
 /* The files of .pzfs. */
 #include <time.h>
 
+#include "base/arith.h"
 #include "base/counters.h"
 #include "base/cpu.h"
 #include "base/log.h"
 #include "fs/find.h"
 #include "sources/describe.h"
+#include "sources/offload.h"
 
 static char *stats_text(const struct pz_sources *sources)
 {
@@ -14,7 +16,11 @@ static char *stats_text(const struct pz_sources *sources)
         "{ss ss sI sI sI}", "version", PZ_VERSION, "simd", pz_isa_name(pz_cpu_best()), "threads",
         (json_int_t)pz_cache_threads(cache), "cache_size", (json_int_t)pz_cache_budget(cache),
         "cache_bytes", (json_int_t)pz_cache_bytes(cache));
-    int failed = 0;
+    uint64_t on_gpu = pz_counter_value(PZ_BYTES_DECODED_ON_GPU);
+    uint64_t on_cpu = pz_max(pz_counter_value(PZ_BYTES_DECODED), on_gpu) - on_gpu;
+    int failed = json_object_update_new(
+        stats, json_pack("{ss? sI}", "gpu_device", pz_gpu_offload_device(sources->offload),
+                         "bytes_decoded_on_cpu", (json_int_t)on_cpu));
 
     for (enum pz_counter counter = 0; counter < PZ_COUNTER_COUNT; counter++)
         failed |= json_object_set_new(stats, pz_counter_name(counter),

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sources/hdf5/workers.h"
 #include "sources/memo.h"
+#include "sources/offload.h"
 #include "sources/recognise.h"
 #include "sources/stack.h"
 
@@ -27,6 +28,8 @@ enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct 
     if (status == PZ_OK)
         status = pz_cache_new(settings->cache_bytes, settings->threads, &sources->cache, err);
     if (status == PZ_OK)
+        status = pz_gpu_offload_new(sources->cache, settings->backend, &sources->offload, err);
+    if (status == PZ_OK)
         *out = sources;
     else
         pz_sources_free(sources);
@@ -45,7 +48,9 @@ void pz_sources_free(struct pz_sources *sources)
         return;
     pz_sources_stop(sources);
     pz_memo_free(sources->memo);
+    pz_gpu_offload_stop(sources->offload);
     pz_cache_free(sources->cache);
+    pz_gpu_offload_free(sources->offload);
     if (sources->workers)
         pz_workers_free(sources->workers);
     pz_reach_free(sources->reach);

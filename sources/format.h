@@ -28,7 +28,8 @@ struct pz_sources {
     struct pz_cache *cache;
     struct pz_reach *reach;
     struct pz_memo *memo;
-    struct pz_workers *workers; /* for HDF5 */
+    struct pz_gpu_offload *offload; /* NULL if no card will be used */
+    struct pz_workers *workers;     /* for HDF5 */
 };
 
 enum pz_member_kind { PZ_MEMBER_GROUP, PZ_MEMBER_DATASET, PZ_MEMBER_LINK };

@@ -15,6 +15,7 @@ struct stored {
     struct pz_loader loader;
     const struct pz_store_ops *ops;
     void *store;
+    bool describable;
     char label[];
 };
 
@@ -48,24 +49,34 @@ static enum pz_status name_chunk(const struct stored *stored, const struct pz_ch
     return pz_fail_in(err, "%s: chunk at %s", stored->label, corner + 1);
 }
 
+/* Returns the bytes of the chunk that lie inside the array. */
+static uint64_t place_chunk(const struct stored *stored, const struct pz_load *load, uint8_t *out,
+                            struct pz_chunk_load *chunk)
+{
+    const struct pz_volume *volume = &stored->volume;
+    uint64_t rest = load->want.index, inside = volume->array.dtype.size;
+
+    *chunk = (struct pz_chunk_load){.cache = load->cache,
+                                    .loader = load->want.loader,
+                                    .index = load->want.index,
+                                    .out = out,
+                                    .bytes = volume->grain_bytes,
+                                    .parallel = load->parallel};
+    for (unsigned axis = volume->array.rank; axis-- > 0;) {
+        uint64_t chunks = pz_div_up(volume->array.shape[axis], volume->grain[axis]);
+        chunk->corner[axis] = rest % chunks * volume->grain[axis];
+        inside *= pz_min(volume->grain[axis], volume->array.shape[axis] - chunk->corner[axis]);
+        rest /= chunks;
+    }
+    return inside;
+}
+
 static enum pz_status load_whole(const struct stored *stored, const struct pz_load *load,
                                  uint8_t *out, struct pz_error *err)
 {
-    const struct pz_volume *volume = &stored->volume;
-    struct pz_chunk_load chunk = {.cache = load->cache,
-                                  .loader = load->want.loader,
-                                  .index = load->want.index,
-                                  .out = out,
-                                  .bytes = volume->grain_bytes,
-                                  .parallel = load->parallel};
-    uint64_t rest = chunk.index, inside = volume->array.dtype.size;
+    struct pz_chunk_load chunk;
+    uint64_t inside = place_chunk(stored, load, out, &chunk);
 
-    for (unsigned axis = volume->array.rank; axis-- > 0;) {
-        uint64_t chunks = pz_div_up(volume->array.shape[axis], volume->grain[axis]);
-        chunk.corner[axis] = rest % chunks * volume->grain[axis];
-        inside *= pz_min(volume->grain[axis], volume->array.shape[axis] - chunk.corner[axis]);
-        rest /= chunks;
-    }
     if (stored->ops->load(stored->store, &chunk, err) != PZ_OK)
         return name_chunk(stored, &chunk, err);
     pz_count(PZ_BYTES_DECODED, inside);
@@ -100,6 +111,42 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
         copy_slice(&stored->volume, unpack_slice(load->want.part), whole, load->out);
     pz_cache_release(load->cache, whole, bytes);
     return status;
+}
+
+bool pz_stored_can_describe(const struct pz_want *want)
+{
+    return want->loader->load == load_entry &&
+           PZ_CONTAINER(want->loader, struct stored, loader)->describable;
+}
+
+enum pz_status pz_stored_describe(const struct pz_load *load, struct pz_job *job,
+                                  struct pz_error *err)
+{
+    const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
+    struct pz_chunk_load chunk;
+
+    place_chunk(stored, load, NULL, &chunk);
+    return stored->ops->describe(stored->store, &chunk, job, err);
+}
+
+bool pz_stored_receive(const struct pz_load *load, const uint8_t *result, size_t bytes)
+{
+    const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
+    struct pz_chunk_load chunk;
+    uint64_t inside = place_chunk(stored, load, NULL, &chunk);
+
+    if (stored->ops->keep && stored->ops->keep(stored->store, &chunk, result))
+        return false;
+    if (load->want.part == 0 && bytes <= chunk.bytes)
+        memcpy(load->out, result, bytes);
+    else if (bytes == chunk.bytes)
+        copy_slice(&stored->volume, unpack_slice(load->want.part), result, load->out);
+    else
+        return false;
+    pz_count(PZ_BYTES_DECODED, inside);
+    pz_count(PZ_BYTES_DECODED_ON_GPU, inside);
+    pz_count(PZ_CHUNKS_DECODED, 1);
+    return true;
 }
 
 /* A walk over the cache entries that a box touches. */
@@ -222,6 +269,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
     }
     stored->ops = spec->ops;
     stored->store = spec->store;
+    stored->describable = spec->describable;
     memcpy(stored->label, spec->label, label_bytes);
 
     pz_ref_init(&stored->loader.ref, destroy_loader);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "gpu/jobs.h"
 #include "sources/hdf5/store.h"
 
 enum {
@@ -142,6 +143,32 @@ static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_ch
     PZ_TRY(pz_file_read(store->file, load->out, load->bytes, place.address + inside, err));
     pz_hdf5_swap(storage, load->out, load->bytes);
     return PZ_OK;
+}
+
+bool pz_hdf5_is_describable(const struct pz_hdf5_store *store)
+{
+    const struct pz_pipeline *pipeline = &store->pipeline;
+    return pipeline->filter_count == 1 && !pipeline->swap_width && pz_job_codec(pipeline->filters);
+}
+
+enum pz_status pz_hdf5_describe_chunk(void *opaque, const struct pz_chunk_load *load,
+                                      struct pz_job *job, struct pz_error *err)
+{
+    struct pz_hdf5_store *store = opaque;
+    struct pz_chunk_place place;
+    uint64_t inside;
+    PZ_TRY(locate(store, load, &place, &inside, err));
+    if (place.state == PZ_CHUNK_ABSENT || place.skipped || place.bytes == 0 ||
+        place.bytes > pz_pipeline_stored_bound(&store->pipeline))
+        return pz_fail(err, PZ_UNSUPPORTED, "the chunk holds no stream");
+    uint8_t *bytes = pz_cache_alloc(load->cache, place.bytes);
+    enum pz_status status = bytes
+                                ? pz_file_read(store->file, bytes, place.bytes, place.address, err)
+                                : pz_fail_memory(err);
+    if (status == PZ_OK)
+        status = pz_job_chunk(job, store->pipeline.filters, bytes, place.bytes, load->bytes, err);
+    pz_cache_release(load->cache, bytes, place.bytes);
+    return status;
 }
 
 /* A large unfiltered chunk is read in equal pieces, if its shape divides into some of fair size. */

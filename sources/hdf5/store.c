@@ -109,7 +109,8 @@ static uint64_t object_key(const struct pz_hdf5_store *store, struct pz_basis *b
 static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened *out,
                                   struct pz_error *err)
 {
-    static const struct pz_store_ops ops = {.load = load_chunk, .free = drop};
+    static const struct pz_store_ops ops = {
+        .load = load_chunk, .free = drop, .describe = pz_hdf5_describe_chunk};
     if (!store->path)
         return pz_fail_memory(err);
     PZ_TRY(store->storage.kind == PZ_STORED_CHUNKED ? pz_hdf5_plan_chunked(store, err)
@@ -122,6 +123,7 @@ static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened 
         .array = store->storage.array,
         .origin = {store->file->version, object_key(store, &out->basis), 0},
         .scratch_bytes = store->scratch_bytes,
+        .describable = pz_hdf5_is_describable(store),
         .label = label,
         .ops = &ops,
         .store = store};

@@ -38,6 +38,11 @@ enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error
 enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_store *store, struct pz_basis *basis,
                                  struct pz_error *err);
 
+/* For chunks that one filter with a kernel decodes; see pz_store_ops.describe. */
+bool pz_hdf5_is_describable(const struct pz_hdf5_store *store);
+enum pz_status pz_hdf5_describe_chunk(void *opaque, const struct pz_chunk_load *load,
+                                      struct pz_job *job, struct pz_error *err);
+
 /* Two loads that any layout may use: the fill value, and whatever H5Dread() gives. */
 enum pz_status pz_hdf5_load_fill(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
                                  struct pz_error *err);

@@ -19,6 +19,7 @@
 #include "base/counters.h"
 #include "base/wait.h"
 #include "codecs/delta.h"
+#include "gpu/jobs.h"
 #include "sources/pzc/spill.h"
 
 enum {
@@ -40,8 +41,9 @@ struct pz_pzc_sums {
     uint16_t bias;
     uint64_t slice_bytes, band_slices, columns;
     int64_t bands, restart_bands;
-    struct pz_loader edges; /* only names entries: they are added, never loaded */
-    struct pz_spill *spill; /* NULL if a slice fits in the cache */
+    struct pz_loader edges;  /* only names entries: they are added, never loaded */
+    struct pz_loader summed; /* likewise, for bands that the GPU has summed */
+    struct pz_spill *spill;  /* NULL if a slice fits in the cache */
 
     /* The last piece found damaged. The rest of its column fails without a walk. */
     pthread_mutex_t mutex;
@@ -356,8 +358,7 @@ static enum pz_status add_earlier_bands(const struct piece *piece, uint8_t *edge
     return PZ_OK;
 }
 
-enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
-                                struct pz_error *err)
+static struct piece piece_of(struct pz_pzc_sums *sums, const struct pz_chunk_load *load)
 {
     struct piece piece = {.sums = sums,
                           .load = load,
@@ -367,9 +368,51 @@ enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_
     pz_stored_flat_range(&sums->array, load, &piece.column_offset, &piece.width);
     piece.column_offset %= sums->slice_bytes;
     piece.width = pz_min(piece.width, sums->slice_bytes);
+    return piece;
+}
+
+static struct pz_want summed_want(const struct piece *piece)
+{
+    return want_of(piece, piece->band, &piece->sums->summed, band_bytes(piece, piece->band));
+}
+
+enum pz_status pz_pzc_sums_describe(const struct pz_pzc_sums *sums, struct pz_job *job,
+                                    struct pz_error *err)
+{
+    return pz_job_delta(job, sums->slice_bytes / 2, sums->bias, err);
+}
+
+void pz_pzc_sums_keep(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                      const uint8_t *result)
+{
+    struct piece piece = piece_of(sums, load);
+    struct pz_want want = summed_want(&piece);
+
+    pz_cache_add(sums->cache, &want, result);
+}
+
+static enum pz_status sum_own_band(const struct piece *piece, struct pz_error *err)
+{
+    const struct pz_chunk_load *load = piece->load;
+    struct pz_want want = summed_want(piece);
+    struct pz_entry *entry = pz_cache_find(load->cache, &want, false);
+
+    if (!entry)
+        return sum_band(piece, piece->band, load->out, load->parallel, err);
+    memcpy(load->out, pz_entry_bytes(entry), want.bytes);
+    pz_cache_put(load->cache, entry);
+    pz_cache_forget(load->cache, &want);
+    pz_count(PZ_BYTES_DECODED_ON_GPU, want.bytes);
+    return PZ_OK;
+}
+
+enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                                struct pz_error *err)
+{
+    struct piece piece = piece_of(sums, load);
 
     PZ_TRY(check_column(&piece, err));
-    PZ_TRY(sum_band(&piece, piece.band, load->out, load->parallel, err));
+    PZ_TRY(sum_own_band(&piece, err));
     if (piece.band > 0) {
         uint8_t *edge = pz_cache_alloc(sums->cache, piece.width);
         enum pz_status status = edge ? add_earlier_bands(&piece, edge, err) : pz_fail_memory(err);
@@ -412,6 +455,8 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
         .columns = 1,
         .bands = (int64_t)pz_div_up(array->shape[0], chunk[0]),
         .edges = {.origin = {payload->origin.file, payload->origin.object, PZ_PZC_TABLE_DELTA}},
+        .summed = {.origin = {payload->origin.file, payload->origin.object,
+                              PZ_PZC_TABLE_DELTA + 1}},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .damaged_band = INT64_MAX,
     };
@@ -420,6 +465,7 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
         column_bytes *= chunk[axis];
     }
     pz_ref_init(&sums->edges.ref, NULL); /* never dropped */
+    pz_ref_init(&sums->summed.ref, NULL);
     sums->restart_bands = restart_spacing(sums);
 
     if (sums->slice_bytes > pz_cache_budget(sums->cache) / SPILL_CACHE_SHARE &&

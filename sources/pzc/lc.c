@@ -7,6 +7,7 @@
 
 #include "base/wait.h"
 #include "codecs/lc/stream.h"
+#include "gpu/jobs.h"
 #include "sources/pzc/stream.h"
 
 enum {
@@ -110,21 +111,52 @@ static enum pz_status decode_blocks(const struct pz_lc_header *header, struct pz
     return PZ_OK;
 }
 
+/* The blocks that a range touches. */
+struct found {
+    struct pz_lc_run run;
+    uint64_t at, stored; /* in the file */
+    uint8_t table[PZ_LC_ENTRY_BYTES * TABLE_BATCH];
+};
+
 /* `range` touches at most TABLE_BATCH blocks. */
+static enum pz_status find_blocks(struct lc_stream *stream, const struct pz_pzc_range *range,
+                                  struct found *out, struct pz_error *err)
+{
+    uint64_t first = range->offset / PZ_LC_BLOCK_BYTES, before;
+    uint64_t end = pz_div_up(range->offset + range->length, PZ_LC_BLOCK_BYTES);
+
+    out->run = (struct pz_lc_run){first, end - first, out->table};
+    PZ_TRY(locate(stream, first, &before, err));
+    PZ_TRY(read_table(stream, first, out->run.count, out->table, err));
+    PZ_TRY(pz_lc_measure(&stream->header, &out->run, &out->stored, err));
+    out->at = stream->offset + pz_lc_blocks_offset(&stream->header) + before;
+    return check_end(stream, before + out->stored, err);
+}
+
+static enum pz_status describe_range(void *state, const struct pz_pzc_range *range,
+                                     struct pz_job *job, struct pz_error *err)
+{
+    struct lc_stream *stream = state;
+    struct found found;
+    uint8_t *in;
+
+    if (range->length > (size_t)(TABLE_BATCH - 1) * PZ_LC_BLOCK_BYTES)
+        return pz_fail(err, PZ_UNSUPPORTED, "the range is too long for one job");
+    PZ_TRY(find_blocks(stream, range, &found, err));
+    PZ_TRY(pz_job_lc_run(job, &stream->header, &found.run, found.stored, &in, err));
+    pz_job_trim(job, range->offset % PZ_LC_BLOCK_BYTES, range->length);
+    return pz_file_read(stream->file, in, found.stored, found.at, err);
+}
+
 static enum pz_status read_batch(struct lc_stream *stream, const struct pz_pzc_range *range,
                                  struct pz_error *err)
 {
-    uint8_t table[PZ_LC_ENTRY_BYTES * TABLE_BATCH];
-    uint64_t first = range->offset / PZ_LC_BLOCK_BYTES, before, stored;
-    uint64_t end = pz_div_up(range->offset + range->length, PZ_LC_BLOCK_BYTES);
-    struct pz_lc_run run = {first, end - first, table};
+    struct found found;
 
-    PZ_TRY(locate(stream, first, &before, err));
-    PZ_TRY(read_table(stream, first, run.count, table, err));
-    PZ_TRY(pz_lc_measure(&stream->header, &run, &stored, err));
-    PZ_TRY(check_end(stream, before + stored, err));
+    PZ_TRY(find_blocks(stream, range, &found, err));
 
-    uint64_t at = stream->offset + pz_lc_blocks_offset(&stream->header) + before;
+    struct pz_lc_run run = found.run;
+    uint64_t at = found.at, stored = found.stored;
     if (stored == run.count * PZ_LC_BLOCK_BYTES) /* all raw */
         return pz_file_read(stream->file, range->out, range->length,
                             at + range->offset % PZ_LC_BLOCK_BYTES, err);
@@ -194,7 +226,8 @@ enum pz_status pz_pzc_pfpl_bound(const struct pz_pzc_payload *payload, float *bo
 enum pz_status pz_pzc_open_lc(const struct pz_pzc_payload *payload, struct pz_pzc_stream *out,
                               struct pz_error *err)
 {
-    static const struct pz_pzc_stream_ops ops = {.read = read_range, .free = free_stream};
+    static const struct pz_pzc_stream_ops ops = {
+        .read = read_range, .free = free_stream, .describe = describe_range};
     struct pz_lc_header header;
 
     PZ_TRY(read_header(payload, &header, err));

@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "codecs/mans/decode.h"
 #include "codecs/mans/tiles.h"
+#include "gpu/jobs.h"
 #include "sources/pzc/mans_index.h"
 #include "sources/pzc/stream.h"
 
@@ -305,6 +306,15 @@ static enum pz_status read_range(void *state, const struct pz_pzc_range *range,
                                 range->out, range->parallel, err);
 }
 
+static enum pz_status describe_range(void *state, const struct pz_pzc_range *range,
+                                     struct pz_job *job, struct pz_error *err)
+{
+    struct source *source = state;
+    size_t width = source->stream.frame.geometry.width;
+    return pz_job_mans_range(job, &source->stream, read_head, range->offset / width,
+                             range->length / width, err);
+}
+
 static void destroy(struct pz_ref *ref)
 {
     struct source *source = PZ_CONTAINER(ref, struct source, loader.ref);
@@ -360,7 +370,8 @@ static enum pz_status start(struct source *source, struct pz_error *err)
 enum pz_status pz_pzc_open_mans(const struct pz_pzc_payload *payload, struct pz_pzc_stream *stream,
                                 struct pz_error *err)
 {
-    static const struct pz_pzc_stream_ops ops = {.read = read_range, .free = free_source};
+    static const struct pz_pzc_stream_ops ops = {
+        .read = read_range, .free = free_source, .describe = describe_range};
     struct source *source = calloc(1, sizeof *source);
     if (!source)
         return pz_fail_memory(err);

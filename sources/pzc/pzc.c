@@ -106,6 +106,27 @@ static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, st
     return stream->ops->read(stream->state, &range, err);
 }
 
+static enum pz_status describe_chunk(void *arg, const struct pz_chunk_load *load,
+                                     struct pz_job *job, struct pz_error *err)
+{
+    const struct store *store = arg;
+    const struct pz_pzc_stream *stream = &store->stream;
+    struct pz_pzc_range range = {0};
+
+    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
+    PZ_TRY(stream->ops->describe(stream->state, &range, job, err));
+    return store->sums ? pz_pzc_sums_describe(store->sums, job, err) : PZ_OK;
+}
+
+static bool keep_chunk(void *arg, const struct pz_chunk_load *load, const uint8_t *result)
+{
+    const struct store *store = arg;
+
+    if (store->sums)
+        pz_pzc_sums_keep(store->sums, load, result);
+    return store->sums != NULL;
+}
+
 static void free_store(void *arg)
 {
     struct store *store = arg;
@@ -129,6 +150,7 @@ static enum pz_status open_store(const struct pz_pzc_payload *payload, struct st
     store->array = meta->array;
     store->stream = stream;
     spec->scratch_bytes = stream.scratch_bytes;
+    spec->describable = stream.ops->describe != NULL;
 
     if (meta->delta != PZ_PZC_DELTA_NONE && meta->array.shape[0] > 1 &&
         pz_array_bytes(&meta->array) > 0)
@@ -142,7 +164,8 @@ static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *f
                                    const char *path, unsigned depth, struct pz_opened *out,
                                    struct pz_error *err)
 {
-    static const struct pz_store_ops ops = {.load = load_chunk, .free = free_store};
+    static const struct pz_store_ops ops = {
+        .load = load_chunk, .free = free_store, .describe = describe_chunk, .keep = keep_chunk};
     struct pz_pzc_payload payload;
 
     (void)depth;

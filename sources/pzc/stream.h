@@ -37,6 +37,9 @@ struct pz_pzc_stream_ops {
     /* Loads a chunk of the stream's own shape. NULL to have flat pieces loaded through read(). */
     enum pz_status (*load)(void *state, const struct pz_chunk_load *load, struct pz_error *err);
     void (*free)(void *state);
+    /* Optional: states a read() as a job for the GPU. The range has no `out`. */
+    enum pz_status (*describe)(void *state, const struct pz_pzc_range *range, struct pz_job *job,
+                               struct pz_error *err);
 };
 
 struct pz_pzc_stream {
