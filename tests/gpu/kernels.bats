@@ -1,0 +1,69 @@
+# The kernels under nvcc and in the emulator. tests/gpu/run builds what this needs.
+
+load ../e2e/helpers
+
+gpu_check() {
+    LD_LIBRARY_PATH=$PZFS_BUILD/tests/gpu timeout 300 "$PZFS_BUILD/gpu-check" "$@"
+}
+
+@test "nvcc builds the kernels for every architecture it has, without local memory" {
+    cd "$PZFS_ROOT"
+    mapfile -t archs < <(nvcc --list-gpu-code | sed 's/sm_//' | sort -n | awk '$1 >= 70')
+    run -0 nvcc -std=c++17 -I. -Werror all-warnings -Xptxas -v -fatbin -o "$SRC/all.fatbin" \
+        -arch="compute_${archs[0]}" -code="$(IFS=,; echo "${archs[*]/#/sm_}")" gpu/kernels/kernels.cu
+    clean=$(grep -c ' 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads' <<<"$output")
+    ((clean == 7 * ${#archs[@]}))
+}
+
+@test "PFPL's multiply and add stay apart in the PTX" {
+    nvcc -std=c++17 -I"$PZFS_ROOT" -ptx -o "$SRC/kernels.ptx" "$PZFS_ROOT/gpu/kernels/kernels.cu"
+    grep -q 'mul\.rn\.f32' "$SRC/kernels.ptx"
+    run -1 grep -E '(fma|mad)\..*f32|(mul|add)\.f32' "$SRC/kernels.ptx"
+}
+
+@test "the driver's declarations agree with cuda.h" {
+    nvcc -I"$PZFS_ROOT" -c -o "$SRC/abi.o" "$PZFS_ROOT/tests/gpu/driver_abi.c"
+}
+
+@test "the emulator catches what a card would let pass" {
+    "$PZFS_BUILD/tests/gpu/faults" sound
+    while read -r fault message; do
+        run ! env ASAN_OPTIONS=symbolize=0 "$PZFS_BUILD/tests/gpu/faults" "$fault"
+        [[ $output == *"$message"* ]]
+    done <<'END'
+no_block_barrier race in shared memory with a write
+shuffle_as_barrier race in shared memory with a write
+write_after_read race in shared memory with a read
+blocks_collide race in global memory
+unwritten never written
+misaligned misaligned
+divergent threads diverge
+early_return threads diverge
+partial_mask partial mask
+shared_overflow global-buffer-overflow
+global_overflow heap-buffer-overflow
+END
+}
+
+@test "gpu-check passes on the vectors, damaged copies, generated streams and timed batches" {
+    run -0 gpu_check -d 3 -g 60 -m 1
+    [[ $output == *"all checks passed" && $output != *" 0 decoded"* && $output != *" 0 refused"* ]]
+}
+
+@test "the self-test notices one wrong bit from any kernel that writes the output" {
+    for kernel in lc pfpl bitshuffle adm delta; do
+        FAKE_CUDA_WRONG=pz_$kernel run -1 gpu_check -d 0 -g 0 -m 0
+        [[ $output == *"self-test of "*"does not give the CPU's bytes"* ]]
+    done
+}
+
+@test "gpu-check tells a missing card from a fault" {
+    FAKE_CUDA_FAIL=cuInit:1 FAKE_CUDA_ERROR=100 run -77 gpu_check
+    FAKE_CUDA_FAIL=cuModuleLoadData:1 run -1 gpu_check
+}
+
+@test "gpu-check links no library that a bare machine lacks, and pzfs no stand-in" {
+    run -0 readelf -d "$PZFS_BUILD/gpu-check"
+    run -1 grep -E 'NEEDED.*(hdf5|lz4|zstd|omp|fuse|jansson|cuda)' <<<"$output"
+    run -1 grep -aE 'emu_launch|FAKE_CUDA' "$PZFS"
+}

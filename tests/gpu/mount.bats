@@ -1,0 +1,137 @@
+# Real mounts on the stand-in driver. tests/gpu/run builds what this needs.
+
+load ../e2e/helpers
+
+setup_file() {
+    export VOLUMES=$BATS_FILE_TMPDIR/volumes RAW=$BATS_FILE_TMPDIR/volume.raw
+    mkdir "$VOLUMES"
+    in_python "$RAW" <<'END'
+import sys
+import numpy
+z, y, x = numpy.ogrid[:5, :610, :1000]
+noise = numpy.random.default_rng(1).integers(0, 8, (5, 610, 1000))
+(1000 + 3 * z + y + x // 4 + noise).astype("<u2").tofile(sys.argv[1])
+END
+    pack frames.h5 --shape 50,61,1000 --codec lc --chunks 1,61,1000
+    pack planes.pzc --shape 5,610,1000 --codec mans-p
+    pack rows.pzc --shape 3050,1000 --codec mans-r
+    pack delta.pzc --shape 50,61,1000 --codec lc --delta
+}
+
+pack() {
+    "$PZFS" pack "$RAW" "$VOLUMES/$1" --dtype uint16 "${@:2}"
+}
+
+# A daemon has no standard error, so the sanitizers write to files.
+setup() {
+    pzfs_setup
+    export LD_LIBRARY_PATH=$PZFS_BUILD/tests/gpu FAKE_CUDA_LOG=$BATS_TEST_TMPDIR/calls
+    export ASAN_OPTIONS=log_path=$BATS_TEST_TMPDIR/report UBSAN_OPTIONS=log_path=$BATS_TEST_TMPDIR/report
+}
+
+teardown() {
+    pzfs_teardown && ! cat "$BATS_TEST_TMPDIR"/report.* 2>/dev/null
+}
+
+# At least that share of the decoded bytes came from the card.
+percent_on_gpu() {
+    timeout 10 jq -e ".bytes_decoded_on_gpu * 100 >= .bytes_decoded * $1" "$MNT/.pzfs/stats"
+}
+
+# With a cache this small, each pass decodes the file again.
+pass_until() {
+    same_bytes "$RAW" "$MNT/frames.h5/data.raw" || exit
+    "$@"
+}
+
+card_has_decoded() {
+    (($(pzfs_stat bytes_decoded_on_gpu) > 0))
+}
+
+has_logged() {
+    [[ $(pzfs_errors) == *"$1"* ]]
+}
+
+@test "backend=cuda serves every vector, most of it from the card" {
+    for folder in lc pfpl mans; do
+        mount_pzfs -o backend=cuda,cache_size=64M "$DATA/$folder"
+        check_table "$DATA/$folder/expected.tsv"
+        percent_on_gpu 70
+        [[ $(pzfs_stat gpu_device) == '"Emulated GPU 0"' && -z $(pzfs_errors) ]]
+        unmount_pzfs
+    done
+}
+
+@test "backend=cuda decodes bitshuffle with LZ4 as the real filter writes it" {
+    require_corpus
+    file=$CORPUS/hdf5/filter-bitshuffle-lz4.h5
+    awk -F'\t' -v name="${file##*/}" 'NR == 1 || $1 == name' "$CORPUS/hdf5/expected.tsv" >"$SRC/rows"
+    mount_pzfs -o backend=cuda,cache_size=64M "$file"
+    check_table "$SRC/rows"
+    percent_on_gpu 70
+}
+
+@test "backend=cuda decodes every piece of larger files, within the cache's size" {
+    mount_pzfs -o backend=cuda,cache_size=64M,threads=2 "$VOLUMES"
+    (($(pzfs_stat cache_bytes) >= 12 << 20)) # the pinned buffers
+    for file in "$VOLUMES"/*; do
+        same_bytes "$RAW" "$MNT/${file##*/}/data.raw"
+    done
+    (($(pzfs_stat bytes_decoded_on_gpu) >= 4 * $(stat -c %s "$RAW")))
+    (($(pzfs_stat cache_bytes) <= 64 << 20))
+}
+
+@test "backend=auto starts CUDA only for a long read, then shares it with the CPU" {
+    mount_pzfs -o cache_size=4M,threads=1,direct_io "$VOLUMES"
+    timeout 10 head -c 100000 "$MNT/frames.h5/data.raw" >/dev/null
+    [[ ! -e $FAKE_CUDA_LOG ]]
+    eventually 60 pass_until card_has_decoded
+    [[ -z $(pzfs_errors) ]]
+}
+
+@test "backend=auto leaves an exclusive card alone" {
+    FAKE_CUDA_EXCLUSIVE=1 mount_pzfs -o cache_size=4M,threads=1,direct_io "$VOLUMES"
+    eventually 60 pass_until has_logged "not open to several processes"
+    run ! grep -q cuDevicePrimaryCtxRetain "$FAKE_CUDA_LOG"
+}
+
+@test "backend=cpu never loads the driver" {
+    mount_pzfs -o backend=cpu "$VOLUMES"
+    same_bytes "$RAW" "$MNT/frames.h5/data.raw"
+    run -1 grep -q libcuda "/proc/$(daemon_pid)/maps"
+}
+
+@test "backend=cuda fails at mount for a failure at any step of starting" {
+    require_fuse
+    for call in cuInit:1 cuDeviceGet:1 cuDevicePrimaryCtxRetain:1 cuModuleLoadData:1 \
+        cuModuleGetFunction:3 cuStreamCreate:1 cuEventCreate:1 cuLaunchKernel:1 cuMemAlloc:3 \
+        cuMemHostAlloc:9; do
+        FAKE_CUDA_FAIL=$call run -1 mount_pzfs -o backend=cuda,cache_size=8M "$VOLUMES"
+        [[ $output == *"backend=cuda: "*"${call%:*}: injected failure"* ]]
+    done
+    FAKE_CUDA_WRONG=pz_lc run -1 mount_pzfs -o backend=cuda,cache_size=8M "$VOLUMES"
+    [[ $output == *"self-test of LC"* ]]
+    run ! is_mounted
+}
+
+@test "after a CUDA error the CPU finishes the read, and one line says so" {
+    for call in cuMemcpyHtoDAsync:18 cuLaunchKernel:12 cuMemcpyDtoHAsync:18 cuEventRecord:9 \
+        cuEventSynchronize:9; do
+        FAKE_CUDA_FAIL=$call mount_pzfs -o backend=cuda,cache_size=8M,threads=2 "$VOLUMES"
+        same_bytes "$RAW" "$MNT/frames.h5/data.raw"
+        [[ $(pzfs_errors) == *"injected failure"* && $(pzfs_errors | wc -l) == 1 ]]
+        timeout 10 jq -e '.gpu_device == null and .bytes_decoded_on_cpu > 0' "$MNT/.pzfs/stats"
+        unmount_pzfs
+    done
+}
+
+@test "a chunk that a kernel finds damaged gives the CPU's error, and the card stays in use" {
+    cp "$DATA"/lc/{n8192,mixed}.pzc "$SRC"
+    printf '\1' | dd of="$SRC/n8192.pzc" bs=1 seek=$(($(stat -c %s "$SRC/n8192.pzc") - 2)) conv=notrunc
+    mount_pzfs -o backend=cuda,cache_size=64M "$SRC"
+    run ! sha256_of "$MNT/n8192.pzc/data.raw"
+    has_logged n8192.pzc
+    (($(pzfs_stat gpu_batches) > 0 && $(pzfs_stat bytes_decoded_on_gpu) == 0))
+    sha256_of "$MNT/mixed.pzc/data.raw"
+    percent_on_gpu 100
+}
