@@ -86,9 +86,6 @@ static bool detach(int report_fd, int messages_fd)
         dup2(messages_fd, STDERR_FILENO) < 0 || dup2(report_fd, REPORT_FD) < 0)
         return false;
     closefrom(REPORT_FD + 1);
-    /* libfuse handles only those signals that have their default action. */
-    signal(SIGTERM, SIG_DFL);
-    signal(SIGINT, SIG_DFL);
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setsid() >= 0 &&

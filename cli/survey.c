@@ -154,6 +154,13 @@ enum pz_status pz_survey_take(const struct pz_options *options, const char *path
     *out = (struct pz_survey){0};
     PZ_TRY(pz_target_open(options, path, &out->target, err));
 
+    const struct pz_node *parent = out->target.node->parent;
+    if (parent && parent->kind == PZ_NODE_FRAMES) {
+        pz_survey_clear(out);
+        return pz_fail(err, PZ_USAGE, "%s is one frame; name it by a selection, as in data@7",
+                       path);
+    }
+
     bool done = start_walk(&walk, path) && walk_levels(&walk) && keep_findings(&walk) &&
                 mark_repeats(&walk);
     pz_visit_list_clear(&walk.level);

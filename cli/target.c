@@ -87,6 +87,9 @@ enum pz_status pz_target_open(const struct pz_options *options, const char *path
     enum pz_status status = pz_tree_new(&settings, &out->tree, err);
     if (status == PZ_OK)
         status = find(out, below, err);
+    /* The tree knows only the one name that it lacks. */
+    if (status == PZ_NOT_FOUND && strchr(path, '/') && !strchr(err->text, '/'))
+        pz_error_prefix(err, "%s", path);
     if (status != PZ_OK)
         pz_target_close(out);
     return status;

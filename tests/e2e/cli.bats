@@ -164,7 +164,7 @@ END
     fails_with 1 'add .raw' cat "$DATASET"
     fails_with 1 'is a directory' cat 'day 1/scan.h5'
     fails_with 1 'none.h5' cat 'day 1/none.h5/data.raw'
-    fails_with 1 'none.raw' cat 'day 1/scan.h5/none.raw'
+    fails_with 1 'scan.h5/none.raw: ' cat 'day 1/scan.h5/none.raw'
     fails_with 1 'index 6 is outside axis 0' cat "$DATASET@6.raw"
     fails_with 1 'not an HDF5' cat broken.h5/data.raw
     damage_chunk "$SCAN" entry/data 2

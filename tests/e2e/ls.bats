@@ -37,6 +37,7 @@ END
     done
     [[ $(pzfs ls "$SCAN/entry/data@::2,0" --json | jq -c '.[].shape') == '[3,50]' ]]
     [[ $(pzfs ls --json "$MNT") == '[]' ]]
+    fails_with 2 'by a selection' ls "$SCAN/entry/data.frames/000001.tif"
     fails_with 1 none ls "$SCAN/none"
 }
 
