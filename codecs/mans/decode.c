@@ -7,6 +7,7 @@
 
 enum {
     PASS_TILES = 64, /* whose steps stay in the L1 cache while their rows are written */
+    PREFETCH_TILES = 32,
     CARRY_MAX = PZ_MANS_BATCH_BYTES / 2,
     PART_ELEMENTS_MIN = 128 << 10,
 };
@@ -146,12 +147,16 @@ static enum pz_status decode_wide(struct walk *walk, const struct patch *patch, 
 {
     struct lane_span span = lane_span_of(patch);
     const struct pz_mans_entry *entries = entry_of(walk, patch->index);
+    uint64_t borrowed = walk->tiles.first + walk->tiles.count - patch->index;
     uint32_t centers[PASS_TILES];
     uint64_t raw = 0;
     for (size_t i = 0; i < count; i++) {
         /* One plane's lanes are too far apart for the processor to fetch them unasked. */
-        if (i + 8 < count)
-            __builtin_prefetch(lane_of(walk, &entries[i + 8], span.first));
+        if (i + PREFETCH_TILES < borrowed) {
+            const struct pz_mans_entry *later = &entries[i + PREFETCH_TILES];
+            __builtin_prefetch(lane_of(walk, later, span.first));
+            __builtin_prefetch(lane_of(walk, later, span.first + span.count));
+        }
         uint8_t *steps = walk->steps + i * PZ_MANS_STEPS_PITCH;
         centers[i] = entries[i].center;
         if (entries[i].is_raw) {

@@ -27,7 +27,7 @@ void pz_fse_spread(const struct pz_fse_counts *counts, uint8_t symbols[CELLS_MAX
     size_t stride = cells / 2 + cells / 8 + 3;
     size_t cell = 0;
     size_t next = 0;
-    for (size_t i = 0; i < cells; i++) {
+    PZ_MANS_EACH (i, cells) {
         symbols[cell] = listed[next];
         next += cell < common;
         cell = (cell + stride) & (cells - 1);
@@ -43,11 +43,16 @@ static void build_cells(const struct pz_fse_counts *counts, struct pz_fse_run *r
     for (size_t symbol = 0; symbol < 256; symbol++)
         next[symbol] = counts->count[symbol] < 0 ? 1 : (uint32_t)counts->count[symbol];
     uint32_t log = counts->log;
-    for (size_t i = 0; i < (size_t)1 << log; i++) {
-        uint32_t rank = next[run->symbols[i]]++;
-        uint32_t bits = log - (31 - __builtin_clz(rank));
-        run->bits[i] = (uint8_t)bits;
-        run->bases[i] = (uint16_t)((rank << bits) - (1U << log));
+    size_t cells = (size_t)1 << log;
+    PZ_MANS_EACH (i, cells)
+        run->bases[i] = (uint16_t)next[run->symbols[i]]++;
+        /* Both fields come from shifting that count up to the table's size, as a float does. */
+#pragma omp simd
+    for (size_t i = 0; i < cells; i++) {
+        float count = run->bases[i];
+        uint32_t fields = pz_load_le32(&count);
+        run->bits[i] = (uint8_t)(127 + log - (fields >> 23));
+        run->bases[i] = (uint16_t)((fields & 0x7FFFFF) >> (23 - log));
     }
 }
 

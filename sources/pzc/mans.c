@@ -293,7 +293,9 @@ static void plan_groups(struct source *source)
     uint64_t band_tiles = pz_mans_band_tiles(geometry);
     uint64_t band_bytes = source->stream.frame.raw_bytes / (geometry->tiles / band_tiles);
     uint64_t in_flight = 2 * pz_stored_piece_bytes(cache) * pz_cache_threads(cache);
-    uint64_t bands = 1 + pz_div_up(in_flight, band_bytes);
+    /* A band's first layer follows the last layer of the one before at a layer's distance. */
+    uint64_t bands =
+        1 + pz_div_up(in_flight - pz_min(in_flight, band_bytes / PZ_MANS_EDGE), band_bytes);
     source->groups_behind = 1 + pz_div_up(bands * band_tiles, source->group_tiles);
 }
 
