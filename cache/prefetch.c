@@ -165,6 +165,9 @@ static uint64_t full_window(const struct pz_cache *cache, const struct pz_layout
     uint64_t ahead = pz_max(AHEAD_MIN, pz_mul_capped(2 * cache->threads + 4, layout->chunk_bytes));
 
     ahead = pz_min(ahead, pz_mul_capped(CHUNKS_AHEAD_MAX, layout->chunk_bytes));
+    /* Small pieces gain little from more, and would push out the side tables that they share. */
+    if (layout->chunk_bytes <= PZ_MIB)
+        ahead = pz_min(ahead, cache->budget / 8);
     if (offloader)
         ahead = pz_max(ahead, (offloader->lanes + 1) * offloader->most_bytes);
 
