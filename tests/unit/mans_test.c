@@ -293,12 +293,15 @@ static void refuses_damaged_fse(void **state)
         {65, 4, 55, "ends inside block"},
         {65, 4, 53, "goes on after"},
         {69, 1, 0xA8, "log 13"},
-        {84, 8, UINT64_MAX, "more than 256 symbols"},
         {122, 1, 0, "no end marker"},
         {122, 1, 0x01, "does not decode"}, /* too few bits, */
         {122, 1, 0xC8, "does not decode"}, /* and too many */
     };
     expect_refusals(VECTORS "example.r.pzc", damages, PZ_COUNT(damages));
+
+    struct written absent = load_vector(VECTORS "example.r.pzc");
+    memset(absent.bytes + 77, 0xFF, 30); /* lengthens a run of absent symbols */
+    expect_refusal(absent, "more than 256 symbols");
 
     for (size_t body = 34; body <= 35; body++) {
         struct written stream = load_vector(VECTORS "example.r.pzc");
