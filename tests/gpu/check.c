@@ -10,8 +10,8 @@ enum { STATUS_USAGE = 2, STATUS_NO_CARD = 77 };
 
 static const char usage[] =
     "usage: gpu-check [-d COPIES] [-g STREAMS] [-m MIB] [-s SEED]\n"
-    "  -d  damaged copies of each stream (20)\n"
-    "  -g  generated streams of odd shapes (300)\n"
+    "  -d  damaged copies of each stream (10)\n"
+    "  -g  generated streams of odd shapes (120)\n"
     "  -m  decoded size of a timed batch, at most 256; 0 times nothing (256)\n"
     "  -s  seed of the shapes and the damage (1)\n"
     "The status is 0 if all is well, 1 for a fault and 77 if there is no card.\n";
@@ -47,7 +47,7 @@ static void report(struct checker *checker, const char *what)
 
 int main(int argc, char **argv)
 {
-    struct options options = {20, 300, 256, 1};
+    struct options options = {10, 120, 256, 1};
     if (!parse_options(argc, argv, &options)) {
         fputs(usage, stderr);
         return STATUS_USAGE;

@@ -33,6 +33,11 @@ void check_generated(struct checker *checker, unsigned count, unsigned copies);
 /* Damage behind the entropy stage, and ranges. */
 void check_mans(struct checker *checker, const struct pz_sample *sample, const char *name,
                 unsigned copies);
+void check_fse(struct checker *checker, unsigned log);
 void check_speed(struct pz_gpu *gpu, size_t batch_bytes);
+
+/* These write the framing of an R-mode stream, after its MANS header, and of one block. */
+void check_fse_frame(uint8_t *stream, uint64_t payload_bytes);
+void check_fse_block(uint8_t *header, unsigned kind, uint32_t bytes, uint32_t body_bytes);
 
 #endif

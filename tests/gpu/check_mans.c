@@ -19,17 +19,11 @@ static struct pz_sample wrap(const struct opened *opened)
     sample.stream_bytes = PZ_FSE_BLOCKS_AT + blocks * PZ_FSE_BLOCK_HEADER_BYTES + bytes;
     uint8_t *to = sample.stream = guarded_new(sample.stream_bytes + PZ_SLACK);
     memcpy(to, opened->sample->stream, PZ_MANS_HEADER_BYTES);
-    to[1] = PZ_MANS_R;
-    pz_store_be32(to + 40, 0x4D465345); /* MFSE */
-    pz_store_le32(to + 44, PZ_FSE_BLOCK);
-    pz_store_le64(to + 48, bytes);
-    pz_store_le32(to + 56, blocks);
+    check_fse_frame(to, bytes);
     to += PZ_FSE_BLOCKS_AT;
     for (uint64_t at = 0; at < bytes; at += PZ_FSE_BLOCK) {
         uint32_t length = pz_min(bytes - at, PZ_FSE_BLOCK);
-        to[0] = PZ_FSE_STORED;
-        pz_store_le32(to + 1, length);
-        pz_store_le32(to + 5, length);
+        check_fse_block(to, PZ_FSE_STORED, length, length);
         memcpy(to + PZ_FSE_BLOCK_HEADER_BYTES, opened->payload + at, length);
         to += PZ_FSE_BLOCK_HEADER_BYTES + length;
     }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "codecs/mans/frame.h"
 #include "tests/gpu/check.h"
 
 /* From extract_vectors.py, through embed.S. */
@@ -186,5 +187,6 @@ void check_generated(struct checker *checker, unsigned count, unsigned copies)
         MUST(pz_sample_make(&recipe, &sample, &err));
         check_thoroughly(checker, &sample, name, copies);
         free(sample.stream);
+        check_fse(checker, PZ_FSE_LOG_MAX - i % (PZ_FSE_LOG_MAX - PZ_FSE_LOG_MIN + 1));
     }
 }

@@ -1,6 +1,6 @@
 """Writes every stream under a folder that a kernel can decode into one file, for gpu-check.
 
-Each record is `struct record` of check_streams.c, the stream, and zeros up to a multiple of 8 bytes.
+Each is a `struct record` of check_streams.c, the stream, and zeros up to a multiple of 8 bytes.
 """
 import json
 import math

@@ -21,6 +21,11 @@ gpu_check() {
     run -1 grep -E '(fma|mad)\..*f32|(mul|add)\.f32' "$SRC/kernels.ptx"
 }
 
+@test "without nvcc, make says that it leaves the kernels out" {
+    run -0 make -C "$PZFS_ROOT" O="$SRC" NVCC= "$SRC/gpu/no-image.o"
+    [[ $output == *"There is no nvcc"* ]]
+}
+
 @test "the driver's declarations agree with cuda.h" {
     nvcc -I"$PZFS_ROOT" -c -o "$SRC/abi.o" "$PZFS_ROOT/tests/gpu/driver_abi.c"
 }
