@@ -41,7 +41,8 @@ struct pz_cache {
     struct pz_list recent, passed; /* the eviction lists, most recently used first */
     uint64_t entry_bytes, passed_bytes;
     _Atomic uint64_t passed_in_use; /* how much of `passed` its readers will still return to */
-    uint64_t scratch_taken, scratch_promised, outside_bytes;
+    uint64_t scratch_taken, scratch_promised;
+    _Atomic uint64_t outside_bytes;
 
     uint64_t batch_bytes; /* pinned by readers' batches */
     pthread_cond_t batch_finished;
@@ -56,6 +57,7 @@ struct pz_cache {
     struct pz_parallel parallel;
     struct pz_offloader *_Atomic offloader;
     unsigned offloads_in_flight;
+    _Atomic uint64_t offload_wanted_ms; /* when the offloader last accepted a prefetch */
 };
 
 /* entries.c */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/wait.h"
 #include "cache/internal.h"
 
 struct offload {
@@ -33,21 +34,23 @@ bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry)
            offloader->accepts(offloader, &entry->want);
 }
 
-/* The last prefetch, unless it is among the few that the processors are about to take. */
+/* As a rule the last prefetch, unless the processors are about to take it. */
 static struct pz_entry *candidate(struct pz_cache *cache, struct pz_offloader *offloader,
                                   uint64_t spare_bytes)
 {
     if (pz_list_is_empty(&cache->prefetches))
         return NULL;
 
-    struct pz_entry *entry = PZ_CONTAINER(cache->prefetches.next, struct pz_entry, link);
-    if (offloader->takes_all) /* it stands in for them */
-        return pz_offload_claims(cache, entry) ? entry : NULL;
+    struct pz_list *end =
+        offloader->takes_all ? cache->prefetches.next : cache->prefetches.previous;
+    struct pz_entry *entry = PZ_CONTAINER(end, struct pz_entry, link);
+    if (entry->declined || !offloader->accepts(offloader, &entry->want))
+        return NULL;
+    cache->offload_wanted_ms = pz_now_ms();
 
-    entry = PZ_CONTAINER(cache->prefetches.previous, struct pz_entry, link);
     uint64_t near_bytes = 2 * (uint64_t)cache->threads * entry->want.bytes;
     bool is_far = cache->prefetch_bytes >= near_bytes + pz_max(spare_bytes, entry->want.bytes);
-    return is_far && !entry->declined && offloader->accepts(offloader, &entry->want) ? entry : NULL;
+    return is_far || offloader->takes_all ? entry : NULL;
 }
 
 bool pz_offload_has_work(struct pz_cache *cache)

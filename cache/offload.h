@@ -23,7 +23,7 @@ struct pz_offloader {
     void (*load)(struct pz_offloader *self, const struct pz_load *loads, bool *done, size_t count);
 };
 
-/* NULL removes it. It must outlive the cache. While there is one, prefetching reaches further. */
+/* NULL removes it. It must outlive the cache. While it accepts work, prefetches go further. */
 void pz_cache_set_offloader(struct pz_cache *cache, struct pz_offloader *offloader);
 
 /* Counts memory held elsewhere, such as pinned buffers, toward the budget. Negative undoes it. */

@@ -168,7 +168,7 @@ static uint64_t full_window(const struct pz_cache *cache, const struct pz_layout
     /* Small pieces gain little from more, and would push out the side tables that they share. */
     if (layout->chunk_bytes <= PZ_MIB)
         ahead = pz_min(ahead, cache->budget / 8);
-    if (offloader)
+    if (offloader && pz_now_ms() - cache->offload_wanted_ms < ACTIVE_MS)
         ahead = pz_max(ahead, (offloader->lanes + 1) * offloader->most_bytes);
 
     uint64_t layer = pz_div_up(layout->layer_bytes, cut_parts);
@@ -209,7 +209,7 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
 {
     struct pz_prefetcher *prefetcher = cache->prefetcher;
     uint64_t loads = pz_mul_capped(3 * (uint64_t)cache->threads, layout->chunk_bytes);
-    uint64_t usable = cache->budget - pz_min(loads, cache->budget / 4);
+    uint64_t usable = less(cache->budget - pz_min(loads, cache->budget / 4), cache->outside_bytes);
 
     pthread_mutex_lock(&prefetcher->lock);
     uint64_t now = pz_now_ms();

@@ -341,8 +341,11 @@ static void offload(struct pz_offloader *self, const struct pz_load *loads, bool
 
 static void a_device_takes_the_far_end_of_the_queue(void **state)
 {
-    static struct pz_offloader offloader = {1, 4L * ENTRY_BYTES, 8L * ENTRY_BYTES, accepts_all,
-                                            offload};
+    static struct pz_offloader offloader = {.lanes = 1,
+                                            .least_bytes = 4L * ENTRY_BYTES,
+                                            .most_bytes = 8L * ENTRY_BYTES,
+                                            .accepts = accepts_all,
+                                            .load = offload};
     struct pz_error err;
 
     (void)state;
