@@ -13,7 +13,8 @@
 #include "sources/pzc/stream.h"
 
 enum {
-    SEGMENT_BLOCKS = 256,
+    SEGMENT_BLOCKS = 2048,
+    FIRST_SEGMENT_BLOCKS = 128, /* short, since opening a file reads it */
     PAGE_BYTES = PZ_FSE_BLOCK,
     GROUP_SIGNAL_BYTES = 512 << 10,
     GROUP_TILES_MAX = 8192,
@@ -70,9 +71,20 @@ static enum pz_status read_stream(struct pz_mans_stream *stream, uint64_t at, si
     return pz_file_read(payload->file, out, bytes, payload->offset + at, err);
 }
 
+static uint64_t segment_of(uint64_t block)
+{
+    return (block + SEGMENT_BLOCKS - FIRST_SEGMENT_BLOCKS) / SEGMENT_BLOCKS;
+}
+
+static uint64_t first_block_of(uint64_t segment)
+{
+    return segment ? FIRST_SEGMENT_BLOCKS + (segment - 1) * SEGMENT_BLOCKS : 0;
+}
+
 static size_t segment_blocks(const struct source *source, uint64_t segment)
 {
-    return pz_min(SEGMENT_BLOCKS, source->stream.frame.blocks - segment * SEGMENT_BLOCKS);
+    return pz_min(first_block_of(segment + 1), source->stream.frame.blocks) -
+           first_block_of(segment);
 }
 
 static enum pz_status locate(struct pz_mans_stream *stream, uint64_t block, uint64_t *at,
@@ -80,7 +92,7 @@ static enum pz_status locate(struct pz_mans_stream *stream, uint64_t block, uint
 {
     struct source *source = source_of(stream);
     /* A segment also holds the start of the next, so no walk goes further than it must. */
-    uint64_t wanted = (block - (block > 0)) / SEGMENT_BLOCKS;
+    uint64_t wanted = segment_of(block - (block > 0));
     for (uint64_t segment = pz_min(source->furthest_segment, wanted); segment <= wanted;
          segment++) {
         size_t count = segment_blocks(source, segment);
@@ -88,7 +100,7 @@ static enum pz_status locate(struct pz_mans_stream *stream, uint64_t block, uint
         struct pz_entry *entry;
         PZ_TRY(pz_cache_need(source->payload.cache, &want, &entry, err));
         const uint64_t *positions = (const uint64_t *)pz_entry_bytes(entry);
-        *at = positions[pz_min(block - segment * SEGMENT_BLOCKS, count)];
+        *at = positions[pz_min(block - first_block_of(segment), count)];
         source->segment_starts[segment + 1] = positions[count];
         pz_cache_put(source->payload.cache, entry);
         uint64_t expected = segment;
@@ -262,8 +274,8 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
     case POSITIONS: {
         uint64_t *positions = (uint64_t *)load->out;
         positions[0] = source->segment_starts[index];
-        return pz_pzc_mans_walk(&source->payload, &source->stream.frame, index * SEGMENT_BLOCKS,
-                                segment_blocks(source, index), positions, err);
+        return pz_pzc_mans_walk(&source->payload, &source->stream.frame, first_block_of(index),
+                                segment_blocks(source, index), positions, load->parallel, err);
     }
     case HEAD:
         return pz_mans_payload_read(&source->stream, index * PAGE_BYTES, load->want.bytes,
@@ -356,7 +368,7 @@ static enum pz_status start(struct source *source, struct pz_error *err)
     if (frame->mode == PZ_MANS_R) {
         PZ_TRY(pz_pzc_mans_check_end(payload, frame, err));
         source->segment_starts =
-            calloc(frame->blocks / SEGMENT_BLOCKS + 2, sizeof *source->segment_starts);
+            calloc(segment_of(frame->blocks) + 2, sizeof *source->segment_starts);
         if (!source->segment_starts)
             return pz_fail_memory(err);
         source->segment_starts[0] = PZ_FSE_BLOCKS_AT;

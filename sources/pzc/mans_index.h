@@ -11,7 +11,8 @@
  */
 enum pz_status pz_pzc_mans_walk(const struct pz_pzc_payload *payload,
                                 const struct pz_mans_frame *frame, uint64_t first, size_t count,
-                                uint64_t *positions, struct pz_error *err);
+                                uint64_t *positions, const struct pz_parallel *parallel,
+                                struct pz_error *err);
 
 /* Fails unless a last block could end where the stream does, which tells of a cut without a walk.
  */

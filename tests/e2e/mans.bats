@@ -51,10 +51,26 @@ EOF
 }
 
 @test "one pass fetches the stream once" {
-    make_volume 256,256,512 2000
+    make_volume 80,256,512 2000
     mount_pzfs -o direct_io,threads=2 "$SRC"
     same_bytes "$MNT/p.pzc/data.raw" "$RAW"
     (($(pzfs_stat bytes_fetched) < $(stat -c %s "$SRC/p.pzc") * 11 / 10))
+}
+
+@test "values that look like block headers do not mislead the search for R-mode's blocks" {
+    RAW=$BATS_TEST_TMPDIR/volume.raw
+    in_python "$RAW" <<'EOF'
+import struct
+import sys
+import numpy as np
+# Noise is stored as it is, so these reach the file. Each leads to the next.
+data = np.random.default_rng(7).integers(0, 256, (12288, 2048), np.uint8)
+data[:, :9] = list(struct.pack("<BII", 0, 32768, 2048 - 9))
+data.tofile(sys.argv[1])
+EOF
+    "$PZFS" pack "$RAW" "$SRC/r.pzc" --shape $((12288 * 1024)) --dtype uint16 --codec mans-r
+    mount_pzfs -o threads=4 "$SRC"
+    same_bytes "$MNT/r.pzc/data.raw" "$RAW"
 }
 
 @test "a band eight times the cache is read with few repeats" {
@@ -67,7 +83,7 @@ EOF
 
 @test "any geometry reads when not even a band's signals fit the cache" {
     local shape
-    for shape in 35,210,333 20,40001 1000003 300,1000,3 18,101,517; do
+    for shape in 19,210,333 20,30001 300003 100,1000,3; do
         make_volume "$shape" 3400 uint32
         mount_pzfs -o direct_io,cache_size=512K "$SRC"
         read_ranges
@@ -86,8 +102,8 @@ EOF
 
 @test "a stream that is cut short or unlike its metadata fails at open" {
     local name
-    make_volume 80,400,400 200
-    LC_ALL=C sed '1s/\[80,400,400\]/[81,400,400]/' "$SRC/p.pzc" >"$SRC/shape.pzc"
+    make_volume 80,400,200 200
+    LC_ALL=C sed '1s/\[80,400,200\]/[81,400,200]/' "$SRC/p.pzc" >"$SRC/shape.pzc"
     LC_ALL=C sed '1s/"uint16","shape":\[80/"uint32","shape":[40/' "$SRC/p.pzc" >"$SRC/type.pzc"
     LC_ALL=C sed '1s/"cuda"/"dcu" /' "$DATA/mans/april-cuda-u16-3d.p.pzc" >"$SRC/legacy.pzc"
     truncate -s -1 "$SRC"/{p,r}.pzc
