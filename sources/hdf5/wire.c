@@ -100,7 +100,7 @@ const char *pz_wire_take_text(struct pz_wire_reader *reader)
     return reader->bad ? "" : text;
 }
 
-static bool is_sound(struct pz_dtype dtype)
+bool pz_wire_accepts(struct pz_dtype dtype)
 {
     uint32_t size = dtype.size;
     switch (dtype.kind) {
@@ -126,5 +126,5 @@ void pz_wire_take_array(struct pz_wire_reader *reader, struct pz_array *array)
     for (unsigned axis = 0; axis < array->rank; axis++)
         array->shape[axis] = pz_wire_take(reader, UINT64_MAX);
     struct pz_error ignored;
-    reader->bad |= !is_sound(array->dtype) || pz_array_check(array, &ignored) != PZ_OK;
+    reader->bad |= !pz_wire_accepts(array->dtype) || pz_array_check(array, &ignored) != PZ_OK;
 }

@@ -23,6 +23,9 @@ void pz_wire_put_text(struct pz_wire_writer *writer, const char *text);
 void pz_wire_put_array(struct pz_wire_writer *writer, const struct pz_array *array);
 enum pz_status pz_wire_check(const struct pz_wire_writer *writer, struct pz_error *err);
 
+/* Whether a type's size suits its kind. */
+bool pz_wire_accepts(struct pz_dtype dtype);
+
 /* Safe on any bytes. Once `bad` is set, it gives zeros and empty strings. */
 struct pz_wire_reader {
     const uint8_t *next;

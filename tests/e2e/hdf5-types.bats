@@ -172,6 +172,20 @@ assert (MNT / "a.h5/busy.json").stat().st_size < 1100000
 EOF
 }
 
+@test "a type that contradicts itself spoils only its own dataset" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+with h5py.File(SRC / "draft", "w") as file:
+    file["flags"] = [True, False]
+    file["plain"] = np.arange(4, dtype="<u2")
+content = bytearray((SRC / "draft").read_bytes())
+content[content.index(b"FALSE") - 8] = 3  # the size of the enumeration's base type
+(SRC / "a.h5").write_bytes(content)
+assert facts("a.h5/flags")["error"] and not (MNT / "a.h5/flags.raw").exists()
+assert raw("a.h5/plain") == np.arange(4, dtype="<u2").tobytes()
+EOF
+}
+
 @test "what has no raw form has only a NAME.json, which says why" {
     require_corpus
     mount_pzfs "$CORPUS/hdf5"

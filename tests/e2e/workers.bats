@@ -104,6 +104,9 @@ EOF
 }
 
 @test "a worker can neither change nor lock a file, nor take much memory, nor gain privileges" {
+    if grep -qa '__[at]san_init' "$PZFS"; then
+        skip "a sanitized worker has no memory limit"
+    fi
     mount_moody
     with_hdf5_files <<'EOF'
 frames = write_moody(SRC / "a.h5", "mg")

@@ -77,7 +77,8 @@ static json_t *enum_json(hid_t type, int *left)
 {
     PZ_H5_SCOPED hid_t base = H5Tget_super(type);
     json_t *names = json_object();
-    int count = H5Tget_size(type) <= sizeof(uint64_t) ? H5Tget_nmembers(type) : 0;
+    size_t size = H5Tget_size(type);
+    int count = size <= sizeof(uint64_t) && size == H5Tget_size(base) ? H5Tget_nmembers(type) : 0;
     for (unsigned i = 0; names && (int)i < count && --*left >= 0; i++) {
         uint64_t value;
         char *name = H5Tget_member_name(type, i);

@@ -9,7 +9,7 @@ enum { PZ_HANDLE_IDLE_MS = 2000 }; /* a file that is unused for so long is close
 bool pz_handles_init(void);
 
 /* Takes over `fd`. Sets what `header` says about the file. */
-enum pz_status pz_handles_file(const struct pz_version *version, int fd, hid_t *file,
+enum pz_status pz_handles_file(const struct pz_version *version, int fd, hid_t *out,
                                struct pz_reply_header *header, struct pz_error *err);
 enum pz_status pz_handles_dataset(hid_t file, const char *path, const struct pz_h5_dataset **out,
                                   struct pz_error *err);

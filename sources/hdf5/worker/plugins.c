@@ -37,12 +37,12 @@ bool pz_plugins_init(const char *source, char *const *folders)
 static bool is_in_source(const char *path)
 {
     struct stat st;
-    size_t length = strlen(source_path);
-    if (stat(source_path, &st) == 0 && !S_ISDIR(st.st_mode)) {
-        length = (size_t)(strrchr(source_path, '/') - source_path) + 1;
-        return strncmp(path, source_path, length) == 0 && !strchr(path + length, '/');
-    }
-    return strncmp(path, source_path, length) == 0 && (length == 1 || path[length] == '/');
+    size_t same = 0;
+    while (path[same] && path[same] == source_path[same])
+        same++;
+    if (stat(source_path, &st) == 0 && !S_ISDIR(st.st_mode))
+        return !strchr(source_path + same, '/') && !strchr(path + same, '/');
+    return !source_path[same] && (same == 1 || path[same] == '/');
 }
 
 static void try_library(struct search *search, const char *path, bool trusted)

@@ -1,6 +1,7 @@
 #include "sources/hdf5/worker/types.h"
 
 #include "sources/hdf5/protocol.h"
+#include "sources/hdf5/wire.h"
 
 /* What the walk over a type's numbers has found. */
 struct survey {
@@ -123,6 +124,10 @@ static hid_t shown_float(hid_t type, struct spot spot, struct survey *survey)
 static hid_t shown_base(hid_t type, uint64_t repeats, struct spot spot, struct survey *survey)
 {
     PZ_H5_SCOPED hid_t base = checked(H5Tget_super(type), survey);
+    if (base >= 0 && pz_mul_capped(H5Tget_size(base), repeats) != H5Tget_size(type)) {
+        pz_error_set(survey->err, PZ_DAMAGED, 0, "the size of its type does not match its parts");
+        return H5I_INVALID_HID;
+    }
     spot.repeats *= repeats;
     return base < 0 ? base : shown_type(base, spot, survey);
 }
@@ -283,7 +288,8 @@ enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error
         return pz_fail(err, PZ_TOO_LARGE, "one element is over the limit of 1 GiB");
     if (!unfold(type, shown, &out->array))
         return pz_fail(err, PZ_TOO_LARGE, "it has more than %d axes", PZ_RANK_MAX);
-    if (shown_bytes == 0 || (!survey.reshaped && shown_bytes != out->stored_bytes))
+    if (!pz_wire_accepts(out->array.dtype) || shown_bytes == 0 ||
+        (!survey.reshaped && shown_bytes != out->stored_bytes))
         return pz_fail(err, PZ_DAMAGED, "the size of its type does not match its parts");
 
     if (survey.reshaped || survey.mixed ||
