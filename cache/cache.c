@@ -7,7 +7,7 @@
 
 /* Smaller scratch is too brief and too little to be worth the lock. */
 #define UNCOUNTED_SCRATCH (32 * PZ_KIB)
-#define POOL_SLACK (8 * PZ_MIB)
+#define POOL_SLACK (4 * PZ_MIB)
 
 static void release(struct pz_cache *cache)
 {

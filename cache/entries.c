@@ -6,7 +6,7 @@
 #include "cache/internal.h"
 
 /* How far half-used slabs may take the pool past the budget before they cause evictions. */
-#define FRAGMENTATION_MAX (16 * PZ_MIB)
+#define FRAGMENTATION_MAX (4 * PZ_MIB)
 #define ENTRY_OVERHEAD (sizeof(struct pz_entry) + 32)
 
 enum { AWAITED_MS = 1000 };

@@ -7,7 +7,7 @@
 #include "base/table.h"
 #include "base/wait.h"
 
-#define BUDGET (16 * PZ_MIB)
+#define BUDGET (12 * PZ_MIB)
 
 enum {
     /* A basis of more files than this is confirmed only every so often, since that takes time. */

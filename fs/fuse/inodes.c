@@ -4,7 +4,7 @@
 #include "fs/fuse/session.h"
 
 /* The kernel keeps names until memory is short, and selections can make any number of them. */
-enum { LEAVES_MAX = 48 * 1024, PRUNE_STEP = 1024 };
+enum { LEAVES_MAX = 24 * 1024, PRUNE_STEP = 1024 };
 
 struct inode {
     struct pz_table_link by_name;

@@ -34,7 +34,10 @@ class Daemon:
         return sum(kilobytes(pid, "smaps_rollup", "Pss") for pid in pids) * 1024
 
     def peak_memory(self):
-        return kilobytes(self.process.pid, "status", "VmHWM") * 1024
+        """The peak resident size, less other processes' share of the libraries."""
+        pid = self.process.pid
+        shared = kilobytes(pid, "smaps_rollup", "Rss") - kilobytes(pid, "smaps_rollup", "Pss")
+        return (kilobytes(pid, "status", "VmHWM") - shared) * 1024
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
