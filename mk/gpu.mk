@@ -4,8 +4,10 @@
 #   CUDA_ARCHS='80 90'         machine code for these; later cards compile the embedded PTX
 #   make build/gpu-check       a program that checks and times a card
 
-NVCC ?= $(shell command -v nvcc)
-NVCC := $(NVCC)
+# `sudo make install` may have no nvcc on its PATH, and must keep the kernels that were built.
+ifeq ($(origin NVCC),undefined)
+NVCC := $(or $(shell command -v nvcc),$(if $(wildcard $(O)/gpu/image.o),nvcc))
+endif
 NVCC_FLAGS = -std=c++17 -I. $(if $(WERROR),-Werror all-warnings)
 nvcc_archs = $(shell $(NVCC) --list-gpu-code | sed -n 's/^sm_\([7-9][0-9]\|[0-9]\{3\}\)$$/\1/p' | sort -n)
 # Code for x.0 runs on every x.y.
@@ -13,9 +15,10 @@ CUDA_ARCHS ?= $(filter $(firstword $(nvcc_archs)) 80 90 100 120,$(nvcc_archs))
 
 KERNEL_SOURCES := $(wildcard gpu/kernels/*) gpu/tasks.h codecs/mans/frame.h codecs/mans/geometry.h
 SOURCES += $(wildcard gpu/*.c)
-# Its name tells the two builds apart, so installing nvcc later is noticed.
 GPU_IMAGE := $(O)/gpu/$(if $(NVCC),image,no-image).o
 LIBRARY_OBJECTS += $(GPU_IMAGE)
+# If the last build was of the other kind, this one must replace its image.
+.PHONY: $(if $(filter-out $(GPU_IMAGE),$(wildcard $(O)/gpu/*image.o)),$(GPU_IMAGE))
 
 # embed NAME, FILE
 embed = $(CC) -DNAME=$(1) $(if $(2),-DIMAGE='"$(2)"') -c -o $@ gpu/embed.S
@@ -24,7 +27,8 @@ $(O)/gpu/kernels.fatbin: $(KERNEL_SOURCES)
 	@mkdir -p $(@D)
 	@echo "NVCC gpu/kernels/kernels.cu"
 	@set -- $(CUDA_ARCHS); $(NVCC) $(NVCC_FLAGS) -fatbin -o $@ gpu/kernels/kernels.cu \
-		-arch=compute_$$1 -code=compute_$$1$$(printf ,sm_%s "$$@")
+		-arch=compute_$$1 -code=compute_$$1$$(printf ,sm_%s "$$@") \
+		|| { echo "make NVCC= builds pzfs without the GPU kernels." >&2; exit 1; }
 
 $(O)/gpu/image.o: $(O)/gpu/kernels.fatbin gpu/embed.S
 	@$(RM) $(O)/gpu/no-image.o

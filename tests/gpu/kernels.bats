@@ -30,6 +30,15 @@ gpu_check() {
     nvcc -I"$PZFS_ROOT" -c -o "$SRC/abi.o" "$PZFS_ROOT/tests/gpu/driver_abi.c"
 }
 
+@test "NVIDIA's stub library has every function that pzfs looks up" {
+    toolkit=$(dirname "$(realpath "$(command -v nvcc)")")/..
+    stub=$(find "$toolkit"/{lib,targets}* -path '*/stubs/libcuda.so' -print -quit 2>/dev/null) || true
+    [[ $stub ]] || skip "this toolkit has no stub library"
+    ln -s "$stub" "$SRC/libcuda.so.1"
+    LD_LIBRARY_PATH=$SRC run -77 "$PZFS_BUILD/gpu-check"
+    [[ $output == *"shows no card" ]]
+}
+
 @test "the emulator catches what a card would let pass" {
     "$PZFS_BUILD/tests/gpu/faults" sound
     while read -r fault message; do
