@@ -68,16 +68,21 @@ EOF
     [[ $(cd "$MNT/n.h5" && timeout 10 cat a@1.raw a@2.raw a@1@::-1.raw '50% é@x@1...raw') == defcfedhi ]]
 }
 
+# Keeping the second 50,000 names would take 10 MiB.
 @test "looking up ever more names does not grow memory" {
     make_scan 1,128,128
-    mount_pzfs "$SRC"
+    MALLOC_ARENA_MAX=1 mount_pzfs "$SRC"
     in_python "$MNT/scan.h5" "$(daemon_pid)" <<'EOF'
-import os, sys
+import os, sys, time
+os.chdir(sys.argv[1])
 def resident_after(names):
     for i in names:
-        assert os.stat(f"{sys.argv[1]}/data@:{64 + i}.raw").st_size == 2 << 20
+        assert os.stat(f"data@:{64 + i}.raw").st_size == 2 << 20
+        if i % 2500 == 0:
+            time.sleep(0.05)  # Old names are dropped in the background.
     return int(open(f"/proc/{sys.argv[2]}/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-before = resident_after(range(55000))
-assert resident_after(range(55000, 80000)) - before < 2 << 20
+before = resident_after(range(30000))
+growth = resident_after(range(30000, 80000)) - before
+assert growth < 6 << 20, growth
 EOF
 }
