@@ -103,11 +103,9 @@ static uint64_t bytes_of(const struct pz_finding *finding)
 /* A stack's parts stand beside it, unless PATH is the stack. */
 static bool needs_decoding(const struct check *check, const struct pz_finding *finding)
 {
-    const char *layout = json_string_value(json_object_get(finding->facts, "layout"));
-
     if (finding->kind != PZ_FOUND_DATASET || finding->repeats)
         return false;
-    return !layout || strcmp(layout, "stack") != 0 || finding->node == check->survey.target.node;
+    return !pz_finding_has_layout(finding, "stack") || finding->node == check->survey.target.node;
 }
 
 static void check_one(void *arg, size_t index)

@@ -37,17 +37,17 @@ static void print_string(FILE *out, const json_t *object, const char *key)
 }
 
 /* A dataset that is put together from others has no codec of its own, so its layout stands in. */
-static void print_codec(FILE *out, const json_t *facts)
+static void print_codec(FILE *out, const struct pz_finding *finding)
 {
-    const json_t *filters = json_object_get(facts, "filters");
-    const char *layout = json_string_value(json_object_get(facts, "layout"));
+    const json_t *filters = json_object_get(finding->facts, "filters");
 
     for (size_t place = 0; place < json_array_size(filters); place++) {
         fputs(place ? "+" : "", out);
         print_string(out, json_array_get(filters, place), "name");
     }
-    if (layout && (strcmp(layout, "virtual") == 0 || strcmp(layout, "stack") == 0))
-        fputs(json_array_size(filters) ? "" : layout, out);
+    if (json_array_size(filters) == 0 &&
+        (pz_finding_has_layout(finding, "virtual") || pz_finding_has_layout(finding, "stack")))
+        print_string(out, finding->facts, "layout");
 }
 
 static void print_note(FILE *out, const struct pz_finding *finding)
@@ -81,7 +81,7 @@ static void print_cell(FILE *out, const struct pz_finding *finding, enum column 
         print_extents(out, json_object_get(finding->facts, "chunks"));
         break;
     case CODEC:
-        print_codec(out, finding->facts);
+        print_codec(out, finding);
         break;
     case SIZE:
         if (json_is_integer(bytes))

@@ -125,13 +125,17 @@ static bool keep_findings(struct walk *walk)
     return true;
 }
 
-/* Files with the same stamp have the same bytes, as hard links to one dataset do. */
+/*
+ * Hard links to one dataset share a stamp. So may two datasets that are put together from the same
+ * files, which therefore never count as repeats.
+ */
 static bool mark_repeats(struct walk *walk)
 {
     for (size_t i = 0; i < walk->survey->count; i++) {
         struct pz_finding *finding = &walk->survey->findings[i];
 
-        if (finding->kind != PZ_FOUND_DATASET)
+        if (finding->kind != PZ_FOUND_DATASET || pz_finding_has_layout(finding, "virtual") ||
+            pz_finding_has_layout(finding, "external") || pz_finding_has_layout(finding, "stack"))
             continue;
         void *key = (void *)(uintptr_t)finding->node->stamp;
         finding->repeats = tfind(key, &walk->stamps, compare_keys) != NULL;
@@ -180,6 +184,13 @@ void pz_survey_clear(struct pz_survey *survey)
         pz_finding_clear(&survey->findings[i]);
     free(survey->findings);
     pz_target_close(&survey->target);
+}
+
+bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)
+{
+    const char *layout = json_string_value(json_object_get(finding->facts, "layout"));
+
+    return layout && strcmp(layout, name) == 0;
 }
 
 unsigned pz_survey_width(const struct pz_survey *survey)

@@ -22,6 +22,8 @@ struct pz_finding {
     bool repeats;         /* an earlier finding is this dataset under another name */
 };
 
+bool pz_finding_has_layout(const struct pz_finding *finding, const char *name);
+
 struct pz_survey {
     struct pz_target target;
     struct pz_finding *findings; /* in the natural order of their paths */

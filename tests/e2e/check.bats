@@ -50,6 +50,21 @@ END
     run -0 pzfs check virtual.h5 -o missing=fill
 }
 
+@test "check decodes each of two virtual datasets that differ only in their group" {
+    make_scan
+    damage_chunk "$SCAN" entry/data 2
+    in_python "$SRC/virtual.h5" "$SCAN" <<'END'
+import sys, h5py
+with h5py.File(sys.argv[1], "w") as f:
+    for group, frame in ("a", 0), ("b", 5):
+        layout = h5py.VirtualLayout((40, 50), "u2")
+        layout[:] = h5py.VirtualSource(sys.argv[2], "entry/data", (6, 40, 50))[frame]
+        f.create_virtual_dataset(f"{group}/data", layout)
+END
+    run -1 pzfs check "$SRC/virtual.h5"
+    [[ $output == "$SRC/virtual.h5/b/data: "*'Checked 2 datasets, '*': 1 failure' ]]
+}
+
 @test "a dangling link is a warning" {
     in_python "$SRC/a.h5" <<<'import sys, h5py
 h5py.File(sys.argv[1], "w")["data"] = h5py.ExternalLink("absent.h5", "/data")'
