@@ -9,6 +9,8 @@ static const struct pz_codec *const codecs[] = {
     &pz_codec_gzip,
     &pz_codec_shuffle,
     &pz_codec_fletcher32,
+    &pz_codec_szip,
+    &pz_codec_nbit,
     &pz_codec_scaleoffset,
     /* Those for which it needs a plugin. */
     &pz_codec_bitshuffle,
@@ -28,35 +30,19 @@ static const struct pz_codec *const codecs[] = {
 
 enum { BLOSC2 = 32026 };
 
-/* Filters that libhdf5 or a plugin decodes, with their ids from The HDF Group's register. */
+/* Filters that a plugin decodes, with their ids from The HDF Group's register. */
 static const struct foreign_filter {
     const char *name;
     uint32_t id;
     bool lossy;
 } foreign_filters[] = {
-    {"szip", PZ_FILTER_SZIP, false},
-    {"nbit", PZ_FILTER_NBIT, false},
-    {"lzo", PZ_FILTER_LZO, false},
-    {"mafisc", 32002, false},
-    {"snappy", 32003, false},
-    {"cbf", 32006, false},
-    {"jpeg-xr", 32007, true},
-    {"spdp", 32009, false},
-    {"jpeg-ls", 32012, false},
-    {"fpzip", 32014, false},
-    {"b3d", 32016, true},
-    {"sz", 32017, true},
-    {"fcidecomp", 32018, false},
-    {"jpeg", 32019, true},
-    {"vbz", 32020, false},
-    {"bitgroom", 32022, true},
-    {"granular-bitround", 32023, true},
-    {"sz3", 32024, true},
-    {"delta-rice", 32025, false},
-    {"blosc2", BLOSC2, false},
-    {"flac", 32027, false},
-    {"sperr", 32028, true},
-    {"ffmpeg", 32030, true},
+    {"lzo", PZ_FILTER_LZO, false}, {"mafisc", 32002, false},     {"snappy", 32003, false},
+    {"cbf", 32006, false},         {"jpeg-xr", 32007, true},     {"spdp", 32009, false},
+    {"jpeg-ls", 32012, false},     {"fpzip", 32014, false},      {"b3d", 32016, true},
+    {"sz", 32017, true},           {"fcidecomp", 32018, false},  {"jpeg", 32019, true},
+    {"vbz", 32020, false},         {"bitgroom", 32022, true},    {"granular-bitround", 32023, true},
+    {"sz3", 32024, true},          {"delta-rice", 32025, false}, {"blosc2", BLOSC2, false},
+    {"flac", 32027, false},        {"sperr", 32028, true},       {"ffmpeg", 32030, true},
 };
 
 const struct pz_codec *pz_codec_at(size_t index)
@@ -70,6 +56,13 @@ const struct pz_codec *pz_codec_find(uint32_t id)
         if (codecs[i]->id == id)
             return codecs[i];
     return NULL;
+}
+
+bool pz_filter_is_built_in(const struct pz_filter *filter)
+{
+    const struct pz_codec *codec = pz_codec_find(filter->id);
+
+    return codec && !(codec->declines && codec->declines(filter));
 }
 
 static struct foreign_filter find_foreign(uint32_t id)

@@ -55,6 +55,8 @@ struct pz_codec {
 
     /* The rest may be NULL. */
 
+    /* Whether the values call for a form of the filter that is left to libhdf5. */
+    bool (*declines)(const struct pz_filter *filter);
     /* Refuses values with which no chunk could be decoded, so that open() can fail. */
     enum pz_status (*check)(const struct pz_filter *filter, struct pz_error *err);
     /* The decoded size that the stream or the values declare, unverified; 0 if they do not. */
@@ -67,6 +69,8 @@ struct pz_codec {
 
 /* NULL for a filter that is not built in. */
 const struct pz_codec *pz_codec_find(uint32_t id);
+/* Whether there is a codec, and it does not decline these values. */
+bool pz_filter_is_built_in(const struct pz_filter *filter);
 /* For walking the table: NULL past its end. */
 const struct pz_codec *pz_codec_at(size_t index);
 

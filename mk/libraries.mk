@@ -5,7 +5,7 @@ PKG_CONFIG_LIBRARIES := fuse3:libfuse3-dev hdf5:libhdf5-dev jansson:libjansson-d
 	libdeflate:libdeflate-dev libzstd:libzstd-dev liblz4:liblz4-dev \
 	blosc:libblosc-dev liblzf:liblzf-dev $(if $(filter yes,$(LZO)),lzo2:liblzo2-dev)
 # Debian ships no .pc file for these. library : header : package
-PLAIN_LIBRARIES := bz2:bzlib.h:libbz2-dev zfp:zfp.h:libzfp-dev
+PLAIN_LIBRARIES := aec:szlib.h:libaec-dev bz2:bzlib.h:libbz2-dev zfp:zfp.h:libzfp-dev
 
 field = $(word $(1),$(subst :, ,$(2)))
 PKG_CONFIG_NAMES := $(foreach l,$(PKG_CONFIG_LIBRARIES),$(call field,1,$(l)))

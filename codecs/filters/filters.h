@@ -6,8 +6,8 @@
 #include "codecs/codec.h"
 
 extern const struct pz_codec pz_codec_bitshuffle, pz_codec_blosc, pz_codec_bzip2,
-    pz_codec_fletcher32, pz_codec_gzip, pz_codec_lz4, pz_codec_lzf, pz_codec_lzo,
-    pz_codec_scaleoffset, pz_codec_shuffle, pz_codec_zfp, pz_codec_zstd;
+    pz_codec_fletcher32, pz_codec_gzip, pz_codec_lz4, pz_codec_lzf, pz_codec_lzo, pz_codec_nbit,
+    pz_codec_scaleoffset, pz_codec_shuffle, pz_codec_szip, pz_codec_zfp, pz_codec_zstd;
 
 /* Older writers store fewer values. */
 static inline uint32_t pz_filter_value(const struct pz_filter *filter, size_t index,
@@ -35,6 +35,33 @@ static inline enum pz_status pz_coding_claim(struct pz_coding *coding, uint64_t 
     coding->out_bytes = bytes;
     return PZ_OK;
 }
+
+static inline enum pz_status pz_coding_copy(struct pz_coding *coding, struct pz_error *err)
+{
+    PZ_TRY(pz_coding_claim(coding, coding->in_bytes, err));
+    memcpy(coding->out, coding->in, coding->in_bytes);
+    return PZ_OK;
+}
+
+/* Codes of under 64 `bits` for elements of `width` bytes, high bit first. It reads into the slack.
+ */
+static inline uint64_t pz_packed_code(const uint8_t *codes, size_t index, unsigned bits,
+                                      size_t width)
+{
+    size_t bit = index * bits;
+    const uint8_t *at = codes + bit / 8;
+    uint64_t window = pz_load_be64(at) << bit % 8;
+    if (width == 8)
+        window |= (uint64_t)at[8] >> (8 - bit % 8);
+    return window >> 1 >> (63 - bits);
+}
+
+/* Calls an inline function with a width of 1, 2, 4 or 8 as a constant last argument. */
+#define PZ_FOR_WIDTH(width, function, ...)                                                         \
+    ((width) == 1   ? function(__VA_ARGS__, 1)                                                     \
+     : (width) == 2 ? function(__VA_ARGS__, 2)                                                     \
+     : (width) == 4 ? function(__VA_ARGS__, 4)                                                     \
+                    : function(__VA_ARGS__, 8))
 
 /* One bare LZ4 block, which the lz4, bitshuffle and blosc filters each frame in their own way. */
 enum pz_status pz_lz4_decode_block(struct pz_coding *coding, struct pz_error *err);

@@ -33,23 +33,12 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
     return integers || floats ? PZ_OK : pz_fail(err, PZ_DAMAGED, "its values describe no type");
 }
 
-/* Most significant bit first. It reads into the slack. */
-static inline uint64_t code_at(const struct stream *stream, size_t index, size_t width)
-{
-    size_t bit = index * stream->bits;
-    const uint8_t *at = stream->codes + bit / 8;
-    uint64_t window = pz_load_be64(at) << bit % 8;
-    if (width == 8)
-        window |= (uint64_t)at[8] >> (8 - bit % 8);
-    return window >> 1 >> (63 - stream->bits);
-}
-
 /* Streams come by value, or each store would force their members to be read again. */
 static inline __attribute__((always_inline)) void unpack_integers(struct stream stream,
                                                                   uint8_t *out, size_t width)
 {
     for (size_t i = 0; i < stream.count; i++) {
-        uint64_t code = code_at(&stream, i, width);
+        uint64_t code = pz_packed_code(stream.codes, i, stream.bits, width);
         uint64_t value = code == stream.fill_code ? stream.fill : code + stream.least;
         memcpy(out + i * width, &value, width);
     }
@@ -62,7 +51,7 @@ static inline __attribute__((always_inline)) void unpack_integers(struct stream 
         type least, scale = power(10, (type)stream.exponent);                                      \
         memcpy(&least, &stream.least, sizeof least);                                               \
         for (size_t i = 0; i < stream.count; i++) {                                                \
-            uint64_t code = code_at(&stream, i, sizeof(type)), bits = 0;                           \
+            uint64_t code = pz_packed_code(stream.codes, i, stream.bits, sizeof(type)), bits = 0;  \
             type value = (type)(int64_t)code / scale + least;                                      \
             memcpy(&bits, &value, sizeof value);                                                   \
             bits = code == stream.fill_code ? stream.fill : bits;                                  \
@@ -87,14 +76,8 @@ static void unpack(const uint32_t *values, const uint8_t *in, unsigned bits, uin
 
     if (values[CLASS] == FLOAT_CLASS)
         (values[WIDTH] == 4 ? unpack_floats : unpack_doubles)(stream, out);
-    else if (values[WIDTH] == 1)
-        unpack_integers(stream, out, 1);
-    else if (values[WIDTH] == 2)
-        unpack_integers(stream, out, 2);
-    else if (values[WIDTH] == 4)
-        unpack_integers(stream, out, 4);
     else
-        unpack_integers(stream, out, 8);
+        PZ_FOR_WIDTH(values[WIDTH], unpack_integers, stream, out);
 }
 
 static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
@@ -102,11 +85,8 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     PZ_TRY(check(coding->filter, err));
     const uint32_t *values = coding->filter->values;
     uint32_t width = values[WIDTH];
-    if (values[CLASS] == INTEGER_CLASS && values[FACTOR] == 8 * width) {
-        PZ_TRY(pz_coding_claim(coding, coding->in_bytes, err));
-        memcpy(coding->out, coding->in, coding->in_bytes);
-        return PZ_OK;
-    }
+    if (values[CLASS] == INTEGER_CLASS && values[FACTOR] == 8 * width)
+        return pz_coding_copy(coding, err);
 
     if (coding->in_bytes < HEADER_BYTES)
         return pz_fail_truncated(err);

@@ -93,29 +93,6 @@ static enum pz_status decode_and_convert(const struct pz_hdf5_store *store,
     return status;
 }
 
-/* libhdf5 believes the size at the head of an szip stream, and reads on past a short result. */
-static enum pz_status check_szip(const struct pz_hdf5_store *store,
-                                 const struct pz_chunk_place *place, struct pz_error *err)
-{
-    const struct pz_pipeline *pipeline = &store->pipeline;
-    size_t at = 0;
-    while (at < pipeline->filter_count && pipeline->filters[at].id == PZ_FILTER_SHUFFLE)
-        at++;
-    if (at == pipeline->filter_count || pipeline->filters[at].id != PZ_FILTER_SZIP ||
-        place->skipped >> at & 1)
-        return PZ_OK;
-    while (++at < pipeline->filter_count) {
-        if (pipeline->filters[at].id != PZ_FILTER_FLETCHER32)
-            return PZ_OK;
-    }
-    uint32_t declared;
-    PZ_TRY(pz_file_read(store->file, &declared, sizeof declared, place->address, err));
-    if (declared != pipeline->chunk_bytes)
-        return pz_fail(err, PZ_DAMAGED, "szip: %u bytes, where a chunk has %zu", declared,
-                       pipeline->chunk_bytes);
-    return PZ_OK;
-}
-
 static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
@@ -132,10 +109,8 @@ static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_ch
         return pz_fail(err, PZ_DAMAGED,
                        "the chunk index gives a stored size of %" PRIu64 " for %zu bytes",
                        place.bytes, store->pipeline.chunk_bytes);
-    if (store->by_worker && (filtered || storage->converted)) {
-        PZ_TRY(check_szip(store, &place, err));
+    if (store->by_worker && (filtered || storage->converted))
         return pz_hdf5_load_by_worker(store, load, err);
-    }
     if (storage->converted)
         return decode_and_convert(store, load, &place, err);
     if (filtered)
@@ -213,7 +188,7 @@ enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error
     store->pipeline = (struct pz_pipeline){storage->filters, storage->filter_count, stored_bytes,
                                            storage->swap_width};
     for (size_t i = 0; i < storage->filter_count; i++)
-        store->by_worker |= !pz_codec_find(storage->filters[i].id);
+        store->by_worker |= !pz_filter_is_built_in(&storage->filters[i]);
     if (store->by_worker)
         return PZ_OK;
     PZ_TRY(pz_pipeline_check(&store->pipeline, err));

@@ -71,6 +71,18 @@ enum pz_status pz_reply_members(const struct pz_reply *reply, struct pz_members 
     return fits ? pz_reply_nonsense(err) : pz_fail_memory(err);
 }
 
+static void take_narrow(struct pz_wire_reader *reader, struct pz_storage *out)
+{
+    uint64_t width = out->element_bytes;
+    bool is_word = width == out->stored_element_bytes && width <= 8 && !(width & (width - 1));
+    uint64_t most_bits = is_word ? 8 * width : 0;
+    out->narrow.bits = (unsigned)pz_wire_take(reader, most_bits);
+    out->narrow.offset = (unsigned)pz_wire_take(reader, 64);
+    out->narrow.is_signed = pz_wire_take(reader, true);
+    out->narrow.big_endian = pz_wire_take(reader, true);
+    reader->bad |= out->narrow.bits + out->narrow.offset > most_bits;
+}
+
 static void take_elements(struct pz_wire_reader *reader, struct pz_storage *out)
 {
     out->space_rank = (unsigned)pz_wire_take(reader, out->array.rank);
@@ -80,6 +92,8 @@ static void take_elements(struct pz_wire_reader *reader, struct pz_storage *out)
     out->stored_element_bytes = pz_wire_take(reader, PZ_HDF5_ELEMENT_MAX);
     out->converted = pz_wire_take(reader, true);
     unsigned width = out->swap_width = (unsigned)pz_wire_take(reader, out->converted ? 0 : 8);
+    if (out->converted)
+        take_narrow(reader, out);
 
     size_t fill_bytes;
     const uint8_t *fill = pz_wire_take_bytes(reader, &fill_bytes);

@@ -2,6 +2,7 @@
 #ifndef PZ_SOURCES_HDF5_REPLIES_H
 #define PZ_SOURCES_HDF5_REPLIES_H
 
+#include "codecs/narrow.h"
 #include "codecs/pipeline.h"
 #include "sources/format.h"
 #include "sources/hdf5/protocol.h"
@@ -26,10 +27,11 @@ struct pz_storage {
     uint64_t stored_element_bytes;
     bool open_ended;
 
-    /* Stored elements become shown ones by one swap, or else by libhdf5's conversion. */
+    /* Stored elements become shown ones by one swap, or else by a conversion. */
     unsigned swap_width;
     bool converted;
-    const uint8_t *fill; /* one element, before any swap; NULL for zeros */
+    struct pz_narrow narrow; /* without bits, libhdf5 makes the conversion */
+    const uint8_t *fill;     /* one element, before any swap; NULL for zeros */
 
     uint64_t address; /* contiguous */
 

@@ -56,6 +56,11 @@ enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct 
 enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t *stored,
                                size_t count, uint8_t *out, struct pz_error *err)
 {
+    if (store->storage.narrow.bits) {
+        pz_narrow_widen(&store->storage.narrow, (unsigned)store->storage.element_bytes, stored,
+                        count, out);
+        return PZ_OK;
+    }
     struct pz_question question = {.file = store->file,
                                    .path = store->path,
                                    .request.operation = PZ_ASK_CONVERT,

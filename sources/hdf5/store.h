@@ -49,7 +49,7 @@ enum pz_status pz_hdf5_load_fill(struct pz_hdf5_store *store, const struct pz_ch
 enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
                                       struct pz_error *err);
 
-/* Has a worker turn `count` stored elements into shown ones. */
+/* Turns `count` stored elements into shown ones, for most types with a worker's help. */
 enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t *stored,
                                size_t count, uint8_t *out, struct pz_error *err);
 

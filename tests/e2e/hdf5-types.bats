@@ -125,6 +125,36 @@ assert stat("bytes_decoded_by_workers") == 0
 EOF
 }
 
+@test "szip and nbit give back what was written, for every width, order and line length" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+walk = np.random.default_rng(1).integers(-1, 2, 40000).cumsum() % 100
+wanted = {}
+with h5py.File(SRC / "a.h5", "w") as file:
+    for code in "u1", "i2", ">u2", "f4", ">i8":
+        for line, options in (40, ("nn", 8)), (250, ("ec", 32)), (2, ("nn", 6)), (5000, ("nn", 32)):
+            data = wanted[f"{code}-{line}"] = walk.astype(code).reshape(-1, line)
+            file.create_dataset(f"{code}-{line}", data=data, chunks=(len(data) - 1, line),
+                                compression="szip", compression_opts=options)
+    for code, bits, offset in [("i1", 7, 1), (">u2", 9, 0), ("u4", 17, 0), (">i4", 20, 5),
+                               ("i8", 63, 0), (">u8", 59, 5), ("i2", 16, 0)]:
+        kind = narrow_integer(h5py.h5t.py_create(code), bits, offset)
+        data = ((walk - (50 if "i" in code else 0)) << bits - 7).astype(code)
+        for name, prepare in [("nbit", lambda p: p.set_filter(h5py.h5z.FILTER_NBIT)),
+                              ("szip", lambda p: p.set_szip(h5py.h5z.SZIP_NN_OPTION_MASK, 16))]:
+            wanted[f"{name}-{code}"] = data
+            create(file, f"{name}-{code}", kind, data.shape, (999,), prepare)[...] = data
+    record = h5py.h5t.create(h5py.h5t.COMPOUND, 4)
+    record.insert(b"x", 0, narrow_integer(h5py.h5t.STD_U32LE, 7, 0))
+    create(file, "record", record, walk.shape, (999,),
+           lambda p: p.set_filter(h5py.h5z.FILTER_NBIT))[...] = walk.astype([("x", "u4")])
+for name, data in wanted.items():
+    assert raw(f"a.h5/{name}") == little(data), name
+assert stat("bytes_decoded_by_workers") == 0
+assert raw("a.h5/record") == walk.astype("<u4").tobytes()
+EOF
+}
+
 @test "NAME.json gives the storage, and attributes of any kind and any bytes" {
     mount_pzfs "$SRC"
     with_hdf5_files <<'EOF'

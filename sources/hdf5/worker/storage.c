@@ -118,6 +118,12 @@ static enum pz_status put_storage(const struct pz_h5_dataset *dataset, struct pz
     pz_wire_put(body, dataset->element.stored_bytes);
     pz_wire_put(body, dataset->element.converted >= 0);
     pz_wire_put(body, dataset->element.swap_width);
+    if (dataset->element.converted >= 0) {
+        pz_wire_put(body, dataset->element.narrow.bits);
+        pz_wire_put(body, dataset->element.narrow.offset);
+        pz_wire_put(body, dataset->element.narrow.is_signed);
+        pz_wire_put(body, dataset->element.narrow.big_endian);
+    }
     PZ_TRY(put_fill(dataset, body, err));
     switch (kind) {
     case PZ_STORED_CONTIGUOUS:

@@ -276,6 +276,16 @@ static bool unfold(hid_t stored, hid_t shown, struct pz_array *out)
     return unfold(stored_base, shown_base, out);
 }
 
+static struct pz_narrow narrow_of(hid_t type)
+{
+    size_t size = H5Tget_size(type), bits = H5Tget_precision(type);
+    size_t offset = (size_t)H5Tget_offset(type);
+    if (size > 8 || size & (size - 1) || bits > 8 * size || offset > 8 * size - bits)
+        return (struct pz_narrow){0};
+    return (struct pz_narrow){(unsigned)bits, (unsigned)offset, H5Tget_sign(type) == H5T_SGN_2,
+                              H5Tget_order(type) == H5T_ORDER_BE};
+}
+
 enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error *err)
 {
     *out = (struct pz_element){.stored_bytes = H5Tget_size(type), .converted = H5I_INVALID_HID};
@@ -296,6 +306,8 @@ enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error
         (survey.swap_width && survey.swapped_bytes != out->stored_bytes)) {
         H5Iinc_ref(shown);
         out->converted = shown;
+        if (H5Tget_class(type) == H5T_INTEGER)
+            out->narrow = narrow_of(type);
     } else {
         out->swap_width = survey.swap_width;
     }

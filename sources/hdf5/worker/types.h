@@ -2,6 +2,7 @@
 #ifndef PZ_SOURCES_HDF5_WORKER_TYPES_H
 #define PZ_SOURCES_HDF5_WORKER_TYPES_H
 
+#include "codecs/narrow.h"
 #include "sources/hdf5/worker/library.h"
 #include "volume/array.h"
 
@@ -12,6 +13,7 @@ struct pz_element {
     size_t stored_bytes;
     unsigned swap_width; /* if reversing each word of this size is all it takes; otherwise 0 */
     hid_t converted;     /* what libhdf5 must convert it to; otherwise negative. To be closed. */
+    struct pz_narrow narrow; /* if it has bits, the daemon can make that conversion itself */
 };
 
 /* PZ_UNSUPPORTED for a type with no raw form. After a failure there is nothing to close. */
