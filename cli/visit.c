@@ -89,14 +89,6 @@ static void note_problem(struct pz_visit *visit, enum pz_finding_kind kind, cons
     visit->outcome = visit->finding.problem ? PZ_VISIT_FOUND : PZ_VISIT_NO_MEMORY;
 }
 
-static bool is_rawless(const char *problem)
-{
-    static const char ending[] = "no raw form";
-    size_t length = strlen(problem);
-
-    return length >= strlen(ending) && strcmp(problem + length - strlen(ending), ending) == 0;
-}
-
 static enum pz_status visit_dataset(const struct pz_survey *survey, struct pz_visit *visit,
                                     struct pz_error *err)
 {
@@ -116,7 +108,7 @@ static enum pz_status visit_dataset(const struct pz_survey *survey, struct pz_vi
 
     const char *problem = json_string_value(json_object_get(finding->facts, "error"));
     visit->outcome = PZ_VISIT_FOUND;
-    if (problem && is_rawless(problem)) {
+    if (json_is_false(json_object_get(finding->facts, "raw_form"))) {
         finding->kind = PZ_FOUND_RAWLESS;
         json_object_del(finding->facts, "error");
     } else if (problem) {

@@ -1,6 +1,6 @@
 /* One step of a survey: what a single name turns out to be. */
-#ifndef PZ_CLI_PZ_VISIT_H
-#define PZ_CLI_PZ_VISIT_H
+#ifndef PZ_CLI_VISIT_H
+#define PZ_CLI_VISIT_H
 
 #include "cli/survey.h"
 

@@ -67,6 +67,13 @@ static int set_array(json_t *json, const struct pz_array *array)
                                                   "bytes", (json_int_t)pz_array_bytes(array)));
 }
 
+/* Its format found no type for the values, which is no fault if it can describe the dataset. */
+static bool lacks_raw_form(const struct pz_dataset *dataset)
+{
+    return dataset->error && dataset->error->status == PZ_UNSUPPORTED &&
+           dataset->opened.array.dtype.size == 0;
+}
+
 static enum pz_status fill(const struct request *request, const struct pz_dataset *dataset,
                            json_t *json, struct pz_error *err)
 {
@@ -85,6 +92,8 @@ static enum pz_status fill(const struct request *request, const struct pz_datase
             return pz_fail_in(err, "%s:%s", place->file->label, place->path);
         if (status != PZ_OK && !dataset->error)
             failed |= set_text(json, "description_error", err->text);
+        if (status == PZ_OK && lacks_raw_form(dataset))
+            failed |= json_object_set_new(json, "raw_form", json_false());
     }
     if (opened->notes)
         failed |= json_object_update_new(json, json_deep_copy(opened->notes));

@@ -65,6 +65,18 @@ END
     [[ $output == "$SRC/virtual.h5/b/data: "*'Checked 2 datasets, '*': 1 failure' ]]
 }
 
+@test "data with no raw form is marked as such, and an unknown filter is not" {
+    in_python "$SRC/a.h5" <<'END'
+import sys, h5py
+with h5py.File(sys.argv[1], "w") as f:
+    f["words"], f["null"] = ["a", "bc"], h5py.Empty("f4")
+    f.create_dataset("alien", (4,), "u1", compression=32999, allow_unknown_filter=True)
+    f["alien"].id.write_direct_chunk((0,), b"abcd")
+END
+    run -0 jq -c 'map([.raw_form, has("error")])' <(pzfs ls --json "$SRC")
+    [[ $output == '[[null,true],[false,false],[false,false]]' ]]
+}
+
 @test "a dangling link is a warning" {
     in_python "$SRC/a.h5" <<<'import sys, h5py
 h5py.File(sys.argv[1], "w")["data"] = h5py.ExternalLink("absent.h5", "/data")'
