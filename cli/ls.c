@@ -88,7 +88,8 @@ static void print_cell(FILE *out, const struct pz_finding *finding, enum column 
             fputs(pz_text_size((uint64_t)json_integer_value(bytes), size), out);
         break;
     case RATIO:
-        if (json_is_integer(bytes) && stored > 0)
+        /* The stored bytes are those of the whole dataset. */
+        if (json_is_integer(bytes) && stored > 0 && !json_object_get(finding->facts, "selection"))
             fprintf(out, "%.2f", json_number_value(bytes) / stored);
         break;
     default:

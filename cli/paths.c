@@ -70,6 +70,13 @@ enum pz_status pz_path_source(const char *path, char **out, struct pz_error *err
     return status == PZ_OK ? pz_path_folder(path, out, err) : status;
 }
 
+size_t pz_path_trimmed_length(const char *path, size_t length)
+{
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return length;
+}
+
 bool pz_path_holds(const char *folder, const char *path)
 {
     size_t length = folder[1] ? strlen(folder) : 0;

@@ -3,6 +3,7 @@
 #define PZ_CLI_PATHS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "base/error.h"
 
@@ -14,6 +15,9 @@ enum pz_status pz_path_folder(const char *path, char **out, struct pz_error *err
 enum pz_status pz_path_beside(const char *path, char **out, struct pz_error *err);
 /* A SOURCE: a folder, or a regular file under the name by which it was given. */
 enum pz_status pz_path_source(const char *path, char **out, struct pz_error *err);
+
+/* Of the first `length` bytes, less the slashes at their end. "/" stays. */
+size_t pz_path_trimmed_length(const char *path, size_t length);
 
 /* For absolute paths with no symbolic links. A folder holds itself. */
 bool pz_path_holds(const char *folder, const char *path);

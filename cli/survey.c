@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "cli/crew.h"
+#include "cli/paths.h"
 #include "cli/visit.h"
 
 struct walk {
@@ -89,11 +90,7 @@ static bool walk_levels(struct walk *walk)
 static bool start_walk(struct walk *walk, const char *path)
 {
     const struct pz_target *target = &walk->survey->target;
-    size_t length = strlen(path);
-
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-
+    size_t length = pz_path_trimmed_length(path, strlen(path));
     char *first = pz_text_format("%.*s%s", (int)length, path, target->by_stem ? ".json" : "");
     if (!first ||
         !pz_visit_move(&walk->level,

@@ -11,8 +11,7 @@
 
 static size_t without_last_name(const char *path, size_t length)
 {
-    while (length > 0 && path[length - 1] == '/')
-        length--;
+    length = pz_path_trimmed_length(path, length);
     while (length > 0 && path[length - 1] != '/')
         length--;
     return length;
@@ -56,21 +55,43 @@ static enum pz_status split(const char *path, char **source, const char **below,
     return pz_path_source(*prefix ? prefix : ".", source, err);
 }
 
+static bool names_a_view(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+
+    for (enum pz_view view = 0; dot && view < PZ_VIEW_COUNT; view++)
+        if (strcmp(dot + 1, pz_view_extension(view)) == 0)
+            return true;
+    return false;
+}
+
+/* `err` keeps the earlier failure, unless only a selection can explain it. */
+static enum pz_status find_by_stem(struct pz_target *target, struct pz_node *root,
+                                   const char *below, struct pz_error *err)
+{
+    size_t length = pz_path_trimmed_length(below, strlen(below));
+    char *described =
+        pz_text_format("%.*s.%s", (int)length, below, pz_view_extension(PZ_VIEW_JSON));
+    struct pz_error second;
+
+    if (!described)
+        return pz_fail_memory(err);
+    target->by_stem = pz_tree_walk(target->tree, root, described, &target->node, &second) == PZ_OK;
+    if (!target->by_stem && strchr(below, '@') && !names_a_view(below))
+        *err = second;
+    free(described);
+    return target->by_stem ? PZ_OK : pz_error_status(err);
+}
+
 static enum pz_status find(struct pz_target *target, const char *below, struct pz_error *err)
 {
     struct pz_node *root = pz_tree_root(target->tree);
     enum pz_status status = pz_tree_walk(target->tree, root, below, &target->node, err);
 
-    if (status == PZ_NOT_FOUND) {
-        char *described = pz_text_format("%s.%s", below, pz_view_extension(PZ_VIEW_JSON));
-        struct pz_error ignored;
-
-        target->by_stem = described && pz_tree_walk(target->tree, root, described, &target->node,
-                                                    &ignored) == PZ_OK;
-        free(described);
-    }
+    if (status == PZ_NOT_FOUND)
+        status = find_by_stem(target, root, below, err);
     PZ_DROP(root);
-    return target->by_stem ? PZ_OK : status;
+    return status;
 }
 
 enum pz_status pz_target_open(const struct pz_options *options, const char *path,

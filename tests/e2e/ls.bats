@@ -32,10 +32,12 @@ END
 
 @test "ls takes a folder, a file, a group, a dataset or a selection" {
     make_scan
-    for path in "$SRC/" "$SCAN" "$SCAN/" "$SCAN/entry" "$SCAN/entry/data" "$SCAN/entry/data.raw"; do
+    for path in "$SRC/" "$SCAN" "$SCAN/" "$SCAN/entry" "$SCAN"/entry/data{,/,.raw}; do
         [[ $(pzfs ls --json "$path" | jq -r '.[].path') == "$SCAN/entry/data" ]]
     done
     [[ $(pzfs ls "$SCAN/entry/data@::2,0" --json | jq -c '.[].shape') == '[3,50]' ]]
+    [[ $(pzfs ls "$SCAN/entry/data@0") == *' 3.9 KiB      -' ]]
+    fails_with 1 'index 6 is outside axis 0' ls "$SCAN/entry/data@6"
     [[ $(pzfs ls --json "$MNT") == '[]' ]]
     fails_with 2 'by a selection' ls "$SCAN/entry/data.frames/000001.tif"
     fails_with 1 none ls "$SCAN/none"
