@@ -1,4 +1,4 @@
-/* pzfs check PATH: decodes everything and reports what fails. */
+/* pzfs check PATH...: decodes everything and reports what fails. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@
 #define LARGE_BYTES_PER_THREAD (16 * PZ_MIB)
 
 struct check {
-    struct pz_survey survey;
+    const struct pz_survey *survey;
     struct pz_cache *cache;
     struct pz_progress progress;
     bool large; /* which datasets this pass takes */
@@ -84,7 +84,7 @@ static enum pz_status scan_dataset(struct check *check, const struct pz_finding 
     struct pz_handle *handle;
     enum pz_status status = PZ_OK;
 
-    PZ_TRY(pz_survey_open(&check->survey, finding->node, PZ_VIEW_RAW, &handle, err));
+    PZ_TRY(pz_survey_open(check->survey, finding->node, PZ_VIEW_RAW, &handle, err));
     struct pz_volume *volume = pz_handle_volume(handle);
     if (volume) {
         struct scan scan = {check, finding, &volume->array};
@@ -101,35 +101,37 @@ static uint64_t bytes_of(const struct pz_finding *finding)
 }
 
 /* A stack's parts stand beside it, unless PATH is the stack. */
-static bool needs_decoding(const struct check *check, const struct pz_finding *finding)
+static bool needs_decoding(const struct pz_finding *finding)
 {
     if (finding->kind != PZ_FOUND_DATASET || finding->repeats)
         return false;
-    return !pz_finding_has_layout(finding, "stack") || finding->node == check->survey.target.node;
+    return !pz_finding_has_layout(finding, "stack") || finding->named;
 }
 
 static void check_one(void *arg, size_t index)
 {
     struct check *check = arg;
-    const struct pz_finding *finding = &check->survey.findings[index];
+    const struct pz_finding *finding = &check->survey->findings[index];
     bool large = bytes_of(finding) >= LARGE_BYTES_PER_THREAD * pz_cache_threads(check->cache);
     struct pz_error err;
 
-    if (large != check->large || !needs_decoding(check, finding))
+    if (large != check->large || !needs_decoding(finding))
         return;
     check->datasets++;
     if (scan_dataset(check, finding, &err) != PZ_OK)
         note_failure(check, finding, "", err.text);
 }
 
-static void check_all(struct check *check)
+static void check_all(void *arg, const struct pz_survey *survey)
 {
-    const struct pz_survey *survey = &check->survey;
+    struct check *check = arg;
     const struct pz_finding *end = survey->findings + survey->count;
     uint64_t total = 0;
 
+    check->survey = survey;
+    check->cache = pz_tree_sources(survey->target.tree)->cache;
     for (const struct pz_finding *finding = survey->findings; finding < end; finding++)
-        if (needs_decoding(check, finding) && !pz_add(total, bytes_of(finding), &total))
+        if (needs_decoding(finding) && !pz_add(total, bytes_of(finding), &total))
             total = UINT64_MAX;
     pz_progress_start(&check->progress, "Checking", total);
 
@@ -139,6 +141,7 @@ static void check_all(struct check *check)
         else if (finding->kind == PZ_FOUND_DANGLING)
             say(check, finding, "warning: ", finding->problem);
     }
+    check->large = false;
     pz_crew_for(pz_survey_width(survey), survey->count, check_one, check);
     check->large = true;
     pz_crew_for(1, survey->count, check_one, check);
@@ -151,18 +154,17 @@ static enum pz_status check_path(const struct pz_arguments *arguments, int *exit
     struct check check = {0};
     char size[PZ_SIZE_TEXT_MAX];
 
-    PZ_TRY(pz_arguments_expect(arguments, 1, "a PATH", err));
-    PZ_TRY(pz_survey_take(&arguments->options, arguments->operands[0], &check.survey, err));
-    check.cache = pz_tree_sources(check.survey.target.tree)->cache;
-    check_all(&check);
-    pz_survey_clear(&check.survey);
+    (void)err;
+    if (!pz_survey_all(arguments, check_all, &check, exit_status))
+        return PZ_OK;
 
     uint64_t datasets = check.datasets;
     uint64_t failures = check.failures;
     printf("Checked %" PRIu64 " dataset%s, %s: %" PRIu64 " failure%s\n", datasets,
            datasets == 1 ? "" : "s", pz_text_size(check.bytes, size), failures,
            failures == 1 ? "" : "s");
-    *exit_status = failures ? PZ_EXIT_FAILURE : PZ_EXIT_OK;
+    if (failures)
+        *exit_status = PZ_EXIT_FAILURE;
     return PZ_OK;
 }
 

@@ -1,4 +1,4 @@
-/* pzfs ls [--json] PATH */
+/* pzfs ls [--json] PATH... */
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +16,13 @@ enum column { DATASET, TYPE, SHAPE, CHUNKS, CODEC, SIZE, RATIO, NOTE, COLUMNS };
 enum { COLUMN_WIDTH_MAX = 100 };
 
 typedef char *row[COLUMNS];
+
+struct table {
+    row *rows;
+    size_t count;
+    bool json;       /* a row then has one cell, with its object */
+    bool incomplete; /* for want of memory */
+};
 
 static const char *const headings[COLUMNS] = {"DATASET", "TYPE", "SHAPE", "CHUNKS",
                                               "CODEC",   "SIZE", "RATIO", ""};
@@ -143,42 +150,23 @@ static void print_row(const char *const cells[COLUMNS], const int widths[COLUMNS
     printf("%s%s\n", *cells[NOTE] ? "  " : "", cells[NOTE]);
 }
 
-static bool fill_rows(const struct pz_survey *survey, row *rows, int widths[COLUMNS])
+static void print_table(const struct table *table)
 {
+    int widths[COLUMNS];
+
+    setlocale(LC_CTYPE, "C.UTF-8");
     for (enum column column = DATASET; column < COLUMNS; column++) {
         widths[column] = (int)strlen(headings[column]);
-        for (size_t i = 0; i < survey->count; i++) {
-            rows[i][column] = make_cell(&survey->findings[i], column);
-            if (!rows[i][column])
-                return false;
+        for (size_t i = 0; i < table->count; i++) {
+            int width = display_width(table->rows[i][column]);
 
-            int width = display_width(rows[i][column]);
             if (width > widths[column] && width <= COLUMN_WIDTH_MAX)
                 widths[column] = width;
         }
     }
-    return true;
-}
-
-static enum pz_status print_table(const struct pz_survey *survey, struct pz_error *err)
-{
-    row *rows = calloc(survey->count + 1, sizeof *rows);
-    int widths[COLUMNS];
-
-    if (!rows)
-        return pz_fail_memory(err);
-    setlocale(LC_CTYPE, "C.UTF-8");
-    bool filled = fill_rows(survey, rows, widths);
-    if (filled)
-        print_row(headings, widths);
-    for (size_t i = 0; i < survey->count; i++) {
-        if (filled)
-            print_row((const char *const *)rows[i], widths);
-        for (enum column column = DATASET; column < COLUMNS; column++)
-            free(rows[i][column]);
-    }
-    free(rows);
-    return filled ? PZ_OK : pz_fail_memory(err);
+    print_row(headings, widths);
+    for (size_t i = 0; i < table->count; i++)
+        print_row((const char *const *)table->rows[i], widths);
 }
 
 static int set_text(json_t *object, const char *key, const char *text)
@@ -200,32 +188,53 @@ static char *finding_as_json(const struct pz_finding *finding)
 }
 
 /* An array with one element on each line. */
-static enum pz_status print_json(const struct pz_survey *survey, struct pz_error *err)
+static void print_json(const struct table *table)
 {
     putchar('[');
-    for (size_t i = 0; i < survey->count; i++) {
-        char *line = finding_as_json(&survey->findings[i]);
+    for (size_t i = 0; i < table->count; i++)
+        printf("%s\n  %s", i ? "," : "", table->rows[i][0]);
+    puts(table->count ? "\n]" : "]");
+}
 
-        if (!line)
-            return pz_fail_memory(err);
-        printf("%s\n  %s", i ? "," : "", line);
-        free(line);
+static unsigned column_count(const struct table *table)
+{
+    return table->json ? 1 : COLUMNS;
+}
+
+static void add_rows(void *arg, const struct pz_survey *survey)
+{
+    struct table *table = arg;
+    row *rows = reallocarray(table->rows, table->count + survey->count + 1, sizeof *rows);
+
+    if (!rows) {
+        table->incomplete = true;
+        return;
     }
-    puts(survey->count ? "\n]" : "]");
-    return PZ_OK;
+    table->rows = rows;
+    for (size_t i = 0; i < survey->count; i++, table->count++) {
+        const struct pz_finding *finding = &survey->findings[i];
+
+        for (enum column column = DATASET; column < column_count(table); column++) {
+            char *cell = table->json ? finding_as_json(finding) : make_cell(finding, column);
+
+            rows[table->count][column] = cell;
+            table->incomplete |= !cell;
+        }
+    }
 }
 
 static enum pz_status ls(const struct pz_arguments *arguments, int *exit_status,
                          struct pz_error *err)
 {
-    struct pz_survey survey;
+    struct table table = {.json = arguments->json};
 
-    (void)exit_status;
-    PZ_TRY(pz_arguments_expect(arguments, 1, "a PATH", err));
-    PZ_TRY(pz_survey_take(&arguments->options, arguments->operands[0], &survey, err));
-    enum pz_status status = arguments->json ? print_json(&survey, err) : print_table(&survey, err);
-    pz_survey_clear(&survey);
-    return status;
+    if (pz_survey_all(arguments, add_rows, &table, exit_status) && !table.incomplete)
+        (table.json ? print_json : print_table)(&table);
+    for (size_t i = 0; i < table.count; i++)
+        for (enum column column = DATASET; column < column_count(&table); column++)
+            free(table.rows[i][column]);
+    free(table.rows);
+    return table.incomplete ? pz_fail_memory(err) : PZ_OK;
 }
 
 int pz_command_ls(int argc, char **argv)

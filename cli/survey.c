@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/crew.h"
 #include "cli/paths.h"
 #include "cli/visit.h"
@@ -87,14 +88,19 @@ static bool walk_levels(struct walk *walk)
     return going;
 }
 
+static bool is_one_frame(const struct pz_node *node)
+{
+    return node->parent && node->parent->kind == PZ_NODE_FRAMES;
+}
+
 static bool start_walk(struct walk *walk, const char *path)
 {
     const struct pz_target *target = &walk->survey->target;
     size_t length = pz_path_trimmed_length(path, strlen(path));
     char *first = pz_text_format("%.*s%s", (int)length, path, target->by_stem ? ".json" : "");
-    if (!first ||
-        !pz_visit_move(&walk->level,
-                       &(struct pz_visit){.finding = {.path = first, .node = target->node}})) {
+    if (!first || !pz_visit_move(&walk->level, &(struct pz_visit){.finding = {.path = first,
+                                                                              .node = target->node,
+                                                                              .named = true}})) {
         free(first);
         return false;
     }
@@ -147,23 +153,34 @@ static void keep_key(void *key)
     (void)key;
 }
 
-enum pz_status pz_survey_take(const struct pz_options *options, const char *path,
-                              struct pz_survey *out, struct pz_error *err)
+static void clear(struct pz_survey *survey)
 {
+    for (size_t i = 0; i < survey->count; i++)
+        pz_finding_clear(&survey->findings[i]);
+    free(survey->findings);
+    pz_target_close(&survey->target);
+}
+
+/* Steps over the first of `paths`, and over those after it that lie in the same tree. */
+static enum pz_status take(const struct pz_options *options, char ***paths, struct pz_survey *out,
+                           struct pz_error *err)
+{
+    const char *path = *(*paths)++;
     struct walk walk = {.survey = out};
 
     *out = (struct pz_survey){0};
     PZ_TRY(pz_target_open(options, path, &out->target, err));
-
-    const struct pz_node *parent = out->target.node->parent;
-    if (parent && parent->kind == PZ_NODE_FRAMES) {
-        pz_survey_clear(out);
+    if (is_one_frame(out->target.node)) {
+        clear(out);
         return pz_fail(err, PZ_USAGE, "%s is one frame; name it by a selection, as in data@7",
                        path);
     }
 
-    bool done = start_walk(&walk, path) && walk_levels(&walk) && keep_findings(&walk) &&
-                mark_repeats(&walk);
+    bool done = start_walk(&walk, path);
+    while (done && **paths && pz_target_move(&out->target, **paths) &&
+           !is_one_frame(out->target.node))
+        done = start_walk(&walk, *(*paths)++);
+    done = done && walk_levels(&walk) && keep_findings(&walk) && mark_repeats(&walk);
     pz_visit_list_clear(&walk.level);
     pz_visit_list_clear(&walk.links);
     pz_visit_list_clear(&walk.found);
@@ -171,16 +188,31 @@ enum pz_status pz_survey_take(const struct pz_options *options, const char *path
     tdestroy(walk.stamps, keep_key);
     if (done)
         return PZ_OK;
-    pz_survey_clear(out);
+    clear(out);
     return pz_fail_memory(err);
 }
 
-void pz_survey_clear(struct pz_survey *survey)
+bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void *arg,
+                   int *exit_status)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        pz_finding_clear(&survey->findings[i]);
-    free(survey->findings);
-    pz_target_close(&survey->target);
+    struct pz_survey survey;
+    struct pz_error err;
+    bool used = false;
+
+    if (!arguments->operands[0]) {
+        pz_error_set(&err, PZ_USAGE, 0, "expected a PATH");
+        *exit_status = pz_command_report(&err);
+    }
+    for (char **paths = arguments->operands; *paths;) {
+        if (take(&arguments->options, &paths, &survey, &err) == PZ_OK) {
+            use(arg, &survey);
+            clear(&survey);
+            used = true;
+        } else {
+            *exit_status = pz_command_report(&err);
+        }
+    }
+    return used;
 }
 
 bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)

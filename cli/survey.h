@@ -1,9 +1,10 @@
-/* Finds every dataset under a PATH, and whatever stands in the way of others. */
+/* Finds every dataset under some PATHs, and whatever stands in the way of others. */
 #ifndef PZ_CLI_SURVEY_H
 #define PZ_CLI_SURVEY_H
 
 #include <jansson.h>
 
+#include "cli/arguments.h"
 #include "cli/target.h"
 
 enum pz_finding_kind {
@@ -19,6 +20,7 @@ struct pz_finding {
     struct pz_node *node; /* a view of the dataset */
     json_t *facts;        /* its .json, less the attributes; NULL for anything else */
     char *problem;        /* NULL for a sound dataset */
+    bool named;           /* a PATH is this very dataset */
     bool repeats;         /* an earlier finding is this dataset under another name */
 };
 
@@ -30,10 +32,15 @@ struct pz_survey {
     size_t count;
 };
 
-/* A link is followed only if what it leads to is not found otherwise. */
-enum pz_status pz_survey_take(const struct pz_options *options, const char *path,
-                              struct pz_survey *out, struct pz_error *err);
-void pz_survey_clear(struct pz_survey *survey);
+typedef void pz_survey_fn(void *arg, const struct pz_survey *survey);
+
+/*
+ * Calls `use` for each run of operands that lie in one tree, and returns whether there was any.
+ * It reports each PATH that cannot be opened, and then sets `exit_status`. A link is followed only
+ * if what it leads to is not found otherwise.
+ */
+bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void *arg,
+                   int *exit_status);
 
 /* How many threads suit a job that reads many small things. */
 unsigned pz_survey_width(const struct pz_survey *survey);

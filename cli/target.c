@@ -116,6 +116,24 @@ enum pz_status pz_target_open(const struct pz_options *options, const char *path
     return status;
 }
 
+bool pz_target_move(struct pz_target *target, const char *path)
+{
+    struct pz_target moved = {.tree = target->tree};
+    struct pz_error ignored;
+    const char *below;
+    bool found = split(path, &moved.source, &below, &ignored) == PZ_OK &&
+                 strcmp(moved.source, target->source) == 0 &&
+                 find(&moved, below, &ignored) == PZ_OK;
+
+    free(moved.source);
+    if (found) {
+        PZ_DROP(target->node);
+        target->node = moved.node;
+        target->by_stem = moved.by_stem;
+    }
+    return found;
+}
+
 void pz_target_close(struct pz_target *target)
 {
     PZ_DROP(target->node);

@@ -17,6 +17,8 @@ struct pz_target {
  */
 enum pz_status pz_target_open(const struct pz_options *options, const char *path,
                               struct pz_target *out, struct pz_error *err);
+/* Turns to another PATH. False, with nothing changed, unless it is found in the same tree. */
+bool pz_target_move(struct pz_target *target, const char *path);
 void pz_target_close(struct pz_target *target);
 
 #endif

@@ -77,6 +77,22 @@ END
     [[ $output == '[[null,true],[false,false],[false,false]]' ]]
 }
 
+@test "check and ls take many paths, and go on past one that is absent" {
+    make_scan
+    cd "$SRC"
+    cp "$SCAN" a.h5
+    cp "$SCAN" b.h5
+    run -0 pzfs check ./*.h5 'day 1'
+    [[ $output == 'Checked 3 datasets, 70.3 KiB: 0 failures' ]]
+    run -1 pzfs check a.h5 none.h5 b.h5
+    [[ $output == 'pzfs: none.h5: '*'Checked 2 datasets, '* ]]
+    run -0 jq -r '.[].path' <(pzfs ls --json a.h5 b.h5/entry/data 'day 1')
+    [[ $output == $'a.h5/entry/data\nb.h5/entry/data\nday 1/scan.h5/entry/data' ]]
+    damage_chunk b.h5 entry/data 1
+    run -1 pzfs check a.h5 b.h5 'day 1'
+    [[ $output == 'b.h5/entry/data: frames 2-3: '*': 1 failure' ]]
+}
+
 @test "a dangling link is a warning" {
     in_python "$SRC/a.h5" <<<'import sys, h5py
 h5py.File(sys.argv[1], "w")["data"] = h5py.ExternalLink("absent.h5", "/data")'
