@@ -49,6 +49,27 @@ static enum occupant occupant_of(const char *path)
     return top;
 }
 
+enum pz_status pz_mountpoint_refuse_inside(const char *path, const char *typed,
+                                           struct pz_error *err)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    enum pz_status status = PZ_OK;
+
+    if (!table)
+        return PZ_OK;
+    for (const struct mntent *entry; (entry = getmntent(table));) {
+        if (!pz_path_holds(entry->mnt_dir, path))
+            continue;
+        status = strcmp(entry->mnt_type, "fuse.pzfs") != 0
+                     ? PZ_OK
+                     : pz_fail(err, PZ_UNSUPPORTED,
+                               "%s is inside a mount; give a path in its source, %s", typed,
+                               entry->mnt_fsname);
+    }
+    endmntent(table);
+    return status;
+}
+
 /* Unlike stat(), statfs() is never answered from the kernel's cache. */
 static bool is_stale(const char *path)
 {

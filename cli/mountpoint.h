@@ -8,6 +8,10 @@
 enum pz_status pz_mountpoint_prepare(const char *typed, const char *source, char **out,
                                      struct pz_error *err);
 
+/* Fails if the real `path` lies in a mount of pzfs, where there are no source files to find. */
+enum pz_status pz_mountpoint_refuse_inside(const char *path, const char *typed,
+                                           struct pz_error *err);
+
 /*
  * A daemon calls this before it mounts. It holds a lock on the folder underneath until it exits,
  * which is how pz_mountpoint_unmount() knows that it has.

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/mountpoint.h"
 #include "cli/paths.h"
 
 static size_t without_last_name(const char *path, size_t length)
@@ -42,12 +43,15 @@ static enum pz_status split(const char *path, char **source, const char **below,
                             struct pz_error *err)
 {
     char prefix[PATH_MAX];
+    char real[PATH_MAX];
     struct stat st;
 
     if (!*path)
         return pz_fail(err, PZ_USAGE, "the path is empty");
     snprintf(prefix, sizeof prefix, "%s", path);
     PZ_TRY(cut_to_disk(prefix, &st, err));
+    if (realpath(*prefix ? prefix : ".", real))
+        PZ_TRY(pz_mountpoint_refuse_inside(real, path, err));
     if (S_ISREG(st.st_mode))
         prefix[leads_down(prefix) ? 0 : without_last_name(prefix, strlen(prefix))] = '\0';
     *below = path + strlen(prefix);

@@ -93,6 +93,14 @@ END
     [[ $output == 'b.h5/entry/data: frames 2-3: '*': 1 failure' ]]
 }
 
+@test "check does not pass a mount, in which it would find nothing" {
+    make_scan
+    mount_pzfs "$SRC"
+    for path in "$MNT" "$MNT/day 1/scan.h5/entry/data"{,.raw}; do
+        fails_with 1 "inside a mount; give a path in its source, $SRC" check "$path"
+    done
+}
+
 @test "a dangling link is a warning" {
     in_python "$SRC/a.h5" <<<'import sys, h5py
 h5py.File(sys.argv[1], "w")["data"] = h5py.ExternalLink("absent.h5", "/data")'
