@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "cli/help.h"
-#include "cli/parse.h"
+#include "cli/options.h"
 
 int pz_command_report(const struct pz_error *err)
 {
@@ -35,12 +35,17 @@ int pz_command_finish(int status)
 static void refuse_option(const char *word, const struct option *names, struct pz_error *err)
 {
     struct pz_suggestion suggestion = pz_suggestion_for(word + 2, strcspn(word + 2, "="));
+    struct pz_suggestion after_o = suggestion;
 
     pz_suggestion_offer(&suggestion, "help");
     pz_suggestion_offer(&suggestion, "version");
     for (; names->name; names++)
         pz_suggestion_offer(&suggestion, names->name);
-    if (suggestion.best)
+    pz_options_suggest(&after_o);
+    if (after_o.distance < suggestion.distance)
+        pz_error_set(err, PZ_USAGE, 0, "unknown option %s; did you mean -o %s%s?", word,
+                     after_o.best, strchrnul(word, '='));
+    else if (suggestion.best)
         pz_error_set(err, PZ_USAGE, 0, "unknown option %s; did you mean --%s?", word,
                      suggestion.best);
     else

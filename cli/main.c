@@ -16,6 +16,17 @@ static const struct {
     {"run", pz_command_run}, {"pack", pz_command_pack},
 };
 
+/* Commands that other programs have. */
+static const struct {
+    const char *name, *ours;
+} habits[] = {
+    {"help", "pzfs --help"},
+    {"version", "pzfs --version"},
+    {"mount", "pzfs SOURCE MOUNTPOINT"},
+    {"umount", "pzfs -u MOUNTPOINT"},
+    {"unmount", "pzfs -u MOUNTPOINT"},
+};
+
 /* A file that we open must not land on a standard descriptor. Writing to these still fails. */
 static void occupy_closed_descriptors(void)
 {
@@ -61,6 +72,9 @@ int main(int argc, char **argv)
         }
         pz_suggestion_offer(&suggestion, commands[i].name);
     }
+    for (size_t i = 0; i < PZ_COUNT(habits); i++)
+        if (strcmp(word, habits[i].name) == 0)
+            suggestion.best = habits[i].ours;
     if (suggestion.best && access(word, F_OK) != 0) {
         struct pz_error err;
         pz_error_set(&err, PZ_USAGE, 0, "there is no folder or command \"%s\"; did you mean %s?",

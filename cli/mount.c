@@ -1,11 +1,31 @@
 /* pzfs SOURCE MOUNTPOINT, and pzfs -u MOUNTPOINT. */
+#include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/mountpoint.h"
 #include "cli/paths.h"
+
+/* With the operands swapped, a folder of scans would seem to have been emptied. */
+static void warn_unless_empty(const char *typed)
+{
+    DIR *folder = opendir(typed);
+    char *name = pz_text_line(typed);
+    const struct dirent *entry = NULL;
+
+    while (folder && (entry = readdir(folder)) && entry->d_name[0] == '.')
+        continue;
+    if (entry && name)
+        fprintf(stderr, "pzfs: warning: %s is not empty; its files are hidden until 'pzfs -u'\n",
+                name);
+    if (folder)
+        closedir(folder);
+    free(name);
+}
 
 static enum pz_status mount_source(const struct pz_arguments *arguments, const char *source,
                                    struct pz_error *err)
@@ -14,6 +34,7 @@ static enum pz_status mount_source(const struct pz_arguments *arguments, const c
     pid_t pid;
 
     PZ_TRY(pz_mountpoint_prepare(arguments->operands[1], source, &mountpoint, err));
+    warn_unless_empty(arguments->operands[1]);
     struct pz_daemon daemon = {&arguments->options, source, mountpoint, .temporary = false};
     enum pz_status status =
         arguments->foreground ? pz_daemon_serve(&daemon, err) : pz_daemon_start(&daemon, &pid, err);

@@ -8,7 +8,6 @@
 #include "base/arith.h"
 #include "base/machine.h"
 #include "base/text.h"
-#include "cli/parse.h"
 #include "cli/paths.h"
 
 enum { THREADS_MAX = 1024, CACHE_SHARE_OF_MEMORY = 4, CACHE_BYTES_MIN = 4096 };
@@ -79,9 +78,17 @@ static enum pz_status add_folder(struct pz_path_list *list, const char *path,
     list->paths = paths;
     *setting = (const char *const *)paths;
     paths[list->count] = paths[list->count + 1] = NULL;
-    PZ_TRY(pz_path_folder(path, &paths[list->count], err));
-    list->count++;
-    return PZ_OK;
+
+    /* A shell leaves "~" alone in the middle of a word. */
+    const char *home = getenv("HOME");
+    bool at_home = home && path[0] == '~' && (!path[1] || path[1] == '/');
+    char *whole = pz_text_format("%s%s", at_home ? home : "", path + at_home);
+    enum pz_status status =
+        whole ? pz_path_folder(whole, &paths[list->count], err) : pz_fail_memory(err);
+
+    free(whole);
+    list->count += status == PZ_OK;
+    return status;
 }
 
 static enum pz_status add_plugin_path(struct pz_options *options, char *value, struct pz_error *err)
@@ -179,6 +186,12 @@ static enum pz_status apply_own(struct pz_options *options, const struct own_opt
     return option->set(options, value, err) == PZ_OK ? PZ_OK : pz_fail_in(err, "%s", option->name);
 }
 
+void pz_options_suggest(struct pz_suggestion *suggestion)
+{
+    for (size_t i = 0; i < PZ_COUNT(own_options); i++)
+        pz_suggestion_offer(suggestion, own_options[i].name);
+}
+
 static enum pz_status check_foreign(const struct pz_options *options, const char *name,
                                     struct pz_error *err)
 {
@@ -186,8 +199,11 @@ static enum pz_status check_foreign(const struct pz_options *options, const char
 
     if (is_among(name, fuse_options, PZ_COUNT(fuse_options)))
         return PZ_OK;
-    for (size_t i = 0; i < PZ_COUNT(own_options); i++)
-        pz_suggestion_offer(&suggestion, own_options[i].name);
+    for (enum pz_view view = 0; view < PZ_VIEW_COUNT; view++)
+        if (strcmp(name, pz_view_extension(view)) == 0)
+            return pz_fail(err, PZ_USAGE,
+                           "unknown option \"%s\"; join views with +, as in views=tif+npy", name);
+    pz_options_suggest(&suggestion);
     for (size_t i = 0; i < PZ_COUNT(fuse_options); i++)
         pz_suggestion_offer(&suggestion, fuse_options[i]);
     if (suggestion.best)

@@ -2,6 +2,7 @@
 #ifndef PZ_CLI_OPTIONS_H
 #define PZ_CLI_OPTIONS_H
 
+#include "cli/parse.h"
 #include "fs/mount.h"
 
 struct pz_path_list {
@@ -22,5 +23,7 @@ void pz_options_init(struct pz_options *options, bool mounting);
 /* Applies OPTION,OPTION,... A backslash takes the next character as it is. Fails with PZ_USAGE. */
 enum pz_status pz_options_apply(struct pz_options *options, const char *list, struct pz_error *err);
 void pz_options_clear(struct pz_options *options);
+
+void pz_options_suggest(struct pz_suggestion *suggestion); /* Offers the names of pzfs's own. */
 
 #endif

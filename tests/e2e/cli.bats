@@ -25,6 +25,9 @@ DATASET='day 1/scan.h5/entry/data'
     fails_with 2 'did you mean cache_size?' -o cachesize=1G "$SRC" "$MNT"
     fails_with 2 'is not a size' check . -o cache_size=big
     fails_with 2 'did you mean check?' chekc "$SRC"
+    fails_with 2 'did you mean pzfs -u MOUNTPOINT?' umount "$MNT"
+    fails_with 2 'did you mean -o cache_size=2G?' ls --cache-size=2G .
+    fails_with 2 'join views with +' -o views=tif,npy "$SRC" "$MNT"
 }
 
 @test "a mount explains a missing or unsuitable folder" {
@@ -37,6 +40,14 @@ DATASET='day 1/scan.h5/entry/data'
     fails_with 1 'is not a folder' "$MNT" "$SRC/file"
     fails_with 2 'would hide its own source' "$MNT/inner" "$MNT"
     fails_with 2 'would hide its own source' "$MNT" "$MNT/"
+}
+
+@test "a mount warns that it hides files, as it does when the operands are swapped" {
+    require_fuse
+    touch "$SRC/scan.h5"
+    run -0 pzfs "$MNT" "$SRC"
+    pzfs -u "$SRC"
+    [[ $output == "pzfs: warning: $SRC is not empty"* ]]
 }
 
 @test "an option that libfuse refuses is bad usage, and leaves nothing mounted" {
@@ -155,6 +166,7 @@ END
     cd 'day 2'
     run -1 pzfs cat master.h5/data.raw
     pzfs cat -o allow_path=.. master.h5/data.raw | cmp - "$RAW"
+    HOME=$SRC pzfs cat -o 'threads=1,allow_path=~/day 1' master.h5/data.raw | cmp - "$RAW"
 }
 
 @test "cat explains what it cannot write" {
