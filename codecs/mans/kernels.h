@@ -9,6 +9,11 @@
 #include "base/cpu.h"
 #include "codecs/mans/frame.h"
 
+#ifdef __clang__
+/* Sanitizers keep `omp simd` loops from being vectorised, which is no fault. */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 /* For loops that are written once and compiled for several constant arguments. */
 #define PZ_MANS_TEMPLATE static inline __attribute__((always_inline))
 /* A loop that must be unrolled, so that what it indexes stays in registers. */

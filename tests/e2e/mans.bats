@@ -58,8 +58,8 @@ EOF
 }
 
 @test "values that look like block headers do not mislead the search for R-mode's blocks" {
-    RAW=$BATS_TEST_TMPDIR/volume.raw
-    in_python "$RAW" <<'EOF'
+    local raw=$BATS_TEST_TMPDIR/volume.raw
+    in_python "$raw" <<'EOF'
 import struct
 import sys
 import numpy as np
@@ -68,9 +68,9 @@ data = np.random.default_rng(7).integers(0, 256, (12288, 2048), np.uint8)
 data[:, :9] = list(struct.pack("<BII", 0, 32768, 2048 - 9))
 data.tofile(sys.argv[1])
 EOF
-    "$PZFS" pack "$RAW" "$SRC/r.pzc" --shape $((12288 * 1024)) --dtype uint16 --codec mans-r
+    "$PZFS" pack "$raw" "$SRC/r.pzc" --shape $((12288 * 1024)) --dtype uint16 --codec mans-r
     mount_pzfs -o threads=4 "$SRC"
-    same_bytes "$MNT/r.pzc/data.raw" "$RAW"
+    same_bytes "$MNT/r.pzc/data.raw" "$raw"
 }
 
 @test "a band eight times the cache is read with few repeats" {
