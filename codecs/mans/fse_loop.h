@@ -14,9 +14,9 @@ PZ_MANS_TEMPLATE size_t pz_fse_step(const struct pz_fse_run *run, size_t state, 
 {
     size_t bits = run->bits[state];
     *position -= bits;
-    size_t next = run->bases[state] + (window >> *position & ~(UINT64_MAX << bits));
+    size_t base = run->bases[state];
     *out = run->symbols[state];
-    return next;
+    return base + (window >> *position & ~(UINT64_MAX << bits));
 }
 
 /* The 56 to 63 bits below the cursor. */

@@ -269,6 +269,7 @@ PZ_TARGET_AVX512 static bool values16_avx512(const struct pz_mans_rows *given)
 {
     const struct pz_mans_rows rows = *given;
     size_t paired = rows.tiles & ~(size_t)1;
+    size_t ahead = 2 * rows.pitch * pz_div_up(64, rows.tiles); /* rows that hold some 2 KiB */
     const __m512i low_halves = _mm512_mask_set1_epi16(_mm512_setzero_si512(), 0xFFFF0000, 2);
     __m512i most_steps = _mm512_setzero_si512();
     __m512i wrapped = _mm512_setzero_si512();
@@ -292,6 +293,7 @@ PZ_TARGET_AVX512 static bool values16_avx512(const struct pz_mans_rows *given)
             wrapped |= sum ^ _mm512_adds_epu16(center ^ below, distance);
             most_steps = _mm512_max_epu16(most_steps, steps);
             _mm512_storeu_si512(out + 32 * tile, sum ^ below);
+            __builtin_prefetch(out + 32 * tile + ahead);
         }
     }
     wrapped |= _mm512_subs_epu16(most_steps, _mm512_set1_epi16(PZ_MANS_STEPS_MAX));
