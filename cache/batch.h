@@ -6,11 +6,19 @@
 
 enum { PZ_BATCH_MAX = 256 };
 
+/* Who is reading, as far as eviction cares. */
+struct pz_reader {
+    uint64_t run;  /* the same for all reads of one run, and never 0 */
+    bool passing;  /* it is on a long pass: what only it has read goes before all else */
+    bool orderly;  /* it never returns to an entry once it has read that to the end */
+};
+
 struct pz_batch {
-    bool passing; /* the reader is on a long pass and will not return: evict these first */
+    struct pz_reader reader;
     size_t count;
     uint64_t bytes; /* the sum over `wants` */
     struct pz_want wants[PZ_BATCH_MAX];
+    bool to_the_end[PZ_BATCH_MAX];
     struct pz_entry *entries[PZ_BATCH_MAX];
 };
 

@@ -34,6 +34,7 @@ enum pz_status pz_cache_new(uint64_t budget, unsigned threads, struct pz_cache *
     pthread_cond_init(&cache->processor_freed, NULL);
     pz_list_init(&cache->recent);
     pz_list_init(&cache->passed);
+    pz_list_init(&cache->spent);
     pz_list_init(&cache->demands);
     pz_list_init(&cache->prefetches);
     pz_list_init(&cache->sleepers);
@@ -56,7 +57,7 @@ void pz_cache_free(struct pz_cache *cache)
         return;
     pz_scheduler_stop(cache);
 
-    struct pz_list *lists[] = {&cache->demands, &cache->prefetches, &cache->recent, &cache->passed};
+    struct pz_list *lists[] = {&cache->demands, &cache->prefetches, &cache->recent, &cache->passed, &cache->spent};
     for (size_t i = 0; i < PZ_COUNT(lists); i++)
         while (!pz_list_is_empty(lists[i]))
             pz_entry_discard(cache, PZ_CONTAINER(lists[i]->next, struct pz_entry, link));

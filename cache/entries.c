@@ -47,6 +47,7 @@ struct pz_entry *pz_entry_new(struct pz_cache *cache, const struct pz_want *want
         return NULL;
     entry->origin = want->loader->origin;
     entry->want = *want;
+    entry->home = &cache->recent;
     pz_ref_take(&want->loader->ref);
     pz_list_init(&entry->link);
     pz_table_add(&cache->entries, &entry->by_key, hash_of(want));
@@ -73,7 +74,7 @@ void pz_entry_dequeue(struct pz_cache *cache, struct pz_entry *entry)
 
 static void unlist(struct pz_cache *cache, struct pz_entry *entry)
 {
-    if (entry->passing && !pz_list_is_empty(&entry->link))
+    if (entry->home == &cache->passed && !pz_list_is_empty(&entry->link))
         cache->passed_bytes -= entry->charge;
     pz_list_remove(&entry->link);
 }
@@ -82,12 +83,11 @@ static void list_or_discard(struct pz_cache *cache, struct pz_entry *entry)
 {
     if (entry->forgotten) {
         pz_entry_discard(cache, entry);
-    } else if (entry->passing) {
-        pz_list_push_front(&cache->passed, &entry->link);
-        cache->passed_bytes += entry->charge;
-    } else {
-        pz_list_push_front(&cache->recent, &entry->link);
+        return;
     }
+    pz_list_push_front(entry->home, &entry->link);
+    if (entry->home == &cache->passed)
+        cache->passed_bytes += entry->charge;
 }
 
 void pz_entry_discard(struct pz_cache *cache, struct pz_entry *entry)
@@ -146,14 +146,19 @@ static size_t evict_from(struct pz_cache *cache, struct pz_list *list)
     return charge;
 }
 
-static bool has_spent(const struct pz_cache *cache)
+/* The list of what long passes have left behind, or NULL if there is nothing. */
+static struct pz_list *left_behind(struct pz_cache *cache)
 {
-    return cache->passed_bytes > cache->passed_in_use;
+    if (!pz_list_is_empty(&cache->spent))
+        return &cache->spent;
+    return cache->passed_bytes > cache->passed_in_use ? &cache->passed : NULL;
 }
 
 static struct pz_list *list_to_evict_from(struct pz_cache *cache)
 {
-    if (has_spent(cache) || pz_list_is_empty(&cache->recent))
+    if (left_behind(cache))
+        return left_behind(cache);
+    if (pz_list_is_empty(&cache->recent))
         return &cache->passed;
 
     /* A prefetch is about to be read, unless its reader has gone away. */
@@ -168,8 +173,8 @@ bool pz_entries_make_room(struct pz_cache *cache, size_t bytes, size_t scratch_b
     size_t needed = bytes ? pz_pool_size(bytes) + ENTRY_OVERHEAD : 0;
 
     /* A long pass reuses what it has left behind, however much of the budget is free. */
-    for (size_t freed = 0; freed < needed && has_spent(cache);)
-        freed += evict_from(cache, &cache->passed);
+    for (size_t freed = 0; freed < needed && left_behind(cache);)
+        freed += evict_from(cache, left_behind(cache));
 
     while (used_with(cache, scratch_bytes) + needed > cache->budget ||
            pz_pool_held(cache->pool) > cache->budget + FRAGMENTATION_MAX) {

@@ -24,9 +24,10 @@ struct pz_entry {
     struct pz_error *error; /* of a failed entry; NULL if even that found no memory */
     size_t charge;          /* what it counts toward the budget */
     struct pz_waiter *waiters;
+    struct pz_list *home; /* the eviction list that it joins when unpinned */
+    uint64_t keeper; /* the run that would have it kept: 0 for none, UINT64_MAX for several */
     uint64_t loaded_ms;
     bool unread;    /* prefetched, and no reader has asked for it yet */
-    bool passing;   /* only readers on a long pass have asked for it */
     bool forgotten; /* out of the table, and freed with its last pin */
     bool declined;  /* by the offloader */
 };
@@ -38,7 +39,10 @@ struct pz_cache {
     struct pz_prefetcher *prefetcher;
 
     struct pz_table entries;
-    struct pz_list recent, passed; /* the eviction lists, most recently used first */
+    /* The eviction lists, most recently used first */
+    struct pz_list recent;
+    struct pz_list passed; /* read by long passes alone */
+    struct pz_list spent;  /* and those that their one reader is known to be done with */
     uint64_t entry_bytes, passed_bytes;
     _Atomic uint64_t passed_in_use; /* how much of `passed` its readers will still return to */
     uint64_t scratch_taken, scratch_promised;

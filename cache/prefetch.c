@@ -18,9 +18,10 @@ enum {
 #define SMALL_READ (256 * PZ_KIB)
 #define AHEAD_MIN (16 * PZ_MIB)
 #define LONG_PASS (32 * PZ_MIB)
+#define ALWAYS_KEPT (256 * PZ_MIB)
 
 struct run {
-    uint64_t stream;
+    uint64_t stream, number;
     uint64_t low, high; /* the ends of what it has read */
     uint64_t length;    /* bytes read since it last turned */
     uint64_t issued;    /* prefetches reach up, or down, to here */
@@ -32,12 +33,14 @@ struct run {
 
 struct pz_prefetcher {
     pthread_mutex_t lock;
+    uint64_t runs_started;
     struct run runs[RUNS_MAX];
 };
 
 /* What the steady runs need together, the one being planned included. */
 struct crowd {
     uint64_t runs, layer_bytes;
+    bool retraced; /* a long run has been where this one is */
 };
 
 struct pz_prefetcher *pz_prefetcher_new(void)
@@ -105,7 +108,7 @@ static struct run *find_run(struct pz_prefetcher *prefetcher, const struct pz_la
     }
     if (best)
         return best;
-    *victim = (struct run){.stream = access->stream, .low = access->offset, .high = access->offset};
+    *victim = (struct run){.stream = access->stream, .number = ++prefetcher->runs_started, .low = access->offset, .high = access->offset};
     return victim;
 }
 
@@ -130,9 +133,11 @@ static void advance(struct run *run, const struct pz_layout *layout, const struc
 
 static struct crowd count_crowd(const struct pz_prefetcher *prefetcher, const struct run *own)
 {
-    struct crowd crowd = {1, own->layer_bytes};
+    struct crowd crowd = {1, own->layer_bytes, false};
 
     for (const struct run *run = prefetcher->runs; run < prefetcher->runs + RUNS_MAX; run++) {
+        crowd.retraced |= run != own && run->stream == own->stream && run->length > LONG_PASS &&
+                          run->low < own->high && run->high > own->low;
         if (is_active(run, own->used_ms) &&
             (run->stream != own->stream || run->layer_index != own->layer_index)) {
             crowd.runs++;
@@ -204,6 +209,21 @@ static void choose_range(struct run *run, const struct pz_layout *layout,
         run->issued = run->backwards ? plan->from : plan->to;
 }
 
+/*
+ * Touching fresh memory costs as much as a fast codec, and most large volumes are read once. So one
+ * is kept only if it fits well, and then only from its second reading on.
+ */
+static bool is_passing(const struct pz_cache *cache, const struct pz_layout *layout,
+                       const struct run *run, struct crowd crowd)
+{
+    uint64_t period = layout->planes * layout->plane_bytes;
+    uint64_t read = scale(run->length, layout->layer_bytes, period);
+    uint64_t all = scale(layout->file_bytes, layout->layer_bytes, period);
+
+    return read > pz_min(LONG_PASS, cache->budget / 8) &&
+           (all > cache->budget / 2 || (all > ALWAYS_KEPT && !crowd.retraced));
+}
+
 void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
                       const struct pz_access *access, struct pz_plan *plan)
 {
@@ -228,11 +248,11 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
     plan->backwards = run->backwards;
     choose_range(run, layout, access, full_window(cache, layout, plan->cut_parts, spare), plan);
 
-    uint64_t period = layout->planes * layout->plane_bytes;
-    uint64_t read = scale(run->length, layout->layer_bytes, period);
-    plan->passing = access->whole ||
-                    (read > pz_min(LONG_PASS, cache->budget / 8) &&
-                     scale(layout->file_bytes, layout->layer_bytes, period) > cache->budget / 2);
+    plan->reader.run = run->number;
+    plan->reader.passing = access->whole || is_passing(cache, layout, run, crowd);
+    /* Where a layer is short, the kernel's reordering can bring its end before its middle. */
+    bool is_long = layout->layer_bytes > layout->chunk_bytes && layout->planes * layout->plane_bytes >= 8 * REORDERING;
+    plan->reader.orderly = run->steady && !run->backwards && (plan->cut_parts > 1 || (plan->reader.passing && is_long));
     cache->passed_in_use = kept + pz_min(2 * REORDERING * crowd.runs, cache->budget / 16);
 
     if (run->backwards ? run->low == 0 : run->high == layout->file_bytes)

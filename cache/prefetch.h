@@ -2,7 +2,7 @@
 #ifndef PZ_CACHE_PREFETCH_H
 #define PZ_CACHE_PREFETCH_H
 
-#include "cache/cache.h"
+#include "cache/batch.h"
 
 /*
  * How flat order meets the chunks. A reader passes `planes` times through the same layer of
@@ -22,7 +22,7 @@ struct pz_access {
 
 struct pz_plan {
     uint32_t cut_parts; /* keep each chunk in this many slices, one at a time */
-    bool passing;       /* as in struct pz_batch */
+    struct pz_reader reader;
     bool backwards;
     uint64_t from, to; /* the range to prefetch now; often empty */
 };

@@ -4,13 +4,13 @@
 #include "volume/gather_state.h"
 
 void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_gather_mode mode,
-                    bool passing)
+                    struct pz_reader reader)
 {
     /* The arrays are large, and need no clearing. */
     memset(gather, 0, offsetof(struct pz_gather, batch.wants));
     gather->cache = cache;
     gather->mode = mode;
-    gather->batch.passing = passing;
+    gather->batch.reader = reader;
 }
 
 static void write_out(struct pz_gather *gather, const struct pz_strided *plan, const uint8_t *from,
@@ -81,11 +81,9 @@ static enum pz_status make_copies(struct pz_gather *gather, struct pz_error *err
 enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err)
 {
     if (!gather->started && gather->batch.count > 0) {
-        /* Loans from an earlier batch would stay pinned, uncounted, while this one waits its turn.
-         */
-        if (gather->loans && gather->loans->count)
-            pz_loans_make_way(gather->loans, gather->loans->items[0].place,
-                              gather->loans->items[0].place + 1);
+        /* Loans would stay pinned, and uncounted, while this batch waits its turn. */
+        if (gather->loans)
+            pz_loans_copy(gather->loans);
         PZ_TRY(pz_batch_start(gather->cache, &gather->batch, err));
         gather->started = true;
     }
@@ -151,12 +149,12 @@ static void join_last_copies(struct pz_gather *gather)
     }
 }
 
-enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_want *chunk,
-                               uint64_t chunk_offset, const int64_t *from,
+enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_chunk_part *part,
                                const struct pz_array *array, const struct pz_box *box,
                                struct pz_error *err)
 {
     struct pz_batch *batch = &gather->batch;
+    const struct pz_want *chunk = &part->chunk;
 
     if (!has_room_for_copy(gather, array->rank) ||
         !(repeats_chunk(batch, chunk) || pz_batch_has_room(gather->cache, batch, chunk->bytes)))
@@ -167,10 +165,11 @@ enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_want *c
         batch->wants[batch->count++] = *chunk;
         batch->bytes += chunk->bytes;
     }
+    batch->to_the_end[batch->count - 1] = part->to_the_end;
     if (gather->mode != PZ_GATHER_PREFETCH) {
-        struct pz_copy *copy = add_copy(gather, from, array, box);
+        struct pz_copy *copy = add_copy(gather, part->strides, array, box);
         copy->chunk = batch->count - 1;
-        copy->from = chunk_offset;
+        copy->from = part->offset;
         if (repeats)
             join_last_copies(gather);
     }

@@ -8,11 +8,16 @@
 #include "cache/cache.h"
 #include "volume/volume.h"
 
-/* Copies from a chunk. `from[axis]` is the stride in it for each span; only counts and strides
- * of `box` are used. */
-enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_want *chunk,
-                               uint64_t chunk_offset, const int64_t *from,
-                               const struct pz_array *array, const struct pz_box *box,
+struct pz_chunk_part {
+    struct pz_want chunk;
+    uint64_t offset;
+    const int64_t *strides; /* in the chunk, for each span of the box */
+    bool to_the_end;        /* flat order will want nothing of the chunk after this */
+};
+
+/* Copies from a chunk. Of the box's spans, only the counts and the strides are used. */
+enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_chunk_part *part,
+const struct pz_array *array, const struct pz_box *box,
                                struct pz_error *err);
 
 /* Sets every element of `box` to `value`, which must outlive the read. */

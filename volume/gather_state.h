@@ -41,7 +41,7 @@ struct pz_gather {
 };
 
 void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_gather_mode mode,
-                    bool passing);
+                    struct pz_reader reader);
 
 /* Has the team start on what is collected. pz_gather_flush() must come next. */
 enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err);
@@ -50,7 +50,9 @@ enum pz_status pz_gather_flush(struct pz_gather *gather, struct pz_error *err);
 
 /* loans.c: takes over the entry's pin, if a loan of this range is possible and worthwhile. */
 bool pz_loans_take(struct pz_loans *loans, struct pz_loan loan);
-/* Turns the loans into copies if one lies in the range, which is about to be written. */
+/* Turns the loans into copies. */
+void pz_loans_copy(struct pz_loans *loans);
+/* The same, if one lies in the range, which is about to be written. */
 void pz_loans_make_way(struct pz_loans *loans, const uint8_t *low, const uint8_t *high);
 
 #endif

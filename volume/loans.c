@@ -21,8 +21,12 @@ bool pz_loans_take(struct pz_loans *loans, struct pz_loan loan)
 
 void pz_loans_make_way(struct pz_loans *loans, const uint8_t *low, const uint8_t *high)
 {
-    if (loans->count == 0 || high <= loans->items[0].place || low >= end_of(loans))
-        return;
+    if (loans->count > 0 && high > loans->items[0].place && low < end_of(loans))
+        pz_loans_copy(loans);
+}
+
+void pz_loans_copy(struct pz_loans *loans)
+{
     for (size_t i = 0; i < loans->count; i++)
         memcpy(loans->items[i].place, loans->items[i].bytes, loans->items[i].length);
     pz_loans_return(loans);

@@ -163,16 +163,16 @@ struct walk {
     size_t bytes;
 };
 
-static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index, uint64_t from,
-                                int64_t to)
+static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index, uint64_t from, int64_t to, bool to_the_end)
 {
     const struct pz_volume *volume = &walk->stored->volume;
 
     if (axis == walk->entry.rank) {
         struct pz_want want = {&walk->stored->loader, index,
                                walk->slice.parts ? pack_slice(walk->slice) : 0, walk->bytes};
+        struct pz_chunk_part part = {want, from, walk->steps, to_the_end};
         walk->part.offset = to;
-        return pz_gather_chunk(walk->gather, &want, from, walk->steps, &volume->array, &walk->part,
+        return pz_gather_chunk(walk->gather, &part, &volume->array, &walk->part,
                                walk->err);
     }
 
@@ -182,7 +182,7 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
     for (uint64_t done = 0, count; done < span->count; done += count) {
         uint64_t at = span->start + done * span->step;
         uint64_t in_chunk = at % length, in_entry = in_chunk % thickness;
-        uint64_t room = pz_min(thickness - in_entry, length - in_chunk);
+        uint64_t room = pz_min(pz_min(thickness - in_entry, length - in_chunk), volume->array.shape[axis] - at);
 
         count = pz_min(pz_div_up(room, span->step), span->count - done);
         if (axis == walk->slice.axis)
@@ -191,7 +191,7 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
         walk->steps[axis] = count > 1 ? walk->strides[axis] * (int64_t)span->step : 0;
         PZ_TRY(walk_axis(walk, axis + 1, index * chunks + at / length,
                          from + in_entry * (uint64_t)walk->strides[axis],
-                         to + (int64_t)done * span->stride));
+                         to + (int64_t)done * span->stride, to_the_end && span->stride >= 0 && count * span->step >= room));
     }
     return PZ_OK;
 }
@@ -219,7 +219,7 @@ static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
     }
     pz_array_strides(&walk.entry, walk.strides);
     walk.bytes = pz_array_bytes(&walk.entry);
-    return walk_axis(&walk, 0, 0, 0, box->offset);
+    return walk_axis(&walk, 0, 0, 0, box->offset, true);
 }
 
 static void destroy_loader(struct pz_ref *ref)
@@ -293,7 +293,8 @@ void pz_stored_flat_chunks(const struct pz_array *array, uint64_t bytes,
 
     for (unsigned axis = array->rank; axis-- > 0;) {
         uint64_t length = pz_max(array->shape[axis], 1);
-        chunk[axis] = pz_max(pz_min(room, length), 1);
+        /* Equal pieces, since a short last one would take as much memory as the others. */
+        chunk[axis] = pz_div_up(length, pz_div_up(length, pz_max(room, 1)));
         room /= length;
     }
 }

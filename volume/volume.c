@@ -20,7 +20,7 @@ enum pz_status pz_volume_visit_flat(struct pz_volume *volume, uint64_t first, ui
             uint64_t length = array->shape[axis], start = index % length;
             uint64_t along = growing ? pz_max(pz_min(length - start, count / inner), 1) : 1;
             box.spans[axis] =
-                (struct pz_span){start, 1, along, along > 1 ? (int64_t)inner * stride : 0};
+                (struct pz_span){start, 1, along, (int64_t)(pz_min(inner, count)) * stride};
             growing = growing && along == length;
             taken *= along;
             inner *= length;

@@ -141,7 +141,7 @@ static void fill_batch(struct pz_batch *batch, uint64_t first, size_t count)
 
 static enum pz_status read_entries(uint64_t first, size_t count, bool passing, struct pz_error *err)
 {
-    struct pz_batch batch = {.passing = passing};
+    struct pz_batch batch = {.reader = {.run = passing ? 2 : 1, .passing = passing}};
     enum pz_status status = PZ_OK;
 
     fill_batch(&batch, first, count);
