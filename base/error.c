@@ -61,6 +61,9 @@ enum pz_status pz_status_of_errno(int number)
     case ESTALE:
         return PZ_STALE;
     case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+    case EAGAIN: /* from starting a thread or a process */
         return PZ_NO_MEMORY;
     case EINTR:
         return PZ_INTERRUPTED;

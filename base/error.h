@@ -15,7 +15,7 @@ enum pz_status {
     PZ_DENIED,
     PZ_STALE, /* the source has changed since it was opened */
     PZ_IO,
-    PZ_NO_MEMORY,
+    PZ_NO_MEMORY, /* or no descriptors or threads: nothing that one file is to blame for */
     PZ_INTERRUPTED,
     PZ_USAGE,
 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/wait.h"
 #include "fs/find.h"
 #include "sources/paths.h"
 #include "sources/recognise.h"
@@ -65,10 +66,11 @@ static enum pz_status find_source(const struct pz_search *search, bool named_by_
     return found->group_path ? PZ_OK : pz_fail_memory(err);
 }
 
-enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *found,
-                              struct pz_error *err)
+static enum pz_status find_entry(const struct pz_search *search, bool only_folders,
+                                 struct pz_found *found, struct pz_error *err)
 {
     const struct pz_reach *reach = search->tree->sources->reach;
+    bool named_by_user = pz_reach_only_name(reach);
     bool is_rival = rivals_control(search->directory, search->name);
     char *real_path;
     struct stat st;
@@ -87,11 +89,17 @@ enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *f
     PZ_TRY(pz_reach_stat(reach, found->disk_path, &st, &real_path, err));
     found->modified_ns = pz_timespec_ns(st.st_mtim);
     enum pz_status status = S_ISDIR(st.st_mode) ? find_subfolder(search, real_path, found, err)
-                            : S_ISREG(st.st_mode)
-                                ? find_source(search, pz_reach_only_name(reach), found, err)
+                            : S_ISREG(st.st_mode) && (named_by_user || !only_folders)
+                                ? find_source(search, named_by_user, found, err)
                                 : pz_fail_absent(search, err);
     free(real_path);
     return status;
+}
+
+enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *found,
+                              struct pz_error *err)
+{
+    return find_entry(search, false, found, err);
 }
 
 /* `type` is a d_type. A listing trusts well-known extensions, and so opens few files. */
@@ -104,16 +112,22 @@ static enum pz_status list_entry(struct pz_tree *tree, struct pz_node *node, con
     snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
     if (type == DT_REG && guess == PZ_GUESS_SOURCE)
         return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
-    if (type == DT_REG && guess == PZ_GUESS_OTHER)
+    if ((type == DT_REG && guess == PZ_GUESS_OTHER) || strcmp(name, ".") == 0 ||
+        strcmp(name, "..") == 0)
         return PZ_OK;
 
     struct pz_search search = {.tree = tree, .directory = node, .name = name};
     struct pz_found found = {0};
-    enum pz_status status = pz_find(&search, &found, err);
-    enum pz_node_kind kind = found.kind;
+    enum pz_status status = pz_interrupted()
+                                ? pz_fail(err, PZ_INTERRUPTED, "interrupted")
+                                : find_entry(&search, guess == PZ_GUESS_OTHER, &found, err);
+    /* What cannot be examined just now stays listed, so that a copy fails on it and says so. */
+    enum pz_node_kind kind = status == PZ_OK ? found.kind : PZ_NODE_GROUP;
     pz_found_clear(&found);
-    if (status != PZ_OK)
-        return status == PZ_NO_MEMORY || status == PZ_INTERRUPTED ? status : PZ_OK;
+    if (status == PZ_NO_MEMORY || status == PZ_INTERRUPTED)
+        return status;
+    if (pz_status_rests_on_files(status))
+        return PZ_OK;
     return pz_directory_add(out, (struct pz_name){.text = name, .kind = kind}, err);
 }
 

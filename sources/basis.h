@@ -20,6 +20,12 @@ struct pz_basis_item {
     struct pz_version version;
 };
 
+/* Whether a failure will recur until a file changes. A change of permissions is such a change. */
+static inline bool pz_status_rests_on_files(enum pz_status status)
+{
+    return pz_status_is_lasting(status) || status == PZ_DENIED;
+}
+
 /* When memory runs out, these two set `unsure`. */
 void pz_basis_add(struct pz_basis *basis, const char *path, const struct pz_version *version);
 void pz_basis_merge(struct pz_basis *basis, const struct pz_basis *other);

@@ -10,12 +10,6 @@
 
 enum { PZ_LINK_DEPTH_MAX = 64, PZ_VIRTUAL_DEPTH_MAX = 16 };
 
-/* Whether a failure will recur until a file changes. A change of permissions is such a change. */
-static inline bool pz_status_rests_on_files(enum pz_status status)
-{
-    return pz_status_is_lasting(status) || status == PZ_DENIED;
-}
-
 enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct pz_sources **out,
                               struct pz_error *err);
 /* Makes whatever waits for a worker fail, now and from now on. */

@@ -144,24 +144,39 @@ static bool is_in_bounds(const struct pz_reach *reach, const struct pz_file *fro
 }
 
 /* Tidies `path`, and tells whether the tree shows the file at `real` under that name. */
-static bool is_shown_as(const struct pz_reach *reach, char *path, const char *real)
+static enum pz_status find_shown(const struct pz_reach *reach, char *path, const char *real,
+                                 bool *shown, struct pz_error *err)
 {
     char again[PATH_MAX];
     struct stat st;
 
     pz_path_tidy(path);
-    if (!pz_reach_below_root(reach, path))
-        return false;
-    return strcmp(path, real) == 0 ||
-           (pz_path_resolve(path, reach->mountpoint, again, &st) == 0 && strcmp(again, real) == 0);
+    *shown = pz_reach_below_root(reach, path);
+    if (!*shown || strcmp(path, real) == 0)
+        return PZ_OK;
+
+    enum pz_status status = resolve(reach, path, again, &st, err);
+    *shown = status == PZ_OK && strcmp(again, real) == 0;
+    return pz_status_rests_on_files(status) ? PZ_OK : status;
 }
 
-static bool is_source(struct pz_file *file)
+static enum pz_status fail_out_of_bounds(const char *real, struct pz_error *err)
+{
+    return pz_fail(err, PZ_DENIED,
+                   "%s lies outside SOURCE and the folder of the file that refers to it; "
+                   "-o allow_path=DIR allows a further folder",
+                   real);
+}
+
+/* Out of bounds, a symbolic link in SOURCE opens the way to a source file and to nothing else. */
+static enum pz_status require_source(struct pz_file *file, struct pz_error *err)
 {
     const struct pz_format *format;
-    struct pz_error ignored;
+    enum pz_status status = pz_recognise(file, &format, err);
 
-    return pz_recognise(file, &format, &ignored) == PZ_OK;
+    if (status == PZ_UNSUPPORTED)
+        return fail_out_of_bounds(file->real_path, err);
+    return status == PZ_OK ? PZ_OK : pz_fail_in(err, "%s", file->label);
 }
 
 static enum pz_status try_path(const struct pz_reach *reach, const struct pz_file *from, char *path,
@@ -176,18 +191,16 @@ static enum pz_status try_path(const struct pz_reach *reach, const struct pz_fil
     pz_basis_add(basis, path, &version);
     PZ_TRY(status);
 
-    bool shown = is_shown_as(reach, path, real), in_bounds = is_in_bounds(reach, from, real);
-    if (shown || in_bounds)
-        PZ_TRY(make_file(reach, shown ? path : real, real, &st, &file, err));
-    if (in_bounds || (shown && is_source(file))) {
+    bool shown, in_bounds = is_in_bounds(reach, from, real);
+    PZ_TRY(find_shown(reach, path, real, &shown, err));
+    if (!shown && !in_bounds)
+        return fail_out_of_bounds(real, err);
+    PZ_TRY(make_file(reach, shown ? path : real, real, &st, &file, err));
+    if (in_bounds || (status = require_source(file, err)) == PZ_OK)
         *out = file;
-        return PZ_OK;
-    }
-    PZ_DROP(file);
-    return pz_fail(err, PZ_DENIED,
-                   "%s lies outside SOURCE and the folder of the file that refers to it; "
-                   "-o allow_path=DIR allows a further folder",
-                   real);
+    else
+        PZ_DROP(file);
+    return status;
 }
 
 /* `name` is taken as it is if `beside` is NULL. */
@@ -226,9 +239,10 @@ bool pz_reach_confirms(const struct pz_reach *reach, const struct pz_basis *basi
     for (size_t i = 0; i < basis->count; i++) {
         char real[PATH_MAX];
         struct stat st;
-        struct pz_version now = {0};
-        if (pz_path_resolve(basis->items[i].path, reach->mountpoint, real, &st) == 0)
-            now = pz_growing_version(&st);
+        int error = pz_path_resolve(basis->items[i].path, reach->mountpoint, real, &st);
+        if (error && !pz_status_rests_on_files(pz_status_of_errno(error)))
+            return false;
+        struct pz_version now = error ? (struct pz_version){0} : pz_growing_version(&st);
         if (!pz_version_equal(&now, &basis->items[i].version))
             return false;
     }

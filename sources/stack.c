@@ -77,7 +77,7 @@ static enum pz_status open_part(struct stack *stack, const struct pz_place *grou
     pz_error_prefix(err, "%s", name);
     if (status == PZ_INTERRUPTED || status == PZ_NO_MEMORY)
         return status;
-    stack->out->basis.unsure |= !pz_status_is_lasting(status);
+    stack->out->basis.unsure |= !pz_status_rests_on_files(status);
     part->error = malloc(sizeof *part->error);
     if (!part->error)
         return pz_fail_memory(err);

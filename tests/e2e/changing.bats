@@ -164,6 +164,7 @@ with open(MNT / "open.h5/data.raw", "rb", buffering=0) as file:
     for name in ("unopened.h5", "unknown", "mixed.pzc"):
         with fails():
             (MNT / name / "data.raw").read_bytes()
+    assert "unknown" in os.listdir(MNT)
     (SRC / ".fail").unlink()
     assert os.pread(file.fileno(), volume().nbytes, 0) == volume().tobytes()
 soon(lambda: holds("unopened.h5/data.raw", volume())() and holds("unknown/data.raw", volume())()

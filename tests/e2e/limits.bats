@@ -157,6 +157,39 @@ EOF
     short_of RLIMIT_NOFILE 5
 }
 
+@test "out of descriptors: no listing is shorter, and no name seems absent or forbidden" {
+    mount_pzfs "$SRC"
+    with_scenes "$(daemon_pid)" <<'EOF'
+import resource, shutil, sys
+pid, kind = int(sys.argv[1]), resource.RLIMIT_NOFILE
+(SRC / "0/folder").mkdir(parents=True)
+write(SRC / "../outside.h5", volume())
+(SRC / "0/linked.h5").symlink_to(SRC / "../outside.h5")
+write(SRC / "0/unknown", volume())
+with h5py.File(SRC / "0/master.h5", "w") as file:
+    file["data_1"] = h5py.ExternalLink("unknown", "data")
+    file["data_2"] = h5py.ExternalLink("linked.h5", "data")
+looks = (lambda top: os.listdir(top), lambda top: os.listdir(top / "master.h5"),
+         lambda top: (top / "master.h5/data_stack.raw").stat().st_size)
+spares = range(1, 12)
+for spare in spares:
+    shutil.copytree(SRC / "0", SRC / str(spare), symlinks=True)
+usual, found = resource.prlimit(pid, kind), []
+for spare in spares:
+    resource.prlimit(pid, kind, (len(os.listdir(f"/proc/{pid}/fd")) + spare, usual[1]))
+    for look in looks:
+        try:
+            found.append((look, look(MNT / str(spare))))
+        except OSError as error:
+            assert error.errno == errno.ENOMEM, (spare, error)
+resource.prlimit(pid, kind, usual)
+assert 0 < len(found) < len(spares) * len(looks)
+found += [(look, look(MNT / str(spare))) for look in looks for spare in spares]
+for look, result in found:
+    assert result == look(MNT / "0"), result
+EOF
+}
+
 @test "out of memory: an error, and then recovery" {
     mount_pzfs "$SRC"
     short_of RLIMIT_AS 1000000
@@ -170,6 +203,7 @@ EOF
     LD_PRELOAD=$BATS_TEST_TMPDIR/no_tasks.so mount_pzfs "$SRC"
     touch "$NO_TASKS_WHILE"
     run -1 timeout 20 cat "$MNT/scan.h5/data.raw"
+    run -2 timeout 20 ls "$MNT/scan.h5"
     rm "$NO_TASKS_WHILE"
     eventually 5 same_bytes "$MNT/scan.h5/data.raw" "$UNPACKED"
 
