@@ -17,6 +17,7 @@
 
 #include "base/arith.h"
 #include "base/counters.h"
+#include "base/list.h"
 #include "base/wait.h"
 #include "codecs/delta.h"
 #include "gpu/jobs.h"
@@ -45,8 +46,10 @@ struct pz_pzc_sums {
     struct pz_loader summed; /* likewise, for bands that the GPU has summed */
     struct pz_spill *spill;  /* NULL if a slice fits in the cache */
 
+    pthread_mutex_t mutex; /* for the rest */
+    struct pz_list loading;
+    pthread_cond_t load_ended;
     /* The last piece found damaged. The rest of its column fails without a walk. */
-    pthread_mutex_t mutex;
     uint64_t damaged_column;
     int64_t damaged_band;
     struct pz_error damage;
@@ -54,6 +57,7 @@ struct pz_pzc_sums {
 
 /* A load in progress. */
 struct piece {
+    struct pz_list link; /* in `loading` */
     struct pz_pzc_sums *sums;
     const struct pz_chunk_load *load;
     int64_t band;
@@ -156,6 +160,37 @@ static enum pz_status sum_band(const struct piece *piece, int64_t band, uint8_t 
         pthread_mutex_unlock(&sums->mutex);
     }
     return pz_error_status(err);
+}
+
+static bool follows_a_load(const struct piece *piece)
+{
+    const struct pz_list *loading = &piece->sums->loading;
+
+    for (struct pz_list *at = loading->next; at != loading; at = at->next) {
+        const struct piece *other = PZ_CONTAINER(at, struct piece, link);
+
+        if (other->column == piece->column && other->band == piece->band - 1)
+            return true;
+    }
+    return false;
+}
+
+/* The cache may be keeping only a part of each piece, and then has no entry to wait for. */
+static void await_previous_band(const struct piece *piece)
+{
+    struct pz_pzc_sums *sums = piece->sums;
+
+    pthread_mutex_lock(&sums->mutex);
+    bool must_wait = follows_a_load(piece);
+    pthread_mutex_unlock(&sums->mutex);
+    if (!must_wait)
+        return;
+    pz_cache_pause();
+    pthread_mutex_lock(&sums->mutex);
+    while (follows_a_load(piece) && pz_wait(&sums->load_ended, &sums->mutex))
+        continue;
+    pthread_mutex_unlock(&sums->mutex);
+    pz_cache_resume();
 }
 
 /* Only loads of earlier bands are waited for, so no two can wait for each other. */
@@ -406,23 +441,41 @@ static enum pz_status sum_own_band(const struct piece *piece, struct pz_error *e
     return PZ_OK;
 }
 
+static enum pz_status load_piece(const struct piece *piece, struct pz_error *err)
+{
+    struct pz_cache *cache = piece->sums->cache;
+
+    PZ_TRY(check_column(piece, err));
+    PZ_TRY(sum_own_band(piece, err));
+    if (piece->band > 0) {
+        await_previous_band(piece);
+        uint8_t *edge = pz_cache_alloc(cache, piece->width);
+        enum pz_status status = edge ? add_earlier_bands(piece, edge, err) : pz_fail_memory(err);
+
+        pz_cache_release(cache, edge, piece->width);
+        PZ_TRY(status);
+    }
+    keep_if_restart(piece, piece->band, own_edge(piece));
+    refresh_restarts(piece);
+    return PZ_OK;
+}
+
 enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
                                 struct pz_error *err)
 {
     struct piece piece = piece_of(sums, load);
 
-    PZ_TRY(check_column(&piece, err));
-    PZ_TRY(sum_own_band(&piece, err));
-    if (piece.band > 0) {
-        uint8_t *edge = pz_cache_alloc(sums->cache, piece.width);
-        enum pz_status status = edge ? add_earlier_bands(&piece, edge, err) : pz_fail_memory(err);
+    pthread_mutex_lock(&sums->mutex);
+    pz_list_push_back(&sums->loading, &piece.link);
+    pthread_mutex_unlock(&sums->mutex);
 
-        pz_cache_release(sums->cache, edge, piece.width);
-        PZ_TRY(status);
-    }
-    keep_if_restart(&piece, piece.band, own_edge(&piece));
-    refresh_restarts(&piece);
-    return PZ_OK;
+    enum pz_status status = load_piece(&piece, err);
+
+    pthread_mutex_lock(&sums->mutex);
+    pz_list_remove(&piece.link);
+    pthread_cond_broadcast(&sums->load_ended);
+    pthread_mutex_unlock(&sums->mutex);
+    return status;
 }
 
 static int64_t restart_spacing(const struct pz_pzc_sums *sums)
@@ -458,12 +511,14 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
         .summed = {.origin = {payload->origin.file, payload->origin.object,
                               PZ_PZC_TABLE_DELTA + 1}},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .load_ended = PTHREAD_COND_INITIALIZER,
         .damaged_band = INT64_MAX,
     };
     for (unsigned axis = 1; axis < array->rank; axis++) {
         sums->columns *= pz_div_up(array->shape[axis], chunk[axis]);
         column_bytes *= chunk[axis];
     }
+    pz_list_init(&sums->loading);
     pz_ref_init(&sums->edges.ref, NULL); /* never dropped */
     pz_ref_init(&sums->summed.ref, NULL);
     sums->restart_bands = restart_spacing(sums);
