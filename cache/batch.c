@@ -13,8 +13,7 @@ bool pz_batch_has_room(const struct pz_cache *cache, const struct pz_batch *batc
 }
 
 /* Pins the entry for a reader, and queues it if need be. NULL when out of memory. */
-static struct pz_entry *demand(struct pz_cache *cache, const struct pz_want *want,
-                               uint64_t *misses)
+static struct pz_entry *demand(struct pz_cache *cache, const struct pz_want *want, uint64_t *misses)
 {
     struct pz_entry *entry = pz_entry_find(cache, want);
     bool is_new = !entry;
@@ -34,14 +33,16 @@ static struct pz_entry *demand(struct pz_cache *cache, const struct pz_want *wan
 }
 
 /* The entry is pinned, and so on no list. */
-static void choose_list(struct pz_cache *cache, struct pz_entry *entry, const struct pz_reader *reader, bool to_the_end)
+static void choose_list(struct pz_cache *cache, struct pz_entry *entry,
+                        const struct pz_reader *reader, bool to_the_end)
 {
     bool is_own = entry->keeper == 0 || entry->keeper == reader->run;
 
     if (!reader->passing)
         entry->keeper = is_own ? reader->run : UINT64_MAX;
     entry->home = is_own && reader->orderly && to_the_end ? &cache->spent
-                  : is_own && reader->passing ? &cache->passed : &cache->recent;
+                  : is_own && reader->passing             ? &cache->passed
+                                                          : &cache->recent;
 }
 
 static void finish(struct pz_cache *cache, struct pz_batch *batch, size_t count)
@@ -68,7 +69,9 @@ enum pz_status pz_batch_start(struct pz_cache *cache, struct pz_batch *batch, st
         }
     }
     cache->batch_bytes += batch->bytes;
-    for (; pinned < batch->count && (batch->entries[pinned] = demand(cache, &batch->wants[pinned], &misses)); pinned++)
+    for (; pinned < batch->count &&
+           (batch->entries[pinned] = demand(cache, &batch->wants[pinned], &misses));
+         pinned++)
         choose_list(cache, batch->entries[pinned], &batch->reader, batch->to_the_end[pinned]);
     if (pinned < batch->count)
         finish(cache, batch, pinned);

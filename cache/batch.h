@@ -8,9 +8,9 @@ enum { PZ_BATCH_MAX = 256 };
 
 /* Who is reading, as far as eviction cares. */
 struct pz_reader {
-    uint64_t run;  /* the same for all reads of one run, and never 0 */
-    bool passing;  /* it is on a long pass: what only it has read goes before all else */
-    bool orderly;  /* it never returns to an entry once it has read that to the end */
+    uint64_t run; /* the same for all reads of one run, and never 0 */
+    bool passing; /* it is on a long pass: what only it has read goes before all else */
+    bool orderly; /* it never returns to an entry once it has read that to the end */
 };
 
 struct pz_batch {

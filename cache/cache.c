@@ -57,7 +57,8 @@ void pz_cache_free(struct pz_cache *cache)
         return;
     pz_scheduler_stop(cache);
 
-    struct pz_list *lists[] = {&cache->demands, &cache->prefetches, &cache->recent, &cache->passed, &cache->spent};
+    struct pz_list *lists[] = {&cache->demands, &cache->prefetches, &cache->recent, &cache->passed,
+                               &cache->spent};
     for (size_t i = 0; i < PZ_COUNT(lists); i++)
         while (!pz_list_is_empty(lists[i]))
             pz_entry_discard(cache, PZ_CONTAINER(lists[i]->next, struct pz_entry, link));

@@ -25,7 +25,7 @@ struct pz_entry {
     size_t charge;          /* what it counts toward the budget */
     struct pz_waiter *waiters;
     struct pz_list *home; /* the eviction list that it joins when unpinned */
-    uint64_t keeper; /* the run that would have it kept: 0 for none, UINT64_MAX for several */
+    uint64_t keeper;      /* the run that would have it kept: 0 for none, UINT64_MAX for several */
     uint64_t loaded_ms;
     bool unread;    /* prefetched, and no reader has asked for it yet */
     bool forgotten; /* out of the table, and freed with its last pin */

@@ -108,7 +108,10 @@ static struct run *find_run(struct pz_prefetcher *prefetcher, const struct pz_la
     }
     if (best)
         return best;
-    *victim = (struct run){.stream = access->stream, .number = ++prefetcher->runs_started, .low = access->offset, .high = access->offset};
+    *victim = (struct run){.stream = access->stream,
+                           .number = ++prefetcher->runs_started,
+                           .low = access->offset,
+                           .high = access->offset};
     return victim;
 }
 
@@ -251,8 +254,10 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
     plan->reader.run = run->number;
     plan->reader.passing = access->whole || is_passing(cache, layout, run, crowd);
     /* Where a layer is short, the kernel's reordering can bring its end before its middle. */
-    bool is_long = layout->layer_bytes > layout->chunk_bytes && layout->planes * layout->plane_bytes >= 8 * REORDERING;
-    plan->reader.orderly = run->steady && !run->backwards && (plan->cut_parts > 1 || (plan->reader.passing && is_long));
+    bool is_long = layout->layer_bytes > layout->chunk_bytes &&
+                   layout->planes * layout->plane_bytes >= 8 * REORDERING;
+    plan->reader.orderly = run->steady && !run->backwards &&
+                           (plan->cut_parts > 1 || (plan->reader.passing && is_long));
     cache->passed_in_use = kept + pz_min(2 * REORDERING * crowd.runs, cache->budget / 16);
 
     if (run->backwards ? run->low == 0 : run->high == layout->file_bytes)

@@ -17,7 +17,7 @@ struct pz_chunk_part {
 
 /* Copies from a chunk. Of the box's spans, only the counts and the strides are used. */
 enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_chunk_part *part,
-const struct pz_array *array, const struct pz_box *box,
+                               const struct pz_array *array, const struct pz_box *box,
                                struct pz_error *err);
 
 /* Sets every element of `box` to `value`, which must outlive the read. */

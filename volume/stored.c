@@ -163,7 +163,8 @@ struct walk {
     size_t bytes;
 };
 
-static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index, uint64_t from, int64_t to, bool to_the_end)
+static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index, uint64_t from,
+                                int64_t to, bool to_the_end)
 {
     const struct pz_volume *volume = &walk->stored->volume;
 
@@ -172,8 +173,7 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
                                walk->slice.parts ? pack_slice(walk->slice) : 0, walk->bytes};
         struct pz_chunk_part part = {want, from, walk->steps, to_the_end};
         walk->part.offset = to;
-        return pz_gather_chunk(walk->gather, &part, &volume->array, &walk->part,
-                               walk->err);
+        return pz_gather_chunk(walk->gather, &part, &volume->array, &walk->part, walk->err);
     }
 
     const struct pz_span *span = &walk->box->spans[axis];
@@ -182,7 +182,8 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
     for (uint64_t done = 0, count; done < span->count; done += count) {
         uint64_t at = span->start + done * span->step;
         uint64_t in_chunk = at % length, in_entry = in_chunk % thickness;
-        uint64_t room = pz_min(pz_min(thickness - in_entry, length - in_chunk), volume->array.shape[axis] - at);
+        uint64_t room =
+            pz_min(pz_min(thickness - in_entry, length - in_chunk), volume->array.shape[axis] - at);
 
         count = pz_min(pz_div_up(room, span->step), span->count - done);
         if (axis == walk->slice.axis)
@@ -191,7 +192,8 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
         walk->steps[axis] = count > 1 ? walk->strides[axis] * (int64_t)span->step : 0;
         PZ_TRY(walk_axis(walk, axis + 1, index * chunks + at / length,
                          from + in_entry * (uint64_t)walk->strides[axis],
-                         to + (int64_t)done * span->stride, to_the_end && span->stride >= 0 && count * span->step >= room));
+                         to + (int64_t)done * span->stride,
+                         to_the_end && span->stride >= 0 && count * span->step >= room));
     }
     return PZ_OK;
 }
