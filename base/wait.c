@@ -23,11 +23,11 @@ bool pz_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
     struct timespec until;
 
-    clock_gettime(CLOCK_REALTIME, &until);
+    clock_gettime(CLOCK_MONOTONIC, &until);
     until.tv_nsec += (long)PZ_WAIT_SLICE_MS * NS_PER_MS;
     until.tv_sec += until.tv_nsec / NS_PER_SECOND;
     until.tv_nsec %= NS_PER_SECOND;
-    pthread_cond_timedwait(condition, mutex, &until);
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
     return !pz_interrupted();
 }
 

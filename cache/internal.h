@@ -57,6 +57,7 @@ struct pz_cache {
     uint64_t prefetch_bytes; /* queued */
     pthread_cond_t processor_freed;
     pthread_t leader;
+    bool team_started; /* signalled through `batch_finished` */
     bool stopping;
     struct pz_parallel parallel;
     struct pz_offloader *_Atomic offloader;

@@ -172,6 +172,8 @@ static void work(struct pz_cache *cache)
     pz_machine_unpin();
     pthread_setname_np(pthread_self(), "pzfs-decode");
     pthread_mutex_lock(&cache->lock);
+    cache->team_started = true;
+    pthread_cond_signal(&cache->batch_finished);
     while (!cache->stopping) {
         if (compute(cache) || pz_offload_work(cache))
             continue;
@@ -197,7 +199,14 @@ enum pz_status pz_scheduler_start(struct pz_cache *cache, struct pz_error *err)
 {
     int error = pz_start_thread(&cache->leader, lead, cache);
 
-    return error ? pz_fail_errno(err, error, "cannot start the decode threads") : PZ_OK;
+    if (error)
+        return pz_fail_errno(err, error, "cannot start the decode threads");
+    /* OpenMP ends the process if it cannot have its threads. That must come before any mount. */
+    pthread_mutex_lock(&cache->lock);
+    while (!cache->team_started)
+        pthread_cond_wait(&cache->batch_finished, &cache->lock);
+    pthread_mutex_unlock(&cache->lock);
+    return PZ_OK;
 }
 
 void pz_scheduler_stop(struct pz_cache *cache)

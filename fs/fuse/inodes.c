@@ -79,8 +79,8 @@ fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct 
         inode->parent = parent;
         unlist(inodes, inode);
     }
-    /* Folders and groups stay: they are finite, and dropping one would break getcwd() in it. */
-    if (inode && !node->disk_path) {
+    /* Directories stay, since dropping one would break getcwd() in it. */
+    if (inode && !pz_node_is_directory(node)) {
         pz_list_push_front(&inodes->leaves, &inode->leaf);
         if (++inodes->leaf_count == LEAVES_MAX + PRUNE_STEP)
             sem_post(&mount->chores);

@@ -191,21 +191,40 @@ static int run_loop(struct fuse_session *session)
 #endif
 }
 
+/*
+ * libfuse ends its loop when a new thread gets no buffer, but a shortage must not end the mount.
+ * Requests wait in the kernel meanwhile. A loop that cannot start its first thread returns -1.
+ */
+static int outlast_shortages(struct pz_mount *mount)
+{
+    int result = run_loop(mount->session);
+
+    while (mount->contacted && !mount->stopping && (result == -ENOMEM || result == -1)) {
+        usleep(PZ_WAIT_SLICE_MS * 1000);
+        fuse_session_reset(mount->session);
+        result = run_loop(mount->session);
+    }
+    return result == -1 ? -EAGAIN : result;
+}
+
 enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), void *arg,
                               struct pz_error *err)
 {
     struct keeper keeper = {
         .mount = mount, .main_thread = pthread_self(), .ready = ready, .arg = arg};
     pthread_t thread;
-    int error = pz_start_thread(&thread, keep, &keeper);
+    int error = pz_calls_start(&mount->calls);
 
+    if (!error && (error = pz_start_thread(&thread, keep, &keeper)))
+        pz_calls_stop(&mount->calls);
     if (error)
         return pz_fail_errno(err, error, "cannot start a thread");
-    int result = run_loop(mount->session);
+    int result = outlast_shortages(mount);
     keeper.loop_ended = true;
     mount->stopping = true;
     sem_post(&mount->chores);
     pthread_join(thread, NULL);
+    pz_calls_stop(&mount->calls);
     return result < 0 ? pz_fail_errno(err, -result, "serving the mount failed") : PZ_OK;
 }
 

@@ -17,24 +17,9 @@ enum {
 /* With the catalog's own delay, this keeps a change to a source within two seconds. */
 static const double VALID_SECONDS = 1.0;
 
-static bool is_abandoned(void *arg)
-{
-    const struct pz_mount *mount = fuse_req_userdata(arg);
-
-    return mount->stopping || fuse_req_interrupted(arg);
-}
-
-/* Goes before any call that can wait, and finish() after it. */
-static struct pz_mount *begin(fuse_req_t req)
-{
-    pz_set_interrupt_check(is_abandoned, req);
-    return fuse_req_userdata(req);
-}
-
 /* Replies to a failure. True if there was none, so that the caller replies. */
-static bool finish(fuse_req_t req, enum pz_status status, const struct pz_error *err)
+static bool went_well(fuse_req_t req, enum pz_status status, const struct pz_error *err)
 {
-    pz_set_interrupt_check(NULL, NULL);
     if (status == PZ_OK)
         return true;
     if (status != PZ_NOT_FOUND)
@@ -86,7 +71,9 @@ static struct stat stat_of(const struct pz_mount *mount, const struct pz_node *n
 static struct fuse_entry_param enter(struct pz_mount *mount, fuse_ino_t parent,
                                      struct pz_node *node)
 {
+    /* Ids are used again. The generation keeps an old NFS handle from naming another file. */
     struct fuse_entry_param entry = {.ino = pz_inodes_remember(mount, parent, node),
+                                     .generation = (uint32_t)(node->inode ^ node->stamp),
                                      .attr = stat_of(mount, node, node->size, node->modified_ns),
                                      .attr_timeout = is_live(node->kind) ? 0 : VALID_SECONDS,
                                      .entry_timeout = VALID_SECONDS};
@@ -101,7 +88,7 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
 
     /* A node's bytes never change, so nothing need be checked before a read from the page cache. */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
-    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+    connection->want |= connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_PARALLEL_DIROPS);
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS;
     connection->max_read = mount->max_read; /* libfuse ends the session unless they agree */
     mount->contacted = true;
@@ -110,12 +97,17 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
 
 static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-    struct pz_mount *mount = begin(req);
-    struct pz_node *directory = pz_inodes_node(&mount->inodes, parent), *node = NULL;
+    struct pz_mount *mount = fuse_req_userdata(req);
+    struct pz_node *node = NULL;
+    struct pz_call call;
     struct pz_error err;
 
-    if (!finish(req, pz_tree_lookup(mount->tree, directory, name, &node, &err), &err))
+    pz_call_begin(&call, req, parent);
+    enum pz_status status = pz_tree_lookup(mount->tree, call.node, name, &node, &err);
+    if (!pz_call_end(&call) || !went_well(req, status, &err)) {
+        PZ_DROP(node);
         return;
+    }
     struct fuse_entry_param entry = enter(mount, parent, node);
     if (!entry.ino)
         fuse_reply_err(req, ENOMEM);
@@ -135,11 +127,15 @@ static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 {
     struct pz_mount *mount = fuse_req_userdata(req);
     struct pz_node *node = pz_inodes_node(&mount->inodes, id);
+    struct pz_call call;
     uint64_t size;
     int64_t modified_ns;
 
     (void)info;
+    pz_call_begin(&call, req, id);
     pz_tree_restat(mount->tree, node, &size, &modified_ns);
+    if (!pz_call_end(&call))
+        return;
     struct stat st = stat_of(mount, node, size, modified_ns);
     fuse_reply_attr(req, &st, is_live(node->kind) ? 0 : VALID_SECONDS);
 }
@@ -153,17 +149,20 @@ static void on_readlink(fuse_req_t req, fuse_ino_t id)
 
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
-    struct pz_mount *mount = begin(req);
+    struct pz_mount *mount = fuse_req_userdata(req);
     struct pz_node *node = pz_inodes_node(&mount->inodes, id);
     struct pz_handle *handle = NULL;
+    struct pz_call call;
     struct pz_error err;
-    enum pz_status status = pz_handle_open(mount->tree, node, &handle, &err);
 
-    if (status == PZ_STALE) {
+    pz_call_begin(&call, req, id);
+    enum pz_status status = pz_handle_open(mount->tree, node, &handle, &err);
+    if (!pz_call_end(&call)) {
+        pz_handle_close(handle);
+    } else if (status == PZ_STALE) {
         /* No failure yet: the kernel looks the name up again, and opens the new version. */
-        finish(req, PZ_OK, NULL);
         fuse_reply_err(req, ESTALE);
-    } else if (finish(req, status, &err)) {
+    } else if (went_well(req, status, &err)) {
         info->fh = (uintptr_t)handle;
         info->direct_io = mount->direct_io || is_live(node->kind);
         info->keep_cache = !info->direct_io;
@@ -175,7 +174,7 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
                     struct fuse_file_info *info)
 {
-    struct pz_mount *mount = begin(req);
+    struct pz_mount *mount = fuse_req_userdata(req);
     struct pz_handle *handle = handle_of(info);
     uint64_t size = pz_handle_size(handle), start = pz_min((uint64_t)offset, size);
     struct pz_loans loans = {0};
@@ -184,11 +183,14 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
     (void)id;
     length = pz_min(length, size - start);
     uint8_t *buffer = pz_pool_take(mount->replies, pz_round_up(length, BLOCK_BYTES));
+    /* This thread waits only for others, never for storage, so it can break off by itself. */
+    pz_set_interrupt_check(pz_call_is_unwanted, req);
     enum pz_status status =
         buffer ? pz_handle_read(handle, start, length, buffer, &loans, &err) : pz_fail_memory(&err);
+    pz_set_interrupt_check(NULL, NULL);
     if (status == PZ_NOT_FOUND)
         status = PZ_IO;
-    if (finish(req, status, &err)) {
+    if (went_well(req, status, &err)) {
         struct iovec iov[PZ_LOANS_IOV_MAX];
         fuse_reply_iov(req, iov, pz_loans_iov(&loans, buffer, length, iov));
         pz_loans_return(&loans);
@@ -222,62 +224,112 @@ static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
         free(directory);
 }
 
-/* Positions 0 and 1 are "." and "..". Returns the entry's size, which may be more than `room`. */
-static size_t add_entry(fuse_req_t req, fuse_ino_t id, struct pz_directory *names,
-                        uint64_t position, bool plus, char *out, size_t room)
+/* One reply to a readdir. It has the listing to itself, since the directory may be released. */
+struct page {
+    struct pz_mount *mount;
+    fuse_req_t req; /* NULL once it has been answered for us */
+    fuse_ino_t id;
+    struct pz_directory *names;
+    bool plus;
+    char *bytes;
+    size_t used, room;
+    fuse_ino_t *entered; /* the lookups that it counts */
+    size_t entered_count;
+};
+
+static void add_attributes(struct page *page, uint64_t index, struct fuse_entry_param *entry)
 {
-    struct pz_mount *mount = fuse_req_userdata(req);
-    struct pz_node *directory = pz_inodes_node(&mount->inodes, id);
+    struct pz_call call;
+
+    pz_call_begin(&call, page->req, page->id);
+    struct pz_node *node = pz_directory_quick_node(page->names, index);
+    if (!pz_call_end(&call))
+        page->req = NULL;
+    if (node && (*entry = enter(page->mount, page->id, node)).ino)
+        page->entered[page->entered_count++] = entry->ino;
+}
+
+/* Positions 0 and 1 are "." and "..". False if the page ends before this one. */
+static bool add_entry(struct page *page, uint64_t position)
+{
+    const struct pz_node *directory = pz_inodes_node(&page->mount->inodes, page->id);
     struct fuse_entry_param entry = {.attr = {.st_ino = directory->inode, .st_mode = S_IFDIR}};
     const char *text = position == 0 ? "." : "..";
+    size_t room = page->room - page->used;
 
     if (position == 1 && directory->parent)
         entry.attr.st_ino = directory->parent->inode;
     if (position >= 2) {
-        struct pz_name name = pz_directory_name(names, position - 2);
+        struct pz_name name = pz_directory_name(page->names, position - 2);
         text = name.text;
         entry.attr.st_ino = pz_node_child_inode(directory, text);
-        entry.attr.st_mode = mode_of(mount, name.kind);
+        entry.attr.st_mode = mode_of(page->mount, name.kind);
     }
-    if (!plus)
-        return fuse_add_direntry(req, out, room, text, &entry.attr, (off_t)position + 1);
-
     /* Attributes count as a lookup, so they go only with an entry that is sure to fit. */
-    if (position >= 2 && fuse_add_direntry_plus(req, NULL, 0, text, NULL, 0) <= room) {
-        struct pz_node *node = pz_directory_quick_node(names, position - 2);
-        if (node)
-            entry = enter(mount, id, node);
-    }
-    return fuse_add_direntry_plus(req, out, room, text, &entry, (off_t)position + 1);
+    if (page->plus && position >= 2 &&
+        fuse_add_direntry_plus(page->req, NULL, 0, text, NULL, 0) <= room)
+        add_attributes(page, position - 2, &entry);
+    if (!page->req)
+        return false;
+
+    char *out = page->bytes + page->used;
+    off_t next = (off_t)position + 1;
+    size_t bytes = page->plus ? fuse_add_direntry_plus(page->req, out, room, text, &entry, next)
+                              : fuse_add_direntry(page->req, out, room, text, &entry.attr, next);
+    page->used += bytes <= room ? bytes : 0;
+    return bytes <= room;
+}
+
+static enum pz_status list_afresh(struct page *page, struct pz_error *err)
+{
+    struct pz_call call;
+
+    pz_directory_close(page->names);
+    page->names = NULL;
+    pz_call_begin(&call, page->req, page->id);
+    enum pz_status status = pz_directory_open(page->mount->tree, call.node, &page->names, err);
+    if (!pz_call_end(&call))
+        page->req = NULL;
+    return status;
+}
+
+static enum pz_status fill_page(struct page *page, uint64_t position, struct pz_error *err)
+{
+    if (!page->bytes || !page->entered)
+        return pz_fail_memory(err);
+    if (position == 0 || !page->names)
+        PZ_TRY(list_afresh(page, err));
+    while (page->req && position < 2 + pz_directory_count(page->names) && add_entry(page, position))
+        position++;
+    return PZ_OK;
 }
 
 static void read_directory(fuse_req_t req, fuse_ino_t id, size_t room, off_t offset,
                            struct fuse_file_info *info, bool plus)
 {
-    struct pz_mount *mount = begin(req);
     struct open_directory *directory = handle_of(info);
-    char *buffer = malloc(room);
+    struct page page = {.mount = fuse_req_userdata(req),
+                        .req = req,
+                        .id = id,
+                        .names = directory->names,
+                        .plus = plus,
+                        .bytes = malloc(room),
+                        .room = room,
+                        .entered = malloc(room)}; /* an entry is larger than its id */
     struct pz_error err;
-    enum pz_status status = buffer ? PZ_OK : pz_fail_memory(&err);
-    size_t used = 0;
 
-    if (status == PZ_OK && (offset == 0 || !directory->names)) {
-        pz_directory_close(directory->names);
-        directory->names = NULL;
-        status = pz_directory_open(mount->tree, pz_inodes_node(&mount->inodes, id),
-                                   &directory->names, &err);
-    }
-    for (uint64_t position = (uint64_t)offset;
-         status == PZ_OK && position < 2 + pz_directory_count(directory->names); position++) {
-        size_t bytes =
-            add_entry(req, id, directory->names, position, plus, buffer + used, room - used);
-        if (bytes > room - used)
-            break;
-        used += bytes;
-    }
-    if (finish(req, status, &err))
-        fuse_reply_buf(req, buffer, used);
-    free(buffer);
+    directory->names = NULL;
+    enum pz_status status = fill_page(&page, (uint64_t)offset, &err);
+    if (page.req)
+        directory->names = page.names;
+    else
+        pz_directory_close(page.names);
+    if (!page.req || !went_well(req, status, &err) ||
+        fuse_reply_buf(req, page.bytes, page.used) != 0)
+        while (page.entered_count > 0)
+            pz_inodes_forget(&page.mount->inodes, page.entered[--page.entered_count], 1);
+    free(page.entered);
+    free(page.bytes);
 }
 
 static void on_readdir(fuse_req_t req, fuse_ino_t id, size_t room, off_t offset,

@@ -20,6 +20,23 @@ struct pz_inodes {
     size_t leaf_count;
 };
 
+/* A request that may touch storage. If its sender gives up, another thread answers it. */
+struct pz_call {
+    struct pz_list link;
+    fuse_req_t req;
+    struct pz_mount *mount;
+    struct pz_node *node; /* held, since after that answer the kernel may forget it */
+    atomic_bool answered;
+};
+
+struct pz_calls {
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    struct pz_list open;
+    pthread_t watcher;
+    bool watcher_idle, closing;
+};
+
 struct pz_mount {
     struct pz_tree *tree;
     struct fuse_session *session;
@@ -30,6 +47,7 @@ struct pz_mount {
     gid_t gid;
     mode_t umask;
     struct pz_inodes inodes;
+    struct pz_calls calls;
     struct pz_pool *replies;
 
     sem_t chores; /* wakes the keeper, a thread for what a request's own thread must not do */
@@ -48,5 +66,18 @@ void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups)
 
 /* Has the kernel drop old names while there are too many. Only the keeper may call it. */
 void pz_inodes_prune(struct pz_mount *mount);
+
+int pz_calls_start(struct pz_calls *calls); /* Returns errno. */
+void pz_calls_stop(struct pz_calls *calls);
+
+/*
+ * Between these two, a thread may use neither the request nor anything that the kernel can then
+ * release. The second is false if the request has been answered, and the result is not wanted.
+ */
+void pz_call_begin(struct pz_call *call, fuse_req_t req, fuse_ino_t id);
+bool pz_call_end(struct pz_call *call);
+
+/* For pz_set_interrupt_check(): whether the sender of a fuse_req_t has given up. */
+bool pz_call_is_unwanted(void *req);
 
 #endif

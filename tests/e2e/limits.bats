@@ -125,6 +125,21 @@ assert kilobytes(sys.argv[1], "status", "VmHWM") < 64 << 10
 EOF
 }
 
+@test "names that pzfs takes back from the kernel never include a working directory" {
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+with h5py.File(SRC / "scan.h5", "w") as file:
+    file.create_dataset("data", (26000, 1, 1), "u1")
+frames = MNT / "scan.h5/data.frames"
+os.chdir(frames)
+with open("000000.tif", "rb") as first:
+    for entry in os.scandir():
+        entry.stat()
+    soon(lambda: "deleted" in os.readlink(f"/proc/self/fd/{first.fileno()}"), 10)
+assert Path.cwd() == frames
+EOF
+}
+
 # short_of RESOURCE VALUE: reads while the daemon's soft limit is lowered, and again afterwards.
 short_of() {
     with_scenes "$(daemon_pid)" "$@" <<'EOF'
@@ -193,6 +208,44 @@ EOF
 @test "out of memory: an error, and then recovery" {
     mount_pzfs "$SRC"
     short_of RLIMIT_AS 1000000
+}
+
+# require_plain_build REASON
+require_plain_build() {
+    ! grep -qa '__[at]san_init' "$PZFS" || skip "$1"
+}
+
+@test "out of memory for a new FUSE thread: the mount stays" {
+    require_plain_build "a sanitizer has its own malloc"
+    cc -shared -fPIC -x c -o "$SRC/../no_buffers.so" - <<EOF
+#include <unistd.h>
+void *__libc_malloc(size_t bytes);
+void *malloc(size_t bytes)
+{
+    return bytes >= 1 << 20 && access("$SRC/.stall", F_OK) == 0 ? NULL : __libc_malloc(bytes);
+}
+EOF
+    for i in {0..7}; do cp "$DATA/lc/example.pzc" "$SRC/$i.pzc"; done
+    mount_slow_storage 0
+    LD_PRELOAD=$SRC/../no_buffers.so mount_pzfs "$SLOW"
+    with_scenes <<'EOF'
+from concurrent.futures import ThreadPoolExecutor
+(SRC / ".stall").touch()
+with ThreadPoolExecutor(8) as pool:
+    listings = [pool.submit(os.listdir, MNT / f"{number}.pzc") for number in range(8)]
+    time.sleep(0.3)
+    (SRC / ".stall").unlink()
+    assert all("data.raw" in listing.result() for listing in listings)
+EOF
+}
+
+@test "too little room for the decode threads: an error, and no mount is left" {
+    require_plain_build "a sanitizer needs terabytes of address space"
+    require_fuse
+    run -1 timeout 20 prlimit --as=$((1 << 30)) --stack=$((8 << 20)) \
+        "$PZFS" -o threads=1000 "$SRC" "$MNT" 3>&-
+    [[ $output == *[Tt]hread* ]]
+    run ! is_mounted
 }
 
 @test "out of threads and processes: an error, and then recovery" {

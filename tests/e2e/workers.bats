@@ -103,6 +103,65 @@ assert frame("hangs.h5/data", 2) == frames[2]
 EOF
 }
 
+@test "a lookup, a listing or an open that waits for stalled storage can be interrupted" {
+    for name in looked.pzc listed.pzc opened.pzc; do cp "$DATA/lc/mixed.pzc" "$SRC/$name"; done
+    mkdir "$SRC/folder"
+    cp "$DATA/lc/mixed.pzc" "$SRC/folder/unknown"
+    write_sample scan.h5
+    mount_slow_storage 0
+    mount_pzfs "$SLOW"
+    with_scenes <<'EOF'
+import signal, subprocess
+commands = (("stat", "looked.pzc/data.raw"), ("ls", "listed.pzc"), ("cat", "opened.pzc/data.raw"),
+            ("ls", "folder"), ("ls", "scan.h5"))
+(MNT / "opened.pzc/data.raw").stat()
+(SRC / ".stall").touch()
+try:
+    readers = [subprocess.Popen((program, MNT / path)) for program, path in commands]
+    time.sleep(0.3)
+    for reader in readers:
+        assert reader.poll() is None, reader.args
+        reader.terminate()
+    soon(lambda: all(reader.poll() == -signal.SIGTERM for reader in readers), 5)
+finally:
+    (SRC / ".stall").unlink()
+for program, path in commands:
+    subprocess.run((program, MNT / path), stdout=subprocess.DEVNULL, check=True)
+EOF
+}
+
+@test "a timer's signal fails no call that waits, while Ctrl-C ends it" {
+    write_sample read.h5
+    cp "$SRC/read.h5" "$SRC/looked.h5"
+    mount_slow_storage 0
+    mount_pzfs -o direct_io "$SLOW"
+    with_scenes <<'EOF'
+import ctypes, signal, subprocess
+libc = ctypes.CDLL(None, use_errno=True)  # Python's own calls would retry
+file, buffer = open(MNT / "read.h5/data.raw", "rb"), ctypes.create_string_buffer(100)
+
+def stalled(call, meanwhile):
+    (SRC / ".stall").touch()
+    with subprocess.Popen(meanwhile, shell=True, cwd=SRC) as helper:
+        result = call()
+        helper.kill()
+    return result
+
+def read():
+    return libc.read(file.fileno(), buffer, 100)
+
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.signal(signal.SIGINT, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+assert stalled(read, "while kill -INT $PPID; do sleep 0.1; done") == -1
+assert ctypes.get_errno() == errno.EINTR
+recover = "sleep 0.3; rm .stall"
+assert stalled(read, recover) == 100 and buffer.raw == volume().tobytes()[:100]
+assert stalled(lambda: libc.access(bytes(MNT / "looked.h5/data.raw"), os.F_OK), recover) == 0
+signal.setitimer(signal.ITIMER_REAL, 0)
+EOF
+}
+
 @test "a worker can neither change nor lock a file, nor take much memory, nor gain privileges" {
     if grep -qa '__[at]san_init' "$PZFS"; then
         skip "a sanitized worker has no memory limit"
