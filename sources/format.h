@@ -42,7 +42,7 @@ struct pz_member {
 
     /* Datasets. An object that cannot be opened at all is a dataset with no array. */
     bool has_array; /* not for variable-length data, a null dataspace and the like */
-    bool indirect;  /* its bytes lie in other datasets or files, and only open() knows its shape */
+    bool indirect;  /* only open() knows its array, as when its bytes lie in other datasets */
     struct pz_dtype dtype;
     unsigned rank;
     uint64_t *shape; /* passes pz_array_check() */

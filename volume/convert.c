@@ -202,6 +202,43 @@ PZ_TARGET_AVX2 static void convert_avx2(const void *how, const uint8_t *in, uint
 }
 #endif
 
+/* To the nearest, and ties to even, except that all beyond the largest float16 is infinite. */
+static uint16_t double_to_half(double x)
+{
+    enum { LEAST_EXPONENT = 1023 - 14, DROPPED_BITS = 52 - 10 };
+    union {
+        double value;
+        uint64_t bits;
+    } y = {fabs(x)}, sum;
+    uint64_t sign = signbit(x) ? 0x8000 : 0, exponent = pz_max(y.bits >> 52, LEAST_EXPONENT);
+    if (isnan(x))
+        return (uint16_t)(sign | 0x7E00 | (y.bits >> DROPPED_BITS & 0x3FF));
+    if (y.value > 65504)
+        return (uint16_t)(sign | 0x7C00);
+    /* Added to this power of two, it keeps just the bits that a float16 has room for. */
+    sum.bits = (exponent + DROPPED_BITS) << 52;
+    sum.value += y.value;
+    return (uint16_t)(sign | (((exponent - LEAST_EXPONENT) << 10) + (sum.bits & 0xFFF)));
+}
+
+static void convert_to_half(const void *how, const uint8_t *in, uint8_t *out, size_t count)
+{
+    const struct pz_conversion widen = {
+        ((const struct pz_conversion *)how)->from, {PZ_FLOAT, 8}, false};
+    double wide[512];
+    for (size_t done = 0; done < count; done += PZ_COUNT(wide)) {
+        size_t length = pz_min(count - done, PZ_COUNT(wide));
+        if (pz_dtype_equal(widen.from, widen.to))
+            memcpy(wide, in + done * sizeof *wide, length * sizeof *wide);
+        else
+            convert_c(&widen, in + done * widen.from.size, (uint8_t *)wide, length);
+        for (size_t i = 0; i < length; i++) {
+            uint16_t half = double_to_half(wide[i]);
+            memcpy(out + (done + i) * sizeof half, &half, sizeof half);
+        }
+    }
+}
+
 static pz_convert_fn *best_kernel(void)
 {
 #ifdef __x86_64__
@@ -267,15 +304,20 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
                               struct pz_volume **out, struct pz_error *err)
 {
     struct pz_conversion how = *conversion;
-    /* Releases of libhdf5 disagree about rounding to float16. */
     bool to_half = pz_dtype_equal(how.to, (struct pz_dtype){PZ_FLOAT, 2});
-    if (!digits_of(how.from) || !digits_of(how.to) || how.to.kind == PZ_BOOL || to_half) {
+    /* Bit by bit, libhdf5 makes 32768 of 65520. It makes no bool of a float at all. */
+    if (!digits_of(how.from) || !digits_of(how.to) ||
+        (to_half && how.foreign && how.from.size > 1) ||
+        (how.to.kind == PZ_BOOL && how.from.kind == PZ_FLOAT)) {
         char from[PZ_DTYPE_NAME_MAX], to[PZ_DTYPE_NAME_MAX];
-        return pz_fail(err, PZ_UNSUPPORTED, "pzfs does not convert %s to %s",
-                       pz_dtype_name(how.from, from), pz_dtype_name(how.to, to));
+        return pz_fail(err, PZ_UNSUPPORTED, "pzfs does not convert %s%s to %s",
+                       how.foreign ? "big-endian " : "", pz_dtype_name(how.from, from),
+                       pz_dtype_name(how.to, to));
     }
     if (how.from.kind == PZ_BOOL)
         how.from.kind = PZ_INT;
+    if (how.to.kind == PZ_BOOL)
+        how.to.kind = PZ_INT;
     if (pz_dtype_equal(how.from, (struct pz_dtype){PZ_FLOAT, 2}))
         how.foreign = true;
     if (how.foreign && how.from.size == how.to.size && how.from.kind != PZ_FLOAT &&
@@ -292,11 +334,11 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
                    .visit = visit},
         .source = PZ_HOLD(source),
         .how = how,
-        .kernel = best_kernel(),
+        .kernel = to_half ? convert_to_half : best_kernel(),
     };
     pz_ref_init(&self->volume.ref, destroy);
     memcpy(self->volume.grain, source->grain, sizeof source->grain);
-    self->volume.array.dtype = how.to;
+    self->volume.array.dtype = conversion->to;
     enum pz_status status = pz_array_check(&self->volume.array, err);
     if (status == PZ_OK)
         *out = &self->volume;

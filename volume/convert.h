@@ -8,7 +8,7 @@
  * Integers are clamped, and floats are cut toward zero. libhdf5 converts native floats with C
  * casts and others (big-endian, or float16) bit by bit. The two differ for NaN, for the first
  * value that is too large, and in how they round a tie. A big-endian integer keeps its bits if only
- * its signedness changes.
+ * its signedness changes. A bool counts as an int8, and float16 is reached by a cast, as in 1.14.6.
  */
 struct pz_conversion {
     struct pz_dtype from, to;
@@ -18,7 +18,10 @@ struct pz_conversion {
 /* Whether every value of `from` is a value of `to`. */
 bool pz_conversion_is_exact(const struct pz_conversion *conversion);
 
-/* PZ_UNSUPPORTED unless both are real numbers and `to` is no float16. It takes a reference. */
+/*
+ * PZ_UNSUPPORTED unless both are real numbers, and also from a float to bool and from big-endian to
+ * float16. It takes a reference.
+ */
 enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversion *conversion,
                               struct pz_volume **out, struct pz_error *err);
 

@@ -17,22 +17,26 @@ static size_t chunks_on_page(const struct pz_hdf5_store *store, uint64_t page)
     return pz_min(store->page_chunks, store->chunk_count - page * store->page_chunks);
 }
 
-static enum pz_status load_page(const struct pz_load *load, struct pz_error *err)
+static enum pz_status ask_page(const struct pz_hdf5_store *store, uint64_t page,
+                               struct pz_chunk_page *out, struct pz_error *err)
 {
-    const struct pz_hdf5_store *store =
-        PZ_CONTAINER(load->want.loader, struct pz_hdf5_store, pages);
     struct pz_question question = {.file = store->file,
                                    .path = store->path,
                                    .request.operation = PZ_ASK_LOCATE,
-                                   .request.first = load->want.index * store->page_chunks,
-                                   .request.count = chunks_on_page(store, load->want.index)};
+                                   .request.first = page * store->page_chunks,
+                                   .request.count = chunks_on_page(store, page)};
     memcpy(question.request.extent, store->grid, sizeof store->grid);
     struct pz_reply reply;
     PZ_TRY(pz_workers_ask(store->sources->workers, &question, &reply, err));
-    enum pz_status status =
-        pz_reply_page(&reply, question.request.count, (struct pz_chunk_page *)load->out, err);
+    enum pz_status status = pz_reply_page(&reply, question.request.count, out, err);
     free(reply.body);
     return status;
+}
+
+static enum pz_status load_page(const struct pz_load *load, struct pz_error *err)
+{
+    return ask_page(PZ_CONTAINER(load->want.loader, struct pz_hdf5_store, pages), load->want.index,
+                    (struct pz_chunk_page *)load->out, err);
 }
 
 /* The place of the chunk that holds the load's corner, and how far into it the corner is. */
@@ -167,6 +171,30 @@ static void cut_pieces(struct pz_hdf5_store *store)
         memcpy(store->piece, piece, sizeof piece);
 }
 
+/*
+ * An optional filter that cannot take the type, or that is there twice, is left with useless values
+ * and skipped for every chunk. The first page tells that from damage.
+ */
+static enum pz_status check_filters(const struct pz_hdf5_store *store, struct pz_error *err)
+{
+    if (pz_pipeline_check(&store->pipeline, err) == PZ_OK)
+        return PZ_OK;
+    size_t chunks = chunks_on_page(store, 0);
+    struct pz_chunk_page *page = calloc(1, pz_chunk_page_bytes(chunks));
+    enum pz_status status = page ? ask_page(store, 0, page, err) : pz_fail_memory(err);
+    uint32_t skipped = UINT32_MAX;
+    for (size_t i = 0; status == PZ_OK && i < chunks; i++)
+        if (page->places[i].state == PZ_CHUNK_PRESENT)
+            skipped &= page->places[i].skipped;
+    free(page);
+    for (size_t i = 0; status == PZ_OK && i < store->pipeline.filter_count; i++) {
+        struct pz_pipeline one = {.filters = &store->pipeline.filters[i], .filter_count = 1};
+        if (!(skipped >> i & 1))
+            status = pz_pipeline_check(&one, err);
+    }
+    return status;
+}
+
 enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
@@ -191,7 +219,7 @@ enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error
         store->by_worker |= !pz_filter_is_built_in(&storage->filters[i]);
     if (store->by_worker)
         return PZ_OK;
-    PZ_TRY(pz_pipeline_check(&store->pipeline, err));
+    PZ_TRY(check_filters(store, err));
     store->stored_bound = pz_pipeline_stored_bound(&store->pipeline);
     store->scratch_bytes = pz_pipeline_scratch_bytes(&store->pipeline) +
                            (storage->filter_count > 0 ? stored_bytes : 0) +

@@ -14,10 +14,19 @@ static enum pz_status ask(struct pz_sources *sources, enum pz_operation operatio
 static enum pz_status list_group(struct pz_sources *sources, struct pz_file *file, const char *path,
                                  struct pz_members *out, struct pz_error *err)
 {
+    struct pz_question question = {.file = file, .path = path, .request.operation = PZ_ASK_LIST};
     struct pz_reply reply;
-    PZ_TRY(ask(sources, PZ_ASK_LIST, file, path, &reply, err));
-    enum pz_status status = pz_reply_members(&reply, out, err);
+    enum pz_status status = pz_workers_ask(sources->workers, &question, &reply, err);
+    /* One member may have crashed or hung libhdf5. Opened one by one, the others can be read. */
+    if (status == PZ_DAMAGED) {
+        question.request.names_only = true;
+        status = pz_workers_ask(sources->workers, &question, &reply, err);
+    }
+    PZ_TRY(status);
+    status = pz_reply_members(&reply, out, err);
     free(reply.body);
+    for (size_t i = 0; status == PZ_OK && question.request.names_only && i < out->count; i++)
+        out->items[i].indirect = out->items[i].kind == PZ_MEMBER_DATASET;
     return status;
 }
 

@@ -51,6 +51,7 @@ struct pz_request {
     enum pz_operation operation;
     uint32_t path_bytes;
     struct pz_version version;
+    bool names_only;       /* LIST: open no member, and so give no arrays */
     uint64_t shared_bytes; /* the room for elements */
     /* LOCATE: chunks [first, first + count) of a grid. CONVERT: `count` elements. */
     uint64_t first, count;

@@ -82,7 +82,7 @@ static enum pz_status adapt(struct pz_virtual_sources *all, const struct pz_open
         *out = PZ_HOLD(source->volume);
         return PZ_OK;
     }
-    if (!numbers)
+    if (!numbers && !(how.to.kind == PZ_BOOL && pz_prints_match(source->type_print, 0)))
         return pz_fail(err, PZ_UNSUPPORTED,
                        "its type is not the virtual dataset's, and only numbers are converted");
     /* libhdf5 converts straight from the innermost type to the outermost, and loses less. */

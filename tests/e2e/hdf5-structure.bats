@@ -63,6 +63,42 @@ assert "the chunk index is damaged" in errors()
 EOF
 }
 
+@test "a member that crashes libhdf5 leaves the rest of its group readable" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+data = volume()
+with h5py.File(SRC / "draft", "w") as file:
+    file["good"] = file["inner/good"] = data
+    file["link"], file["named"] = h5py.SoftLink("/good"), np.dtype("i2")
+    layout = h5py.VirtualLayout((4,), "u2")
+    layout[:2] = h5py.VirtualSource(".", "none", (4,))[:2]
+    file.create_virtual_dataset("bad", layout)
+content = bytearray((SRC / "draft").read_bytes())
+content[content.index(b".\0none\0") + 23] = 255  # the rank of the mapping's source
+(SRC / "a.h5").write_bytes(content)
+names = os.listdir(MNT / "a.h5")
+assert [name for name in names if name.startswith(("bad", "named"))] == ["bad.json"], names
+assert raw("a.h5/good") == raw("a.h5/inner/good") == raw("a.h5/link") == data.tobytes()
+assert facts("a.h5/bad")["error"]
+EOF
+}
+
+@test "a filter with useless values fails at open, unless it was never applied" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+data = volume(shape=(6, 50))
+with h5py.File(SRC / "a.h5", "w") as file:
+    # libhdf5 gives only the first of the two its values, and so always skips the second.
+    create(file, "twice", h5py.h5t.STD_U16LE, data.shape, (2, 50),
+           lambda p: (p.set_shuffle(), p.set_shuffle(), p.set_deflate(1)))[...] = data
+    applied = create(file, "applied", h5py.h5t.STD_U16LE, data.shape, (2, 50),
+                     lambda p: (p.set_shuffle(), p.set_shuffle()))
+    applied.id.write_direct_chunk((2, 0), bytes(200))
+assert raw("a.h5/twice") == data.tobytes()
+assert "element size is missing" in refusal("a.h5/applied")
+EOF
+}
+
 @test "an unfiltered chunk need not fit the cache, and a sparse dataset costs nothing" {
     mount_pzfs -o cache_size=4M "$SRC"
     with_hdf5_files <<'EOF'

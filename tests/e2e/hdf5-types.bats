@@ -76,6 +76,30 @@ assert facts("a.h5/twelve-flat")["stored_type"] == {
 EOF
 }
 
+@test "big-endian integers in the low bits of their word lose their padding and keep their sign" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+h5t, every = h5py.h5t, h5py.h5s.ALL
+stored = np.array([0x0FFF, 0xFFFB, 0xA007, 0x0800], ">u2")
+signed = narrow_integer(h5t.STD_I16BE, 12, 0)
+record = h5t.create(h5t.COMPOUND, 4)
+record.insert(b"signed", 0, signed)
+record.insert(b"unsigned", 2, narrow_integer(h5t.STD_U16BE, 12, 0))
+cases = {"number": (signed, 4, [-1, -5, 7, -2048]), "record": (record, 2, [-1, 4091, 7, 2048]),
+         "array": (h5t.array_create(signed, (2,)), 2, [-1, -5, 7, -2048])}
+with h5py.File(SRC / "a.h5", "w") as file:
+    for name, (kind, count, _) in cases.items():
+        for layout in h5py.h5d.COMPACT, h5py.h5d.CONTIGUOUS:
+            dataset = create(file, f"{name}-{layout}", kind, (count,), None, lambda p: p.set_layout(layout))
+            dataset.id.write(every, every, stored, kind)
+    names = list(file)
+    create(file, "unwritten", signed, (2,), None, lambda p: p.set_fill_value(np.array(-7, "i4")))
+for name in names:
+    assert list(np.frombuffer(raw(f"a.h5/{name}"), "<i2")) == cases[name[:-2]][2], name
+assert list(np.frombuffer(raw("a.h5/unwritten"), "<i2")) == [-7, -7]
+EOF
+}
+
 @test "bitfields, opaque bytes, long doubles, arrays, scalars and empty datasets" {
     mount_pzfs "$SRC"
     with_hdf5_files <<'EOF'

@@ -63,7 +63,7 @@ static size_t decode(unsigned flags, size_t value_count, const unsigned values[]
     case 'm': /* meddle */
         return can_meddle((const char *)chunk) ? 0 : bytes;
     case 'g': /* greedy */
-        return can_have((size_t)2 << 30) ? 0 : bytes;
+        return can_have((size_t)5 << 30) ? 0 : bytes;
     default:
         return bytes;
     }

@@ -130,11 +130,41 @@ static void every_float16_widens_exactly(void **state)
     }
 }
 
+static double half_value(int bits)
+{
+    int exponent = bits >> 10, fraction = bits & 1023;
+    return exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+}
+
+static void float16_is_the_nearest_and_ties_go_to_even(void **state)
+{
+    enum { LARGEST = 0x7BFF, STEPS = 4, SIGN = 0x8000 };
+    static float values[LARGEST * STEPS];
+    static uint16_t actual[LARGEST * STEPS];
+    (void)state;
+    for (int i = 0; i < LARGEST * STEPS; i++) {
+        double low = half_value(i / STEPS), gap = half_value(i / STEPS + 1) - low;
+        values[i] = (float)-(low + gap * (i % STEPS) / STEPS);
+    }
+    convert(&(struct pz_conversion){{PZ_FLOAT, 4}, {PZ_FLOAT, 2}, false}, values, PZ_COUNT(values),
+            actual);
+    for (int i = 0; i < LARGEST * STEPS; i++)
+        assert_int_equal(actual[i], SIGN | (i + 1 + i / STEPS % 2) / STEPS);
+
+    /* As h5py gives them with HDF5 1.14.6. */
+    const double ends[] = {65504, 65505, -1e9, INFINITY, NAN, 1e-9};
+    const uint16_t expected[] = {LARGEST, 0x7C00, 0xFC00, 0x7C00, 0x7E00, 0};
+    convert(&(struct pz_conversion){{PZ_FLOAT, 8}, {PZ_FLOAT, 2}, false}, ends, PZ_COUNT(ends),
+            actual);
+    assert_memory_equal(actual, expected, sizeof expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_pairs_match_libhdf5),
         cmocka_unit_test(every_float16_widens_exactly),
+        cmocka_unit_test(float16_is_the_nearest_and_ties_go_to_even),
     };
     struct pz_error err;
     CHECK(pz_cache_new(64 * PZ_MIB, 1, &cache, &err) == PZ_OK, "%s", err.text);

@@ -7,8 +7,8 @@
 #include "sources/hdf5/wire.h"
 #include "sources/hdf5/worker/dataset.h"
 
-enum pz_status pz_answer_list(hid_t file, const char *path, struct pz_wire_writer *body,
-                              struct pz_error *err);
+enum pz_status pz_answer_list(hid_t file, const char *path, bool names_only,
+                              struct pz_wire_writer *body, struct pz_error *err);
 enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
                                  struct pz_error *err);
 enum pz_status pz_answer_describe(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,

@@ -132,6 +132,22 @@ void pz_h5_reclaim(hid_t type, hid_t space, void *values)
 
 #endif
 
+H5I_type_t pz_h5_member_kind(hid_t group, const char *name)
+{
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info;
+    herr_t result = H5Oget_info_by_name3(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT);
+#else
+    H5O_info_t info;
+    herr_t result = H5Oget_info_by_name2(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT);
+#endif
+    if (result < 0)
+        return H5I_BADID;
+    return info.type == H5O_TYPE_GROUP            ? H5I_GROUP
+           : info.type == H5O_TYPE_NAMED_DATATYPE ? H5I_DATATYPE
+                                                  : H5I_DATASET;
+}
+
 herr_t pz_h5_read_chunk(hid_t dataset, const hsize_t *corner, uint32_t *skipped, void *out)
 {
 #if H5_VERSION_GE(2, 0, 0)

@@ -37,6 +37,9 @@ uint64_t pz_h5_link_address(const pz_h5_link *link);
 hid_t pz_h5_open_link(hid_t group, const pz_h5_link *link);
 enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_error *err);
 
+/* From the member's header, with none of its messages decoded. H5I_BADID on failure. */
+H5I_type_t pz_h5_member_kind(hid_t group, const char *name);
+
 herr_t pz_h5_read_chunk(hid_t dataset, const hsize_t *corner, uint32_t *skipped, void *out);
 void pz_h5_reclaim(hid_t type, hid_t space, void *values);
 

@@ -6,6 +6,7 @@
 
 struct listing {
     struct pz_wire_writer *body;
+    bool names_only;
     uint64_t count;
     enum pz_status status;
     struct pz_error *err;
@@ -45,18 +46,20 @@ static enum pz_status put_object(struct listing *listing, hid_t group, const cha
     struct pz_h5_dataset dataset;
     enum pz_status status = PZ_OK;
     bool has_array = false, indirect = false;
-    hid_t object = pz_h5_open_link(group, link);
-    H5I_type_t kind = object < 0 ? H5I_BADID : H5Iget_type(object);
-    if (kind == H5I_DATASET) {
+    hid_t object = listing->names_only ? H5I_INVALID_HID : pz_h5_open_link(group, link);
+    H5I_type_t kind = listing->names_only ? pz_h5_member_kind(group, name)
+                      : object < 0        ? H5I_BADID
+                                          : H5Iget_type(object);
+    if (kind == H5I_BADID) {
+        status = pz_h5_fail(listing->err, "cannot open a member");
+    } else if (object >= 0 && kind == H5I_DATASET) {
         status = pz_h5_dataset_load(object, true, &dataset, listing->err);
         has_array = status == PZ_OK && dataset.has_array;
         indirect = has_array && dataset.creation >= 0 &&
                    (dataset.layout == H5D_VIRTUAL || H5Pget_external_count(dataset.creation) > 0);
         pz_h5_dataset_close(&dataset);
-    } else if (object < 0) {
-        status = pz_h5_fail(listing->err, "cannot open a member");
     } else {
-        H5Oclose(object);
+        pz_h5_close(object);
     }
     if (status != PZ_OK && !pz_status_is_lasting(status))
         return status;
@@ -97,8 +100,8 @@ static herr_t visit(hid_t group, const char *name, const pz_h5_link *link, void 
     return listing->status == PZ_OK ? 0 : -1;
 }
 
-enum pz_status pz_answer_list(hid_t file, const char *path, struct pz_wire_writer *body,
-                              struct pz_error *err)
+enum pz_status pz_answer_list(hid_t file, const char *path, bool names_only,
+                              struct pz_wire_writer *body, struct pz_error *err)
 {
     PZ_H5_SCOPED hid_t group = H5Gopen2(file, path, H5P_DEFAULT);
     if (group < 0)
@@ -111,7 +114,7 @@ enum pz_status pz_answer_list(hid_t file, const char *path, struct pz_wire_write
     PZ_TRY(pz_wire_check(body, err));
 
     /* Any order but the stored one makes libhdf5 collect and sort all the links first. */
-    struct listing listing = {.body = body, .err = err};
+    struct listing listing = {.body = body, .names_only = names_only, .err = err};
     if (pz_h5_iterate_links(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, &listing) < 0)
         return listing.status != PZ_OK ? listing.status : pz_h5_fail(err, "cannot list the group");
     pz_store_le64(body->bytes + count_at, listing.count);

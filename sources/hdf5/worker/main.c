@@ -60,7 +60,7 @@ static enum pz_status answer(const struct pz_request *request, hid_t file, const
                              struct pz_wire_writer *body, struct pz_error *err)
 {
     if (request->operation == PZ_ASK_LIST)
-        return pz_answer_list(file, path, body, err);
+        return pz_answer_list(file, path, request->names_only, body, err);
     const struct pz_h5_dataset *dataset;
     PZ_TRY(pz_handles_dataset(file, path, &dataset, err));
     switch (request->operation) {
@@ -117,7 +117,7 @@ static bool start(char **argv)
     unsetenv("HDF5_DRIVER");
     unsetenv("HDF5_VOL_CONNECTOR");
     return pz_shared_attach() && pz_sandbox_enter(strtoull(argv[2], NULL, 10)) && H5open() >= 0 &&
-           H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && pz_handles_init() &&
+           H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && pz_handles_init() && pz_types_init() &&
            pz_plugins_init(argv[3], argv + 4);
 }
 

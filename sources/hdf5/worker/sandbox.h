@@ -8,7 +8,7 @@
 #include "base/arith.h"
 
 /* A worker may allocate this much, and so many times the chunk that it is decoding. */
-#define PZ_WORKER_MEMORY PZ_GIB
+#define PZ_WORKER_MEMORY (4 * PZ_GIB)
 enum { PZ_WORKER_MEMORY_CHUNKS = 16 };
 
 /*

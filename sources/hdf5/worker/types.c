@@ -286,6 +286,48 @@ static struct pz_narrow narrow_of(hid_t type)
                               H5Tget_order(type) == H5T_ORDER_BE};
 }
 
+static bool is_narrow_swap(hid_t from, hid_t to)
+{
+    size_t size = H5Tget_size(from), bits = H5Tget_precision(from);
+    return size <= 8 && bits > 0 && bits < 8 * size && H5Tget_offset(from) == 0 &&
+           H5Tget_order(from) == H5T_ORDER_BE && H5Tget_order(to) == H5T_ORDER_LE &&
+           H5Tget_size(to) == size && H5Tget_precision(to) == 8 * size;
+}
+
+/* An H5T_conv_t, which works in place. */
+static herr_t widen_swapped(hid_t from, hid_t to, H5T_cdata_t *state, size_t count, size_t stride,
+                            size_t background_stride, void *elements, void *background,
+                            hid_t transfer)
+{
+    (void)background_stride, (void)background, (void)transfer;
+    if (state->command == H5T_CONV_INIT)
+        return is_narrow_swap(from, to) ? 0 : -1;
+    if (state->command != H5T_CONV_CONV)
+        return 0;
+    size_t size = H5Tget_size(from);
+    struct pz_narrow narrow = {.bits = (unsigned)H5Tget_precision(from),
+                               .is_signed = H5Tget_class(from) == H5T_INTEGER &&
+                                            H5Tget_sign(from) == H5T_SGN_2,
+                               .big_endian = true};
+    for (uint8_t *at = elements; count-- > 0; at += stride ? stride : size) {
+        uint8_t stored[8] = {0}, shown[8];
+        memcpy(stored + sizeof stored - size, at, size);
+        pz_narrow_widen(&narrow, sizeof stored, stored, 1, shown);
+        memcpy(at, shown, size);
+    }
+    return 0;
+}
+
+/*
+ * Between big- and little-endian numbers of one size and no offset, libhdf5 only swaps the bytes,
+ * whatever their precision. The sign would stay unextended, and the padding would become digits.
+ */
+bool pz_types_init(void)
+{
+    return H5Tregister(H5T_PERS_SOFT, "widen", H5T_STD_I16BE, H5T_STD_I16LE, widen_swapped) >= 0 &&
+           H5Tregister(H5T_PERS_SOFT, "widen", H5T_STD_B16BE, H5T_STD_B16LE, widen_swapped) >= 0;
+}
+
 enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error *err)
 {
     *out = (struct pz_element){.stored_bytes = H5Tget_size(type), .converted = H5I_INVALID_HID};

@@ -16,6 +16,9 @@ struct pz_element {
     struct pz_narrow narrow; /* if it has bits, the daemon can make that conversion itself */
 };
 
+/* Must come before any conversion. */
+bool pz_types_init(void);
+
 /* PZ_UNSUPPORTED for a type with no raw form. After a failure there is nothing to close. */
 enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error *err);
 
