@@ -11,6 +11,7 @@
 struct pz_version {
     uint64_t device, inode, size;
     int64_t modified_ns, changed_ns; /* ctime too, since writers can put mtime back */
+    uint64_t place; /* a hash of its real path, where that is known: a folder above it can move */
 };
 
 static inline int64_t pz_timespec_ns(struct timespec time)
@@ -20,8 +21,12 @@ static inline int64_t pz_timespec_ns(struct timespec time)
 
 static inline struct pz_version pz_version_of(const struct stat *st)
 {
-    return (struct pz_version){st->st_dev, st->st_ino, (uint64_t)st->st_size,
-                               pz_timespec_ns(st->st_mtim), pz_timespec_ns(st->st_ctim)};
+    return (struct pz_version){st->st_dev,
+                               st->st_ino,
+                               (uint64_t)st->st_size,
+                               pz_timespec_ns(st->st_mtim),
+                               pz_timespec_ns(st->st_ctim),
+                               0};
 }
 
 static inline bool pz_version_equal(const struct pz_version *a, const struct pz_version *b)

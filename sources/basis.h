@@ -12,7 +12,7 @@
 struct pz_basis {
     struct pz_basis_item *items;
     size_t count, capacity;
-    bool unsure; /* a failure that may pass had a part in the result, so it must not be kept */
+    bool unsure; /* a passing failure or change had a part in the result, so it must not be kept */
 };
 
 struct pz_basis_item {

@@ -255,7 +255,9 @@ static enum pz_status make_dataset(void *arg, struct pz_made *out, struct pz_err
     pz_basis_add(&opened->basis, request->file->path, &request->file->version);
     dataset->stamp = pz_basis_seal(&opened->basis);
     /* It keeps a volume alive for each file that it rests on. */
-    *out = (struct pz_made){&dataset->ref, &opened->basis, (1 + opened->basis.count) * 2560};
+    size_t bytes =
+        pz_max((1 + opened->basis.count) * 2560, opened->volume ? opened->volume->table_bytes : 0);
+    *out = (struct pz_made){&dataset->ref, &opened->basis, bytes};
     return PZ_OK;
 }
 

@@ -22,6 +22,7 @@ struct pooled_file {
     struct pz_file file;
     atomic_uint_fast64_t mark_at; /* 0 unless it may grow */
     atomic_uchar mark_bits;
+    atomic_int_fast64_t born_ns; /* 0 until it has been opened, or if the filesystem cannot say */
     atomic_bool lacks_nowait, was_quick;
     /* Under the pool's lock */
     int fd;
@@ -135,6 +136,22 @@ static int open_making_room(const char *path, int flags)
     return fd;
 }
 
+/*
+ * A new file often gets the inode number of the one that it replaces. Its version gives it away,
+ * unless the old one was allowed to grow.
+ */
+static bool is_reborn(struct pooled_file *self, int fd)
+{
+    struct statx st;
+    int_fast64_t known = 0;
+
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &st) != 0 ||
+        !(st.stx_mask & STATX_BTIME))
+        return false;
+    int64_t born_ns = pz_timespec_ns((struct timespec){st.stx_btime.tv_sec, st.stx_btime.tv_nsec});
+    return !atomic_compare_exchange_strong(&self->born_ns, &known, born_ns) && known != born_ns;
+}
+
 /* The path may lead elsewhere by now, even to a device, so look at it before really opening it. */
 static enum pz_status open_same(const struct pz_file *file, int *fd, struct pz_error *err)
 {
@@ -147,7 +164,7 @@ static enum pz_status open_same(const struct pz_file *file, int *fd, struct pz_e
     if (place < 0 || fstat(place, &st) != 0) {
         status = pz_fail_errno(err, errno, "cannot open");
     } else if (!S_ISREG(st.st_mode) || st.st_dev != file->version.device ||
-               st.st_ino != file->version.inode) {
+               st.st_ino != file->version.inode || is_reborn(pooled(file), place)) {
         status = fail_changed(err);
     } else {
         char again[32];
@@ -223,6 +240,7 @@ static enum pz_status check(const struct pooled_file *self, int fd, struct pz_er
     if (fstat(fd, &st) != 0)
         return pz_fail_errno(err, errno, "cannot read");
     struct pz_version now = pz_version_of(&st);
+    now.place = self->file.version.place;
     if (pz_version_equal(&now, &self->file.version) ||
         (now.size >= self->file.version.size && is_marked(self, fd)))
         return PZ_OK;

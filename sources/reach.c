@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/table.h"
 #include "sources/growing.h"
 #include "sources/paths.h"
 #include "sources/recognise.h"
@@ -111,10 +112,18 @@ enum pz_status pz_reach_stat(const struct pz_reach *reach, const char *path, str
     return real_path && !(*real_path = strdup(real)) ? pz_fail_memory(err) : PZ_OK;
 }
 
+static struct pz_version version_at(const char *real, const struct stat *st)
+{
+    struct pz_version version = pz_growing_version(st);
+
+    version.place = pz_hash_text(0, real);
+    return version;
+}
+
 static enum pz_status make_file(const struct pz_reach *reach, const char *path, const char *real,
                                 const struct stat *st, struct pz_file **out, struct pz_error *err)
 {
-    struct pz_version version = pz_growing_version(st);
+    struct pz_version version = version_at(real, st);
 
     if (!S_ISREG(st->st_mode))
         return pz_fail(err, PZ_UNSUPPORTED, "%s: not a regular file", label_of(reach, path));
@@ -186,7 +195,7 @@ static enum pz_status try_path(const struct pz_reach *reach, const struct pz_fil
     struct stat st;
     struct pz_file *file = NULL;
     enum pz_status status = resolve(reach, path, real, &st, err);
-    struct pz_version version = status == PZ_OK ? pz_growing_version(&st) : (struct pz_version){0};
+    struct pz_version version = status == PZ_OK ? version_at(real, &st) : (struct pz_version){0};
 
     pz_basis_add(basis, path, &version);
     PZ_TRY(status);
@@ -242,7 +251,7 @@ bool pz_reach_confirms(const struct pz_reach *reach, const struct pz_basis *basi
         int error = pz_path_resolve(basis->items[i].path, reach->mountpoint, real, &st);
         if (error && !pz_status_rests_on_files(pz_status_of_errno(error)))
             return false;
-        struct pz_version now = error ? (struct pz_version){0} : pz_growing_version(&st);
+        struct pz_version now = error ? (struct pz_version){0} : version_at(real, &st);
         if (!pz_version_equal(&now, &basis->items[i].version))
             return false;
     }

@@ -8,6 +8,9 @@
 /* Tiles are compared this often at most, besides a few times each, to learn whether any overlap. */
 enum { COMPARISONS_MAX = 1 << 22, COMPARISONS_PER_TILE = 16 };
 
+/* Rough sizes, for the volume's `table_bytes`. */
+enum { TILE_AXIS_BYTES = 112, SOURCE_BYTES = 2048 };
+
 struct pz_mosaic {
     struct pz_volume volume;
     struct pz_tile **tiles;
@@ -153,8 +156,12 @@ enum pz_status pz_mosaic_add(struct pz_mosaic *mosaic, const struct pz_stripe *t
     }
     struct pz_tile *tile = NULL;
     PZ_TRY(pz_tile_new(&mosaic->volume.array, to, source, from, &tile, err));
-    if (tile)
-        mosaic->tiles[mosaic->count++] = tile;
+    if (!tile)
+        return PZ_OK;
+    bool is_new = !mosaic->count || pz_tile_source(mosaic->tiles[mosaic->count - 1]) != source;
+    mosaic->volume.table_bytes +=
+        (mosaic->volume.array.rank + 1) * TILE_AXIS_BYTES + is_new * SOURCE_BYTES;
+    mosaic->tiles[mosaic->count++] = tile;
     return PZ_OK;
 }
 

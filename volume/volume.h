@@ -36,7 +36,8 @@ struct pz_volume {
     /* The extent of a typical chunk along each axis (at least 1), and its memory. For planning. */
     uint64_t grain[PZ_RANK_MAX];
     uint64_t grain_bytes;
-    uint64_t overdraw; /* at most this many hidden elements are visited along with any one */
+    uint64_t overdraw;    /* at most this many hidden elements are visited along with any one */
+    uint64_t table_bytes; /* about the memory of a mosaic's tiles and of what they hold */
     /* Hands every element of `box`, which lies inside the volume, to the gather (gather.h). */
     enum pz_status (*visit)(struct pz_volume *volume, const struct pz_box *box,
                             struct pz_gather *gather, struct pz_error *err);

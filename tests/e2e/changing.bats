@@ -2,6 +2,14 @@
 # Sources that change under a mount.
 load helpers
 
+# pzfs closes a source that has been idle for a moment, and opens it again by name.
+holds_nothing_under() {
+    local pid
+    for pid in $(mount_pids); do
+        [[ ! $(find "/proc/$pid/fd" -lname "$1/*") ]] || return
+    done
+}
+
 @test "a file that is being read holds no lock, and a writer can open it" {
     write_sample scan.h5
     mount_pzfs "$SRC"
@@ -85,6 +93,57 @@ replace(SRC / "3.h5", volume(3))
 soon(lambda: holds("master.h5/present.raw", volume(4))() and holds("master.h5/late.raw", volume(3))()
      and holds("master.h5/data_stack.raw", np.concatenate([volume(4), volume(2), volume(3)]))())
 EOF
+}
+
+@test "a link in SOURCE may follow its folder to a new place" {
+    mount_pzfs -o direct_io "$SRC"
+    with_scenes <<'EOF'
+old, new = SRC.parent / "incoming", SRC.parent / "archive"
+old.mkdir()
+write(old / "scan.h5", volume())
+(SRC / "run").symlink_to(old)
+with h5py.File(SRC / "master.h5", "w") as file:
+    add_virtual(file, "data", "run/scan.h5")
+for path in ("run/scan.h5/data.raw", "master.h5/data.raw"):
+    open(MNT / path, "rb").close()
+old.rename(new)
+(SRC / "run").unlink()
+(SRC / "run").symlink_to(new)
+EOF
+    eventually 10 holds_nothing_under "$BATS_TEST_TMPDIR/archive"
+    with_scenes <<'EOF'
+assert holds("run/scan.h5/data.raw", volume())() and holds("master.h5/data.raw", volume())()
+EOF
+}
+
+@test "a new SWMR file that inherits the name and inode of another is not its growth" {
+    mount_pzfs -o direct_io "$SRC"
+    with_scenes <<'EOF'
+files = [h5py.File(SRC / name, "w", libver="latest") for name in ("live.h5", "next")]
+for seed, file in enumerate(files):
+    file.create_dataset("data", data=volume(seed), chunks=(1, *SHAPE[1:]))
+    file.swmr_mode = True
+    file.flush()
+os._exit(0)
+EOF
+    [[ $(stat -c %W "$SRC/live.h5") != 0 ]] || skip "this filesystem keeps no birth times"
+    exec {handle}<"$MNT/live.h5/data.raw"
+    timeout 10 head -c 1 <&"$handle" >/dev/null
+    eventually 10 holds_nothing_under "$SRC"
+    with_scenes "$handle" <<'EOF'
+import sys
+inode = (SRC / "live.h5").stat().st_ino
+(SRC / "live.h5").unlink()
+for heir in (SRC / str(number) for number in range(500)):
+    heir.touch()
+    if heir.stat().st_ino == inode:
+        break
+heir.write_bytes((SRC / "next").read_bytes())
+heir.rename(SRC / "live.h5")
+with fails(errno.ESTALE):
+    os.pread(int(sys.argv[1]), 100, volume().nbytes - 100)
+EOF
+    exec {handle}<&-
 }
 
 @test "an open handle or mapping keeps the old bytes or goes stale, while others read the new" {
