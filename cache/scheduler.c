@@ -37,11 +37,17 @@ static struct pz_entry *first_queued(struct pz_cache *cache)
     if (!demanded && cache->loads_in_flight >= cache->threads + SPARE_THREADS * 3 / 4)
         return NULL;
 
-    /* Loads that only wait must not crowd chunks out of a small cache. */
+    /*
+     * Loads that only wait must not crowd chunks out of a small cache. Even a reader is held back
+     * if it wants a part, whose load takes a whole chunk at a time when memory is already short.
+     */
     struct pz_entry *entry = PZ_CONTAINER(queue->next, struct pz_entry, link);
-    uint64_t scratch = cache->scratch_promised + entry->want.loader->scratch_bytes;
-    bool crowding = cache->loads_in_flight >= cache->threads && scratch > cache->budget / 8;
-    return !demanded && (crowding || pz_offload_claims(cache, entry)) ? NULL : entry;
+    uint64_t scratch = pz_max(cache->scratch_taken, cache->scratch_promised);
+    bool crowding = cache->loads_in_flight >= cache->threads &&
+                    scratch + entry->want.loader->scratch_bytes > cache->budget / 8;
+    if (demanded)
+        return crowding && entry->want.part ? NULL : entry;
+    return crowding || pz_offload_claims(cache, entry) ? NULL : entry;
 }
 
 void pz_scheduler_wake(struct pz_cache *cache)

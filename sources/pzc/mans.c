@@ -232,29 +232,42 @@ static void return_tiles(struct pz_mans_stream *stream, const struct pz_mans_til
         pz_cache_put(source_of(stream)->payload.cache, tiles->held[i]);
 }
 
-/* One pass through a file must not fill the cache with signals that it has finished with. */
-static void forget_group(struct source *source, const struct pz_mans_tiles *tiles)
+static void forget_group(struct source *source, const struct pz_want *loading, uint64_t behind)
 {
+    if (loading->index < behind)
+        return;
     struct pz_cache *cache = source->payload.cache;
-    struct pz_want want = want_directory(source, tiles);
+    struct pz_want passed = *loading;
+    passed.index -= behind;
+    struct pz_mans_tiles tiles = group_wanted(source, &passed);
+    struct pz_want want = want_directory(source, &tiles);
     struct pz_entry *directory = pz_cache_find(cache, &want, false);
     if (!directory)
         return;
-    struct pz_want lanes = want_lanes(source, tiles, directory);
+    struct pz_want lanes = want_lanes(source, &tiles, directory);
     pz_cache_put(cache, directory);
     pz_cache_forget(cache, &lanes);
     pz_cache_forget(cache, &want);
+}
+
+/*
+ * A pass must not fill the cache with signals that it has finished with. One that takes only some
+ * rows of each plane, as sinograms do, has been through the same rows of the earlier bands.
+ */
+static void forget_passed(struct source *source, const struct pz_want *loading)
+{
+    uint64_t band_tiles = pz_mans_band_tiles(&source->stream.layout.geometry);
+    uint64_t same_rows = pz_round_up(source->groups_behind * source->group_tiles, band_tiles);
+    forget_group(source, loading, source->groups_behind);
+    forget_group(source, loading, same_rows / source->group_tiles);
+    forget_group(source, loading, pz_div_up(same_rows, source->group_tiles));
 }
 
 static enum pz_status load_lanes(struct source *source, const struct pz_load *load,
                                  struct pz_error *err)
 {
     struct pz_mans_tiles tiles = group_wanted(source, &load->want);
-    if (load->want.index >= source->groups_behind) {
-        struct pz_mans_tiles passed = group_of(source, load->want.index - source->groups_behind,
-                                               tiles.first_layer, tiles.layers);
-        forget_group(source, &passed);
-    }
+    forget_passed(source, &load->want);
     struct pz_want want = want_directory(source, &tiles);
     struct pz_entry *entry;
     PZ_TRY(pz_cache_need(load->cache, &want, &entry, err));

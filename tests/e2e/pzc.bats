@@ -45,9 +45,31 @@ for folder in sys.argv[2:]:
         assert os.pread(fd, length, offset) == raw[offset:offset + length], (folder, offset)
     with open(f"{folder}/data@:,100,:.raw", "rb") as view:
         assert view.read() == array[:, 100].tobytes(), folder
-# Read across the slices, the pieces do not fit, and are kept only in part.
-with open(os.environ["MNT"] + "/lc-delta.pzc/data@axes=1,0,2.raw", "rb") as view:
-    assert view.read() == array.transpose(1, 0, 2).tobytes()
+EOF
+}
+
+@test "sinograms of a delta file larger than the cache take a few passes, for several readers" {
+    make_volume a 64,256,512 --codec lc --delta
+    mount_pzfs -o direct_io,cache_size=8M,threads=4 "$SRC"
+    in_python "$RAW" "$MNT" <<'EOF'
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+import numpy as np
+sinograms = np.fromfile(sys.argv[1], np.uint16).reshape(64, 256, 512).transpose(1, 0, 2)
+mount = Path(sys.argv[2])
+
+def read_from(first, count=8):
+    with open(mount / "a.pzc/data@axes=1,0,2.raw", "rb") as view:
+        view.seek(first * sinograms[0].nbytes)
+        for sinogram in sinograms[first:first + count]:
+            assert view.read(sinogram.nbytes) == sinogram.tobytes()
+
+read_from(0, 256)
+assert json.loads((mount / ".pzfs/stats").read_text())["bytes_decoded"] <= 32 * sinograms.nbytes
+with ThreadPoolExecutor(3) as pool:
+    list(pool.map(read_from, [0, 100, 200]))
 EOF
 }
 
