@@ -43,6 +43,19 @@ static int follow(struct walk *walk, int folder, size_t parent_length)
     return ++walk->links > LINKS_MAX ? ELOOP : redirect(walk, parent_length, target);
 }
 
+/* A mount also appears wherever a folder above it is bound. This look asks no filesystem. */
+static bool is_alias(int folder, const char *name, const char *forbidden)
+{
+    const int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
+    struct statx here, there;
+
+    return strcmp(name, strrchr(forbidden, '/') + 1) == 0 &&
+           statx(folder, name, flags, STATX_INO, &here) == 0 &&
+           statx(AT_FDCWD, forbidden, flags, STATX_INO, &there) == 0 &&
+           here.stx_ino == there.stx_ino && here.stx_dev_major == there.stx_dev_major &&
+           here.stx_dev_minor == there.stx_dev_minor;
+}
+
 /* Takes one component. `folder` moves into it, or `st` is filled if it is the last. */
 static int step(struct walk *walk, int *folder, const char *forbidden, struct stat *st)
 {
@@ -62,7 +75,7 @@ static int step(struct walk *walk, int *folder, const char *forbidden, struct st
     name = walk->real + walk->real_length;
     walk->real_length += length;
     /* Looking at it would ask this very process, which may be holding the kernel's lock. */
-    if (forbidden && strcmp(walk->real, forbidden) == 0)
+    if (forbidden && (strcmp(walk->real, forbidden) == 0 || is_alias(*folder, name, forbidden)))
         return ENOENT;
 
     if (*walk->rest == '\0') {

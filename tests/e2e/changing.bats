@@ -68,6 +68,8 @@ with h5py.File(SRC / "rewritten.h5", "r+") as file:
     file["data"][...] = volume(3)
 os.utime(SRC / "rewritten.h5", ns=(before.st_atime_ns, before.st_mtime_ns))
 
+# An open looks afresh by itself, but a stat is answered from the kernel's cache.
+soon(lambda: (MNT / "grows.h5/data.raw").stat().st_size == volume().nbytes)
 soon(lambda: holds("grows.h5/data.raw", volume())() and holds("replaced.h5/data.raw", volume(2))()
      and holds("rewritten.h5/data.raw", volume(3))()
      and json.loads((MNT / "grows.h5/data.json").read_bytes())["shape"] == list(SHAPE))

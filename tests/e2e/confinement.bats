@@ -66,7 +66,7 @@ assert_refused() {
     assert_refused absolute
     assert_refused upwards
     assert_refused pointer storage
-    assert_refused through link storage
+    assert_refused through
     jq -e '.error | contains("allow_path")' "$MNT/absolute.h5/virtual.json"
 }
 
@@ -181,4 +181,19 @@ EOF
     same_bytes "$MNT/secret.h5/data.raw" "$OUTSIDE/secret.bin"
     run -1 timeout 20 stat "$MNT/mnt/secret.h5" "$MNT/shortcut/secret.h5"
     assert_refused loop
+}
+
+@test "nor does one that is inside SOURCE only by way of a bind mount" {
+    require_fuse
+    unshare --mount true || skip "this user cannot make a mount namespace"
+    mkdir "$SRC/inner"
+    cp "$OUTSIDE/secret.h5" "$SRC"
+    run -0 timeout -k 5 30 unshare --mount bash -e 3>&- <<'EOF'
+mount --bind --make-shared "$SRC" "$SRC"
+mount --bind "$SRC" "$MNT"
+"$PZFS" "$SRC" "$MNT/inner"
+trap '"$PZFS" -u "$MNT/inner"' EXIT
+timeout 10 find "$MNT/inner" -maxdepth 3 -name data.raw
+EOF
+    [[ $output == "$MNT/inner/secret.h5/data.raw" ]]
 }

@@ -20,6 +20,29 @@ text = json.dumps(m).encode()
 EOF
 }
 
+@test "each kind of refusal has its errno" {
+    head -c -10 "$DATA/lc/mixed.pzc" >"$SRC/short.pzc"
+    echo nonsense >"$SRC/broken.h5"
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+write(SRC.parent / "outside.h5", volume())
+with h5py.File(SRC / "scan.h5", "w") as file:
+    add_virtual(file, "missing", "absent.h5")
+    add_virtual(file, "outside", "../outside.h5")
+    file["dangling"] = h5py.SoftLink("/nowhere")
+    file["line"] = np.arange(5)
+    file.create_dataset("unknown", (4,), "u1", compression=40000, allow_unknown_filter=True)
+for number, paths in {
+    errno.EIO: ("short.pzc/data.raw", "scan.h5/missing.raw", "scan.h5/unknown.raw"),
+    errno.EACCES: ("scan.h5/outside.raw",),
+    errno.ENOENT: ("broken.h5/data.raw", "scan.h5/dangling", "scan.h5/line.tif", "scan.h5/line@5.raw"),
+}.items():
+    for path in paths:
+        with fails(number):
+            open(MNT / path, "rb")
+EOF
+}
+
 @test "rank: 32 axes read, and 33 are refused" {
     write_pzc 32.pzc 'm["shape"] = [1] * 31 + [17]'
     write_pzc 33.pzc 'm["shape"] = [1] * 32 + [17]'
