@@ -223,8 +223,8 @@ static uint16_t double_to_half(double x)
 
 static void convert_to_half(const void *how, const uint8_t *in, uint8_t *out, size_t count)
 {
-    const struct pz_conversion widen = {
-        ((const struct pz_conversion *)how)->from, {PZ_FLOAT, 8}, false};
+    const struct pz_conversion widen = {.from = ((const struct pz_conversion *)how)->from,
+                                        .to = {PZ_FLOAT, 8}};
     double wide[512];
     for (size_t done = 0; done < count; done += PZ_COUNT(wide)) {
         size_t length = pz_min(count - done, PZ_COUNT(wide));
@@ -310,9 +310,9 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
         (to_half && how.foreign && how.from.size > 1) ||
         (how.to.kind == PZ_BOOL && how.from.kind == PZ_FLOAT)) {
         char from[PZ_DTYPE_NAME_MAX], to[PZ_DTYPE_NAME_MAX];
-        return pz_fail(err, PZ_UNSUPPORTED, "pzfs does not convert %s%s to %s",
-                       how.foreign ? "big-endian " : "", pz_dtype_name(how.from, from),
-                       pz_dtype_name(how.to, to));
+        return pz_fail(err, PZ_UNSUPPORTED, "pzfs does not convert %s to %s%s",
+                       pz_dtype_name(how.from, from), pz_dtype_name(how.to, to),
+                       to_half && how.foreign ? " if either is big-endian" : "");
     }
     if (how.from.kind == PZ_BOOL)
         how.from.kind = PZ_INT;
@@ -320,7 +320,7 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
         how.to.kind = PZ_INT;
     if (pz_dtype_equal(how.from, (struct pz_dtype){PZ_FLOAT, 2}))
         how.foreign = true;
-    if (how.foreign && how.from.size == how.to.size && how.from.kind != PZ_FLOAT &&
+    if (how.swapped && how.from.size == how.to.size && how.from.kind != PZ_FLOAT &&
         how.to.kind != PZ_FLOAT)
         how.from = how.to;
 

@@ -7,20 +7,22 @@
 /*
  * Integers are clamped, and floats are cut toward zero. libhdf5 converts native floats with C
  * casts and others (big-endian, or float16) bit by bit. The two differ for NaN, for the first
- * value that is too large, and in how they round a tie. A big-endian integer keeps its bits if only
- * its signedness changes. A bool counts as an int8, and float16 is reached by a cast, as in 1.14.6.
+ * value that is too large, and in how they round a tie. An integer keeps its bits if only
+ * its signedness and its byte order change. A bool counts as an int8, and float16 is reached by a
+ * cast, as in 1.14.6.
  */
 struct pz_conversion {
     struct pz_dtype from, to;
-    bool foreign; /* the source is stored big-endian */
+    bool foreign; /* one of them, or both, is stored big-endian */
+    bool swapped; /* just one is */
 };
 
 /* Whether every value of `from` is a value of `to`. */
 bool pz_conversion_is_exact(const struct pz_conversion *conversion);
 
 /*
- * PZ_UNSUPPORTED unless both are real numbers, and also from a float to bool and from big-endian to
- * float16. It takes a reference.
+ * PZ_UNSUPPORTED unless both are real numbers, and also from a float to bool and for a foreign
+ * rounding to float16. It takes a reference.
  */
 enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversion *conversion,
                               struct pz_volume **out, struct pz_error *err);

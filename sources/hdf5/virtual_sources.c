@@ -74,8 +74,11 @@ static enum pz_status adapt(struct pz_virtual_sources *all, const struct pz_open
     PZ_TRY(pz_missing_inherit(opened, source, err));
 
     uint64_t print = all->spec->type_print;
-    struct pz_conversion how = {source->array.dtype, all->spec->array.dtype,
-                                source->type_print & PZ_PRINT_FOREIGN};
+    bool from_big = source->type_print & PZ_PRINT_FOREIGN;
+    /* h5py reads into the dataset's own byte order, which a single byte does not have. */
+    bool to_big = print & PZ_PRINT_FOREIGN && all->spec->array.dtype.size > 1;
+    struct pz_conversion how = {source->array.dtype, all->spec->array.dtype, from_big || to_big,
+                                from_big != to_big};
     bool same_dtype = pz_dtype_equal(how.from, how.to);
     bool numbers = pz_prints_match(print, 0) && !(source->type_print & PZ_PRINT_NO_NUMBER);
     if (same_dtype && (numbers || pz_prints_match(print, source->type_print))) {

@@ -146,6 +146,7 @@ write("a.h5", "record", data=values.astype([("x", ">i2"), ("y", "<f4")]))
 write("a.h5", "enum", data=np.array([0, 1], h5py.enum_dtype({"A": 0, "B": 1}, "i1")))
 write("a.h5", "real", data=np.array([1.5, 1e6], "f4"))
 write("a.h5", "big", data=np.array([1.5, 1e6], ">f4"))
+write("a.h5", "signed", data=np.array([-3, 3], ">i4"))
 write("a.h5", "mask", data=np.array([1, 200], "u1"))
 write("a.h5", "vectors", shape=(2,), dtype="(3,)u2")
 with h5py.File(f"{SRC}/a.h5", "a") as file:
@@ -154,13 +155,14 @@ for path, source, dtype in (
         ("record", "record", record), ("renamed", "record", [("y", "<i2"), ("x", "<f4")]),
         ("number", "enum", "<i4"), ("enum", "enum", h5py.enum_dtype({"A": 1, "B": 0}, "i1")),
         ("half", "real", "f2"), ("narrow", "real", "i2"), ("flags", "mask", "?"),
-        ("big-half", "big", "f2"), ("real-flags", "real", "?"), ("enum-flags", "enum", "?")):
+        ("big-half", "big", "f2"), ("real-flags", "real", "?"), ("enum-flags", "enum", "?"),
+        ("clamped", "signed", ">u4")):
     whole("v.h5", path, (2,), "a.h5", source, dtype=dtype)
 virtual("v.h5", "vectors", (5,), [
     (space((5,), [(1, 2, 2, 1)]), "a.h5", "vectors", space((2,)))], "(3,)u2")
 whole("v.h5", "again", (2,), ".", "narrow", dtype="f8")
 check("v.h5", "record", values)
-for path in "number", "narrow", "vectors", "half", "flags":
+for path in "number", "narrow", "vectors", "half", "flags", "clamped":
     check("v.h5", path)
 for path in "renamed", "enum", "again", "big-half", "real-flags", "enum-flags":
     check_refused("v.h5", path, "convert")

@@ -67,8 +67,9 @@ static void convert(const struct pz_conversion *how, const void *values, size_t 
     PZ_DROP(source);
 }
 
-static void check_pair(const struct type *from, const struct type *to, bool foreign)
+static void check_pair(const struct type *from, const struct type *to, bool from_big, bool to_big)
 {
+    bool foreign = from_big || to_big;
     static uint64_t values[COUNT], expected[COUNT], actual[COUNT];
     struct rng rng = {7};
 #if H5_VERSION_GE(2, 0, 0) /* It turns a big-endian -0.2 into the lowest integer. */
@@ -77,10 +78,12 @@ static void check_pair(const struct type *from, const struct type *to, bool fore
 #endif
     random_values(&rng, from->dtype, (uint8_t *)values);
     memcpy(expected, values, sizeof values);
-    hid_t stored = foreign ? from->big : from->little;
+    hid_t stored = from_big ? from->big : from->little, read = to_big ? to->big : to->little;
     assert_true(H5Tconvert(from->little, stored, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
-    assert_true(H5Tconvert(stored, to->little, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
-    convert(&(struct pz_conversion){from->dtype, to->dtype, foreign}, values, COUNT, actual);
+    assert_true(H5Tconvert(stored, read, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
+    assert_true(H5Tconvert(read, to->little, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
+    convert(&(struct pz_conversion){from->dtype, to->dtype, foreign, from_big != to_big}, values,
+            COUNT, actual);
     for (size_t i = 0; i < COUNT; i++) {
         unsigned long in = 0, got = 0, want = 0;
         memcpy(&in, (uint8_t *)values + i * from->dtype.size, from->dtype.size);
@@ -88,8 +91,9 @@ static void check_pair(const struct type *from, const struct type *to, bool fore
         memcpy(&want, (uint8_t *)expected + i * to->dtype.size, to->dtype.size);
         char a[PZ_DTYPE_NAME_MAX], b[PZ_DTYPE_NAME_MAX];
         if (got != want)
-            fail_msg("%s%s %lx as %s is %lx, not %lx", foreign ? "big-endian " : "",
-                     pz_dtype_name(from->dtype, a), in, pz_dtype_name(to->dtype, b), want, got);
+            fail_msg("%s%s %lx as %s%s is %lx, not %lx", from_big ? "big-endian " : "",
+                     pz_dtype_name(from->dtype, a), in, to_big ? "big-endian " : "",
+                     pz_dtype_name(to->dtype, b), want, got);
     }
 }
 
@@ -108,8 +112,8 @@ static void all_pairs_match_libhdf5(void **state)
     (void)state;
     for (size_t from = 0; from < PZ_COUNT(types); from++)
         for (size_t to = 0; to < PZ_COUNT(types); to++)
-            for (int foreign = 0; foreign < 2 && from != to; foreign++)
-                check_pair(&types[from], &types[to], foreign);
+            for (int orders = 0; orders < 4 && from != to; orders++)
+                check_pair(&types[from], &types[to], orders & 1, orders & 2);
 }
 
 static void every_float16_widens_exactly(void **state)
@@ -119,7 +123,8 @@ static void every_float16_widens_exactly(void **state)
     (void)state;
     for (size_t i = 0; i < PZ_COUNT(halves); i++)
         halves[i] = (uint16_t)i;
-    convert(&(struct pz_conversion){{PZ_FLOAT, 2}, {PZ_FLOAT, 8}, false}, halves, 1 << 16, actual);
+    convert(&(struct pz_conversion){.from = {PZ_FLOAT, 2}, .to = {PZ_FLOAT, 8}}, halves, 1 << 16,
+            actual);
     for (int i = 0; i < 1 << 16; i++) {
         int exponent = i >> 10 & 31, fraction = i & 1023;
         double size = exponent == 31 ? INFINITY
@@ -146,16 +151,16 @@ static void float16_is_the_nearest_and_ties_go_to_even(void **state)
         double low = half_value(i / STEPS), gap = half_value(i / STEPS + 1) - low;
         values[i] = (float)-(low + gap * (i % STEPS) / STEPS);
     }
-    convert(&(struct pz_conversion){{PZ_FLOAT, 4}, {PZ_FLOAT, 2}, false}, values, PZ_COUNT(values),
-            actual);
+    convert(&(struct pz_conversion){.from = {PZ_FLOAT, 4}, .to = {PZ_FLOAT, 2}}, values,
+            PZ_COUNT(values), actual);
     for (int i = 0; i < LARGEST * STEPS; i++)
         assert_int_equal(actual[i], SIGN | (i + 1 + i / STEPS % 2) / STEPS);
 
     /* As h5py gives them with HDF5 1.14.6. */
     const double ends[] = {65504, 65505, -1e9, INFINITY, NAN, 1e-9};
     const uint16_t expected[] = {LARGEST, 0x7C00, 0xFC00, 0x7C00, 0x7E00, 0};
-    convert(&(struct pz_conversion){{PZ_FLOAT, 8}, {PZ_FLOAT, 2}, false}, ends, PZ_COUNT(ends),
-            actual);
+    convert(&(struct pz_conversion){.from = {PZ_FLOAT, 8}, .to = {PZ_FLOAT, 2}}, ends,
+            PZ_COUNT(ends), actual);
     assert_memory_equal(actual, expected, sizeof expected);
 }
 

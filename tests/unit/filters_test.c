@@ -167,6 +167,44 @@ static void damage_stays_in_bounds_and_checksums_catch_it(void **state)
     for_each_example(SMALL, try_damage);
 }
 
+/* libhdf5 wrote these, for the uint16s from 100 to 115. Spare last bytes are left off. */
+static void streams_of_libhdf5s_own_filters_decode_and_must_be_whole(void **state)
+{
+    struct {
+        struct pz_filter filter;
+        size_t length;
+        uint8_t bytes[32];
+    } cases[] = {
+        {FILTER(PZ_FILTER_SZIP, 169, 8, 16, 16), 13,
+         "\x20\0\0\0\x10\x06\x42\x49\x24\x89\x24\x92\x48"},
+        {FILTER(PZ_FILTER_NBIT, 8, 0, 16, 1, 2, 0, 9, 0), 18,
+         "\x32\x19\x4C\xC6\x73\x41\xA4\xD4\x6B\x36\x1B\x4D\xC6\xF3\x81\xC4\xE4\x73"},
+        {FILTER(PZ_FILTER_SCALEOFFSET, 2, 0, 16, 0, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0),
+         31,
+         "\x05\0\0\0\x08\x64\0\0\0\0\0\0\0"
+         "\0\0\0\0\0\0\0\0\0\x44\x32\x14\xC7\x42\x54\xB6\x35\xCF"},
+    };
+    uint16_t numbers[16];
+    struct written plain = {(uint8_t *)numbers, sizeof numbers};
+    bool same;
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(numbers); i++)
+        numbers[i] = (uint16_t)(100 + i);
+    for (size_t i = 0; i < PZ_COUNT(cases); i++) {
+        const struct pz_filter *filter = &cases[i].filter;
+        struct written stream = {cases[i].bytes, cases[i].length};
+
+        decode(filter, stream, plain, NULL, &same);
+        assert_true(same);
+        assert_int_equal(
+            decode(filter, stream, (struct written){plain.bytes, plain.length - 1}, NULL, &same),
+            PZ_TOO_LARGE);
+        while (stream.length-- > 0)
+            assert_int_equal(decode(filter, stream, plain, NULL, &same), PZ_DAMAGED);
+    }
+}
+
 static void fletcher32_takes_the_old_byte_order_too(void **state)
 {
     struct pz_filter filter = {.id = PZ_FILTER_FLETCHER32};
@@ -262,6 +300,7 @@ int main(void)
         cmocka_unit_test(sound_streams_decode_and_need_all_their_room),
         cmocka_unit_test(cut_streams_are_noticed),
         cmocka_unit_test(damage_stays_in_bounds_and_checksums_catch_it),
+        cmocka_unit_test(streams_of_libhdf5s_own_filters_decode_and_must_be_whole),
         cmocka_unit_test(fletcher32_takes_the_old_byte_order_too),
         cmocka_unit_test(blosc_refuses_a_stream_far_longer_than_its_block),
         cmocka_unit_test(encoders_stay_within_their_bound),
