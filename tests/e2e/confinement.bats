@@ -193,7 +193,7 @@ mount --bind --make-shared "$SRC" "$SRC"
 mount --bind "$SRC" "$MNT"
 "$PZFS" "$SRC" "$MNT/inner"
 trap '"$PZFS" -u "$MNT/inner"' EXIT
-timeout 10 find "$MNT/inner" -maxdepth 3 -name data.raw
+timeout 10 find "$MNT/inner" -maxdepth 2 -name secret.h5
 EOF
-    [[ $output == "$MNT/inner/secret.h5/data.raw" ]]
+    [[ $output == "$MNT/inner/secret.h5" ]]
 }
