@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -108,6 +110,22 @@ static int walk_from_root(struct walk *walk, const char *forbidden, struct stat 
     return error;
 }
 
+/* Most paths are real ones already, which the kernel can confirm in one call. */
+static bool is_real(const char *path, const char *forbidden, char *real, struct stat *st)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+
+    pz_path_tidy(real);
+    if (strcmp(real, path) != 0 || (forbidden && strstr(real, strrchr(forbidden, '/'))))
+        return false;
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, real, &how, sizeof how);
+    if (fd < 0)
+        return false;
+    bool seen = fstat(fd, st) == 0;
+    close(fd);
+    return seen;
+}
+
 int pz_path_resolve(const char *path, const char *forbidden, char real[PATH_MAX], struct stat *st)
 {
     struct walk walk;
@@ -117,6 +135,9 @@ int pz_path_resolve(const char *path, const char *forbidden, char real[PATH_MAX]
     walk.links = 0;
     if (snprintf(walk.pending, sizeof walk.pending, "/%s", path) >= PATH_MAX)
         return ENAMETOOLONG;
+    stpcpy(real, walk.pending);
+    if (is_real(path, forbidden, real, st))
+        return 0;
     while ((error = walk_from_root(&walk, forbidden, st)) == RESTART)
         continue;
     if (!error && !*real)

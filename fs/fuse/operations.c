@@ -108,6 +108,8 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
         PZ_DROP(node);
         return;
     }
+    if (!pz_node_is_directory(node))
+        pz_scouts_notice(mount->scouts, node);
     struct fuse_entry_param entry = enter(mount, parent, node);
     if (!entry.ino)
         fuse_reply_err(req, ENOMEM);
@@ -287,6 +289,7 @@ static enum pz_status list_afresh(struct page *page, struct pz_error *err)
     pz_directory_close(page->names);
     page->names = NULL;
     pz_call_begin(&call, page->req, page->id);
+    pz_scouts_notice(page->mount->scouts, call.node);
     enum pz_status status = pz_directory_open(page->mount->tree, call.node, &page->names, err);
     if (!pz_call_end(&call))
         page->req = NULL;

@@ -10,6 +10,7 @@
 #include "base/table.h"
 #include "cache/pool.h"
 #include "fs/mount.h"
+#include "fs/scout.h"
 
 /* The nodes that the kernel knows. An id is one path at one version, and lives until forgotten. */
 struct pz_inodes {
@@ -49,6 +50,7 @@ struct pz_mount {
     struct pz_inodes inodes;
     struct pz_calls calls;
     struct pz_pool *replies;
+    struct pz_scouts *scouts;
 
     sem_t chores; /* wakes the keeper, a thread for what a request's own thread must not do */
     atomic_bool contacted, stopping;

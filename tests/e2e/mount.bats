@@ -110,6 +110,30 @@ EOF
     (($(pzfs_stat hdf5_opens) == opens))
 }
 
+@test "a walk through files is scouted a little way ahead, and sees what a single look sees" {
+    with_scenes <<'EOF'
+for number in range(100):
+    with h5py.File(SRC / f"{number:03}.h5", "w") as file:
+        file["entry/data"] = np.zeros(number + 1, "u1")
+        file["entry/data"].attrs["note"] = "x" * number
+EOF
+    mount_pzfs -o threads=2 "$SRC"
+    with_scenes <<'EOF'
+def opens():
+    return json.loads((MNT / ".pzfs/stats").read_text())["hdf5_opens"]
+
+for number in range(8):
+    assert os.listdir(MNT / f"{number:03}.h5") == ["entry"]
+soon(lambda: opens() > 8)
+time.sleep(0.3)
+assert opens() < 50
+for number, (folder, _, _) in enumerate(x for x in os.walk(MNT) if x[0].endswith("entry")):
+    assert os.stat(f"{folder}/data.raw").st_size == number + 1
+    assert json.loads(Path(folder, "data.json").read_text())["attributes"]["note"] == "x" * number
+assert number == 99
+EOF
+}
+
 @test "a mount that cannot be made says why" {
     require_fuse
     run -1 mount_pzfs "$SRC/absent"
