@@ -100,8 +100,10 @@ enum pz_status pz_process_start(struct pz_process *process, char *const *argumen
     close_all(given, PZ_COUNT(given));
     if (failure) {
         close_all(kept, PZ_COUNT(kept));
-        pz_error_set(err, PZ_IO, failure, "cannot start an HDF5 worker");
-        return PZ_IO;
+        bool is_shortage = pz_status_of_errno(failure) == PZ_NO_MEMORY;
+        pz_error_set(err, is_shortage ? PZ_NO_MEMORY : PZ_IO, failure,
+                     "cannot start an HDF5 worker");
+        return pz_error_status(err);
     }
     *process = (struct pz_process){pid, true, kept[0], kept[1], kept[2], 0};
     pz_count(PZ_WORKER_STARTS, 1);

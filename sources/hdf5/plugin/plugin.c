@@ -10,11 +10,12 @@
 #include "sources/hdf5/adapter.h"
 
 /* Unchanged from HDF5 1.10 to 2.x. */
-#define HOST_SYMBOLS(X)                                                                            \
-    X(H5Epush2)                                                                                    \
-    X(H5E_ERR_CLS_g) X(H5E_PLINE_g) X(H5E_CANTFILTER_g) X(H5Pget_chunk) X(H5Pget_filter2)          \
-        X(H5Pget_filter_by_id2) X(H5Pmodify_filter) X(H5Tequal) X(H5Tget_class) X(H5Tget_sign)     \
-            X(H5Tget_size) X(H5T_IEEE_F32LE_g)
+/* clang-format off */
+#define HOST_SYMBOLS(X) \
+    X(H5Epush2) X(H5E_ERR_CLS_g) X(H5E_PLINE_g) X(H5E_CANTFILTER_g) \
+    X(H5Pget_chunk) X(H5Pget_filter2) X(H5Pget_filter_by_id2) X(H5Pmodify_filter) \
+    X(H5Tequal) X(H5Tget_class) X(H5Tget_sign) X(H5Tget_size) X(H5T_IEEE_F32LE_g)
+/* clang-format on */
 #define DECLARE_SYMBOL(name) __typeof__(name) *(name);
 #define FIND_SYMBOL(name) found &= (host->name = dlsym(library, #name)) != NULL;
 
