@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,6 +96,12 @@ enum pz_status pz_command_operands(int argc, char **argv, int count, const char 
         return pz_fail(err, PZ_USAGE, "expected only %s, but \"%s\" follows", names,
                        argv[optind + count]);
     return PZ_OK;
+}
+
+void pz_command_ignore_warnings(void)
+{
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
 }
 
 void pz_command_raise_file_limit(void)

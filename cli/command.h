@@ -37,4 +37,7 @@ int pz_command_finish(int status);
 /* For commands that read: a stack or a virtual dataset may rest on thousands of files. */
 void pz_command_raise_file_limit(void);
 
+/* Batch schedulers warn every process of a job by signal, which must not take its mount away. */
+void pz_command_ignore_warnings(void);
+
 #endif

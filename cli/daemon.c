@@ -58,6 +58,7 @@ static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, stru
     settings.sources.source = daemon->source;
     settings.sources.mountpoint = daemon->mountpoint;
     pz_command_raise_file_limit();
+    pz_command_ignore_warnings();
     /* A working directory would keep its filesystem busy. */
     if (chdir("/") != 0)
         return pz_fail_errno(err, errno, "cannot change to /");

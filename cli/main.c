@@ -54,8 +54,10 @@ static int first_operand(int argc, char **argv)
 int main(int argc, char **argv)
 {
     pz_machine_unpin();
-    if (argc > 1 && strcmp(argv[1], PZ_WORKER_ARGUMENT) == 0)
+    if (argc > 1 && strcmp(argv[1], PZ_WORKER_ARGUMENT) == 0) {
+        pz_command_ignore_warnings();
         return pz_worker_main(argc, argv);
+    }
     occupy_closed_descriptors();
 
     int place = first_operand(argc, argv);

@@ -101,9 +101,9 @@ static enum pz_status check_folder(const char *mountpoint, const char *typed, co
                                    struct pz_error *err)
 {
     if (occupant_of(mountpoint) == PZFS)
-        return pz_fail(err, PZ_DENIED,
-                       "pzfs is already mounted at %s; run 'pzfs -u %s' or choose another folder",
-                       typed, typed);
+        return pz_fail(
+            err, PZ_DENIED,
+            "pzfs is already mounted at %s; run 'pzfs -u' on it, or choose another folder", typed);
 
     char *real_source = realpath(source, NULL);
     bool hidden = pz_path_holds(mountpoint, source) ||
@@ -123,7 +123,7 @@ enum pz_status pz_mountpoint_prepare(const char *typed, const char *source, char
 {
     if (is_stale(typed))
         return pz_fail(err, PZ_STALE,
-                       "%s is a stale mount, whose daemon has ended; run 'pzfs -u %s' first", typed,
+                       "%s is a stale mount, whose daemon has ended; run 'pzfs -u' on it first",
                        typed);
     if (access(typed, F_OK) != 0 && errno == ENOENT)
         return pz_fail(err, PZ_NOT_FOUND, "the mount point %s does not exist; create it with mkdir",

@@ -69,22 +69,56 @@ static bool names_a_view(const char *path)
     return false;
 }
 
-/* `err` keeps the earlier failure, unless only a selection can explain it. */
+/* Every dataset has a description, so this finds one that the start of `below` names. */
+static enum pz_status find_dataset(struct pz_tree *tree, struct pz_node *root, const char *below,
+                                   size_t length, struct pz_node **out, struct pz_error *err)
+{
+    char *name = pz_text_format("%.*s.%s", (int)length, below, pz_view_extension(PZ_VIEW_JSON));
+    enum pz_status status = name ? pz_tree_walk(tree, root, name, out, err) : pz_fail_memory(err);
+
+    free(name);
+    return status;
+}
+
+/* Replaces the failure if a dataset's name is followed by a slip, as in data.tiff or data[0].raw.
+ */
+static void explain_slip(struct pz_tree *tree, struct pz_node *root, const char *below,
+                         struct pz_error *err)
+{
+    const char *name = below + without_last_name(below, strlen(below));
+    const char *slip = strchr(name, '[') ? strchr(name, '[') : strrchr(name, '.');
+    struct pz_node *dataset = NULL;
+    struct pz_error ignored;
+
+    if (!slip || (*slip == '.' && names_a_view(name)) ||
+        find_dataset(tree, root, below, (size_t)(slip - below), &dataset, &ignored) != PZ_OK)
+        return;
+    PZ_DROP(dataset);
+    if (*slip == '[')
+        pz_error_set(err, PZ_NOT_FOUND, 0, "a selection follows @, as in %.*s@0:10.raw",
+                     (int)(slip - name), name);
+    else
+        pz_error_set(err, PZ_NOT_FOUND, 0,
+                     "there is no view \"%s\"; use .raw, .json, .npy, .tif, .nhdr or .mhd", slip);
+}
+
+/* `err` keeps the earlier failure, unless a selection or a slip explains it better. */
 static enum pz_status find_by_stem(struct pz_target *target, struct pz_node *root,
                                    const char *below, struct pz_error *err)
 {
     size_t length = pz_path_trimmed_length(below, strlen(below));
-    char *described =
-        pz_text_format("%.*s.%s", (int)length, below, pz_view_extension(PZ_VIEW_JSON));
     struct pz_error second;
 
-    if (!described)
-        return pz_fail_memory(err);
-    target->by_stem = pz_tree_walk(target->tree, root, described, &target->node, &second) == PZ_OK;
-    if (!target->by_stem && strchr(below, '@') && !names_a_view(below))
+    target->by_stem =
+        find_dataset(target->tree, root, below, length, &target->node, &second) == PZ_OK;
+    if (target->by_stem)
+        return PZ_OK;
+    if (strchr(below, '@') && !names_a_view(below))
         *err = second;
-    free(described);
-    return target->by_stem ? PZ_OK : pz_error_status(err);
+    /* After a selection, a dot may be part of it. */
+    if (!strchr(below + without_last_name(below, length), '@'))
+        explain_slip(target->tree, root, below, err);
+    return pz_error_status(err);
 }
 
 static enum pz_status find(struct pz_target *target, const char *below, struct pz_error *err)

@@ -1,6 +1,8 @@
 #include "gpu/device.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/arith.h"
 #include "gpu/driver.h"
@@ -8,6 +10,8 @@
 /* From embed.S. Empty in a build without nvcc. */
 extern const uint8_t pz_gpu_image[];
 extern const uint64_t pz_gpu_image_bytes;
+
+enum { POLLS_PER_SECOND = 4000 };
 
 #define DESCRIBE_KERNEL(constant, name, task, threads) {"pz_" #name, threads},
 static const struct {
@@ -22,6 +26,7 @@ struct pz_gpu {
     struct CUctx_st *context;
     struct CUmod_st *module;
     struct CUfunc_st *functions[PZ_KERNEL_COUNT];
+    atomic_bool is_stuck; /* then nothing is released, since the driver would wait for the card */
 };
 
 struct pz_gpu_batch {
@@ -87,7 +92,7 @@ enum pz_status pz_gpu_open(bool may_claim, struct pz_gpu **out, struct pz_error 
 
 void pz_gpu_close(struct pz_gpu *gpu)
 {
-    if (gpu && gpu->context) {
+    if (gpu && gpu->context && !gpu->is_stuck) {
         gpu->cu.cuCtxSetCurrent(gpu->context);
         if (gpu->module)
             gpu->cu.cuModuleUnload(gpu->module);
@@ -138,10 +143,8 @@ enum pz_status pz_gpu_batch_new(struct pz_gpu *gpu, const struct pz_room *room,
     return PZ_OK;
 }
 
-void pz_gpu_batch_free(struct pz_gpu_batch *batch)
+static void unequip(struct pz_gpu_batch *batch)
 {
-    if (!batch)
-        return;
     const struct pz_driver *cu = &batch->gpu->cu;
     cu->cuCtxSetCurrent(batch->gpu->context);
     if (batch->stream) {
@@ -156,6 +159,14 @@ void pz_gpu_batch_free(struct pz_gpu_batch *batch)
         if (batch->host[area])
             cu->cuMemFreeHost(batch->host[area]);
     }
+}
+
+void pz_gpu_batch_free(struct pz_gpu_batch *batch)
+{
+    if (!batch)
+        return;
+    if (!batch->gpu->is_stuck)
+        unequip(batch);
     pz_gpu_plan_destroy(&batch->plan);
     free(batch);
 }
@@ -220,6 +231,22 @@ enum pz_status pz_gpu_batch_wait(struct pz_gpu_batch *batch, struct pz_error *er
 {
     TRY_CU(batch->gpu, cuCtxSetCurrent, batch->gpu->context);
     return PZ_CU(&batch->gpu->cu, err, cuEventSynchronize, batch->finished);
+}
+
+/* It counts polls, not time, so that a process that was suspended does not blame the card. */
+enum pz_status pz_gpu_batch_wait_for(struct pz_gpu_batch *batch, unsigned seconds,
+                                     struct pz_error *err)
+{
+    struct pz_gpu *gpu = batch->gpu;
+    TRY_CU(gpu, cuCtxSetCurrent, gpu->context);
+    for (unsigned polls = 0; polls < seconds * POLLS_PER_SECOND && !gpu->is_stuck; polls++) {
+        pz_cu_result result = gpu->cu.cuEventQuery(batch->finished);
+        if (result != PZ_CU_ERROR_NOT_READY)
+            return pz_driver_check(&gpu->cu, "cuEventQuery", result, err);
+        usleep(1000000 / POLLS_PER_SECOND);
+    }
+    gpu->is_stuck = true;
+    return pz_fail(err, PZ_IO, "%s has not finished a batch in %u seconds", gpu->name, seconds);
 }
 
 const uint8_t *pz_gpu_batch_result(const struct pz_gpu_batch *batch, const struct pz_job *job)

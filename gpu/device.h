@@ -29,9 +29,12 @@ struct pz_gpu_plan *pz_gpu_batch_plan(struct pz_gpu_batch *batch);
 /* Anything but all three steps is for measuring. */
 enum { PZ_GPU_UPLOAD = 1, PZ_GPU_DECODE = 2, PZ_GPU_DOWNLOAD = 4, PZ_GPU_ALL_STEPS = 7 };
 
-/* After a failure of either, the batch is good only for freeing. Waiting takes no processor. */
+/* After a failure of these, the batch is good only for freeing. Waiting takes no processor. */
 enum pz_status pz_gpu_batch_start(struct pz_gpu_batch *batch, unsigned steps, struct pz_error *err);
 enum pz_status pz_gpu_batch_wait(struct pz_gpu_batch *batch, struct pz_error *err);
+/* Gives up after that long, and then takes the whole card for stuck: its memory is never freed. */
+enum pz_status pz_gpu_batch_wait_for(struct pz_gpu_batch *batch, unsigned seconds,
+                                     struct pz_error *err);
 
 /* A job's bytes, until the plan is cleared. NULL if a kernel found its stream damaged. */
 const uint8_t *pz_gpu_batch_result(const struct pz_gpu_batch *batch, const struct pz_job *job);

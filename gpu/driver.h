@@ -21,6 +21,7 @@ typedef unsigned long long pz_cu_address;
 enum {
     PZ_CU_ERROR_STUB_LIBRARY = 34,
     PZ_CU_ERROR_NO_DEVICE = 100,
+    PZ_CU_ERROR_NOT_READY = 600,
     PZ_CU_ATTRIBUTE_COMPUTE_MODE = 20,
     PZ_CU_COMPUTE_MODE_SHARED = 0,
     PZ_CU_STREAM_NON_BLOCKING = 1,
@@ -58,6 +59,7 @@ enum {
     X(cuStreamDestroy, _v2, struct CUstream_st *stream)                                            \
     X(cuEventCreate, , struct CUevent_st **event, unsigned flags)                                  \
     X(cuEventRecord, , struct CUevent_st *event, struct CUstream_st *stream)                       \
+    X(cuEventQuery, , struct CUevent_st *event)                                                    \
     X(cuEventSynchronize, , struct CUevent_st *event)                                              \
     X(cuEventDestroy, _v2, struct CUevent_st *event)
 

@@ -9,6 +9,7 @@
 #include "gpu/jobs.h"
 
 enum { PFPL_BOUND_BITS = 0x3A83126F /* 1e-3 */, BITSHUFFLE_WITH_LZ4 = 2 };
+enum { SELF_TEST_SECONDS = 20 }; /* generous, for compute-sanitizer */
 
 const char *pz_sample_kind_name(enum pz_sample_kind kind)
 {
@@ -176,7 +177,7 @@ static enum pz_status compare(const struct pz_sample *sample, struct pz_gpu_batc
     PZ_TRY(pz_sample_decode_on_cpu(sample, expected, err));
     PZ_TRY(pz_sample_plan(sample, pz_gpu_batch_plan(batch), &job, err));
     PZ_TRY(pz_gpu_batch_start(batch, PZ_GPU_ALL_STEPS, err));
-    PZ_TRY(pz_gpu_batch_wait(batch, err));
+    PZ_TRY(pz_gpu_batch_wait_for(batch, SELF_TEST_SECONDS, err));
     const uint8_t *result = pz_gpu_batch_result(batch, &job);
     if (!result || memcmp(result, expected, sample->bytes) != 0)
         return pz_fail(err, PZ_IO, "the card does not give the CPU's bytes");

@@ -1,6 +1,8 @@
 # make install, make uninstall and make deb.
 
 PREFIX ?= /usr/local
+# Most shells leave the tilde in PREFIX=~/.local alone, and so would the quotes below.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 PLUGINDIR ?= $(PREFIX)/lib/pzfs/plugin

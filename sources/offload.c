@@ -16,6 +16,7 @@ enum {
     CACHE_SHARE = 32, /* a batch gives at most this fraction of the cache ... */
     BATCH_BYTES_MAX = 80 << 20, /* ... and no more than the largest detector frames need */
     WARM_UP_BATCHES = 16,       /* `auto` starts CUDA once the CPU has decoded this much */
+    BATCH_SECONDS_MAX = 2,      /* readers may be waiting, and the CPU would long have finished */
 };
 
 enum state { IDLE, STARTING, RUNNING, OFF };
@@ -157,7 +158,7 @@ static enum pz_status run_loads(struct pz_gpu_batch *lane, const struct pz_load 
         if (plan->now.jobs == 0)
             continue;
         PZ_TRY(pz_gpu_batch_start(lane, PZ_GPU_ALL_STEPS, err));
-        PZ_TRY(pz_gpu_batch_wait(lane, err));
+        PZ_TRY(pz_gpu_batch_wait_for(lane, BATCH_SECONDS_MAX, err));
         pz_count(PZ_GPU_BATCHES, 1);
         for (size_t i = 0; i < planned; i++) {
             const uint8_t *result = jobs[i].bytes ? pz_gpu_batch_result(lane, &jobs[i]) : NULL;

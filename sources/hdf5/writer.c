@@ -84,9 +84,9 @@ enum pz_status pz_hdf5_writer_check(const struct pz_pack_job *job, struct pz_err
     for (unsigned axis = 0; axis < job->array.rank; axis++) {
         if (job->chunk[axis] > job->array.shape[axis])
             return pz_fail(err, PZ_USAGE,
-                           "a chunk cannot be longer than the array, as %" PRIu64
-                           " is than %" PRIu64,
-                           job->chunk[axis], job->array.shape[axis]);
+                           "a chunk cannot be longer than the array: axis %u has %" PRIu64
+                           " in --chunks and %" PRIu64 " in --shape",
+                           axis, job->chunk[axis], job->array.shape[axis]);
         bytes *= job->chunk[axis];
     }
     if (bytes > CHUNK_BYTES_MAX)

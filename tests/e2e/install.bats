@@ -25,7 +25,7 @@ complete_line() {
 @test "install honours PREFIX and DESTDIR, and uninstall takes every file back" {
     make_scan
     stage="$BATS_TEST_TMPDIR/the stage"
-    make_here install DESTDIR="$stage" PREFIX=/opt/pz
+    HOME=/opt make_here install DESTDIR="$stage" 'PREFIX=~/pz'
     cd "$stage/opt/pz"
     ls share/man/man1/pzfs.1 share/bash-completion/completions/pzfs lib/pzfs/plugin/*.so
     timeout 20 bin/pzfs cat "$SCAN/entry/data.raw" | cmp - "$RAW"

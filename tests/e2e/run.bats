@@ -61,6 +61,20 @@ assert subprocess.call([sys.argv[1], "run", sys.argv[2], "--", "sh", "-c", "kill
     done
 }
 
+@test "a warning that a scheduler sends to every process of the job leaves the mount working" {
+    make_scan
+    export RAW
+    local compare='cmp "$PZFS_MOUNT/day 1/scan.h5/entry/data.raw" "$RAW"'
+    start_job "ls -R \"\$PZFS_MOUNT\" >/dev/null; trap '$compare; exit' USR1"
+    local daemon workers
+    daemon=$(pgrep -P "$job" | grep -vx "$command")
+    mapfile -t workers < <(pgrep -P "$daemon")
+    kill -USR1 "$daemon" "${workers[@]}" "$job"
+    eventually 10 have_ended "$job"
+    wait "$job"
+    nothing_is_left
+}
+
 @test "Ctrl-C reaches the command once" {
     in_python "$PZFS" "$SRC" <<'END'
 import os, pty, sys

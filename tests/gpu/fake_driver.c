@@ -5,6 +5,7 @@
  *   FAKE_CUDA_FAIL=cuLaunchKernel:3   that function fails from its third call, then all others too
  *   FAKE_CUDA_ERROR=100               with this code instead of 999
  *   FAKE_CUDA_WRONG=pz_fse            that kernel changes one bit of the output
+ *   FAKE_CUDA_STUCK=20                from the 20th query on, the card finishes nothing
  *   FAKE_CUDA_EXCLUSIVE=1             the card serves one process at a time
  *   FAKE_CUDA_LOG=FILE                gets a line for each call
  */
@@ -51,6 +52,7 @@ struct CUstream_st {
 struct CUevent_st {
     struct CUstream_st *stream;
     uint64_t queued;
+    bool was_queried;
 };
 
 struct CUctx_st {
@@ -64,6 +66,7 @@ static struct CUctx_st context;
 static _Thread_local struct CUctx_st *current __attribute__((tls_model("initial-exec")));
 static pid_t started_in;
 static pz_cu_result sticky_error;
+static bool is_stuck;
 
 static pz_cu_result injected_error(const char *function)
 {
@@ -235,6 +238,7 @@ static struct allocation *holder(const void *start, size_t bytes, bool is_pinned
 static void release(void *start, bool is_pinned)
 {
     struct allocation *allocation = holder(start, 1, is_pinned);
+    REQUIRE(!is_stuck); /* it would wait for ever */
     LIST_REMOVE(allocation, link);
     free(start);
     free_object(allocation);
@@ -294,6 +298,7 @@ static void perform(const struct operation *operation)
 
 static void run_until(struct CUstream_st *stream, uint64_t queued)
 {
+    REQUIRE(!is_stuck);
     for (; stream->finished < queued; stream->finished++) {
         struct operation *operation = STAILQ_FIRST(&stream->pending);
         STAILQ_REMOVE_HEAD(&stream->pending, link);
@@ -372,7 +377,22 @@ pz_cu_result cuEventCreate(struct CUevent_st **event, unsigned flags)
 pz_cu_result cuEventRecord(struct CUevent_st *event, struct CUstream_st *stream)
 {
     ENTER_CONTEXT();
-    *event = (struct CUevent_st){stream, stream->queued};
+    *event = (struct CUevent_st){stream, stream->queued, false};
+    return 0;
+}
+
+pz_cu_result cuEventQuery(struct CUevent_st *event)
+{
+    static unsigned long calls;
+    ENTER_CONTEXT();
+    REQUIRE(event->stream);
+    const char *stuck = getenv("FAKE_CUDA_STUCK");
+    is_stuck = stuck && ++calls >= strtoul(stuck, NULL, 10);
+    bool is_first = !event->was_queried;
+    event->was_queried = true;
+    if (is_first || is_stuck)
+        return PZ_CU_ERROR_NOT_READY;
+    run_until(event->stream, event->queued);
     return 0;
 }
 

@@ -116,13 +116,20 @@ has_logged() {
 
 @test "after a CUDA error the CPU finishes the read, and one line says so" {
     for call in cuMemcpyHtoDAsync:18 cuLaunchKernel:12 cuMemcpyDtoHAsync:18 cuEventRecord:9 \
-        cuEventSynchronize:9; do
+        cuEventQuery:18; do
         FAKE_CUDA_FAIL=$call mount_pzfs -o backend=cuda,cache_size=8M,threads=2 "$VOLUMES"
         same_bytes "$RAW" "$MNT/frames.h5/data.raw"
         [[ $(pzfs_errors) == *"injected failure"* && $(pzfs_errors | wc -l) == 1 ]]
         timeout 10 jq -e '.gpu_device == null and .bytes_decoded_on_cpu > 0' "$MNT/.pzfs/stats"
         unmount_pzfs
     done
+}
+
+@test "a card that stops answering is given up, and the CPU finishes the read" {
+    ASAN_OPTIONS+=:detect_leaks=0 FAKE_CUDA_LOG=/dev/null FAKE_CUDA_STUCK=18 \
+        mount_pzfs -o backend=cuda,cache_size=8M,threads=2 "$VOLUMES"
+    same_bytes "$RAW" "$MNT/frames.h5/data.raw"
+    [[ $(pzfs_errors) == *"has not finished a batch"* && $(pzfs_errors | wc -l) == 1 ]]
 }
 
 @test "a chunk that a kernel finds damaged gives the CPU's error, and the card stays in use" {
