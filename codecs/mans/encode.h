@@ -9,6 +9,9 @@
 #include "base/parallel.h"
 #include "codecs/mans/frame.h"
 
+/* The thread counts that upstream records beside a stream. They do not change it. */
+enum { PZ_MANS_THREADS = 32 };
+
 /*
  * The geometry for a C-order array of `width`-byte elements; leading axes fold into the third.
  * PZ_UNSUPPORTED for another width than 2 or 4, a scalar or an empty array. PZ_TOO_LARGE where

@@ -148,10 +148,9 @@ static uint64_t declared_bytes(const struct pz_filter *filter, const uint8_t *in
 void pz_mans_filter_values(const struct pz_mans_geometry *geometry, enum pz_mans_mode mode,
                            uint32_t values[PZ_MANS_VALUE_COUNT])
 {
-    enum { UPSTREAM_THREADS = 32 };
     values[PZ_MANS_VALUE_BACKEND] = 0;
     values[PZ_MANS_VALUE_IS_32_BIT] = geometry->width == 4;
-    values[PZ_MANS_VALUE_ENCODE_THREADS] = values[PZ_MANS_VALUE_DECODE_THREADS] = UPSTREAM_THREADS;
+    values[PZ_MANS_VALUE_ENCODE_THREADS] = values[PZ_MANS_VALUE_DECODE_THREADS] = PZ_MANS_THREADS;
     values[PZ_MANS_VALUE_MODE] = mode;
     values[PZ_MANS_VALUE_DIMS] = geometry->dims;
     values[PZ_MANS_VALUE_NX] = (uint32_t)geometry->nx;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "codecs/mans/encode.h"
+#include "codecs/mans/mans.h"
 #include "sources/hdf5/adapter.h"
 #include "sources/hdf5/sink.h"
 #include "sources/pack/slabs.h"
@@ -13,13 +14,13 @@
 enum { FRAME_BYTES_MIN = 1 << 18, FRAME_BYTES_MAX = 32 << 20, CHUNK_BYTES = 2 << 20 };
 /* The plugins count in signed 32 bits, and a chunk may grow a little. */
 enum { CHUNK_BYTES_MAX = INT32_MAX - (16 << 20) };
-enum { ZSTD_LEVEL = 3, GZIP_LEVEL = 4, UPSTREAM_THREADS = 32, VALUES_MAX = 10 };
+enum { ZSTD_LEVEL = 3, GZIP_LEVEL = 4 };
 
 struct filter {
     const char *name; /* as the filter's own plugin stores it */
     uint32_t id;
     size_t value_count;
-    uint32_t values[VALUES_MAX];
+    uint32_t values[PZ_MANS_VALUE_COUNT]; /* no other filter has more */
 };
 
 struct writer {
@@ -45,13 +46,9 @@ static enum pz_status mans_filter(const struct pz_pack_job *job, struct filter *
     struct pz_mans_geometry shape;
     if (pz_mans_plan(job->array.dtype.size, job->array.rank, job->chunk, &shape, err) != PZ_OK)
         return pz_fail_in(err, "choose smaller chunks");
-    *out = (struct filter){"H5Z-MANS",
-                           PZ_FILTER_MANS,
-                           VALUES_MAX,
-                           {0, shape.width == 4, UPSTREAM_THREADS, UPSTREAM_THREADS,
-                            job->codec == PZ_PACK_MANS_R ? PZ_MANS_R : PZ_MANS_P, shape.dims,
-                            (uint32_t)shape.nx, shape.dims > 1 ? (uint32_t)shape.ny : 0,
-                            shape.dims > 2 ? (uint32_t)shape.nz : 0, (uint32_t)shape.elements}};
+    *out = (struct filter){"H5Z-MANS", PZ_FILTER_MANS, PZ_MANS_VALUE_COUNT, {0}};
+    pz_mans_filter_values(&shape, job->codec == PZ_PACK_MANS_R ? PZ_MANS_R : PZ_MANS_P,
+                          out->values);
     return PZ_OK;
 }
 

@@ -257,7 +257,10 @@ static void forget_group(struct source *source, const struct pz_want *loading, u
 static void forget_passed(struct source *source, const struct pz_want *loading)
 {
     uint64_t band_tiles = pz_mans_band_tiles(&source->stream.layout.geometry);
-    uint64_t same_rows = pz_round_up(source->groups_behind * source->group_tiles, band_tiles);
+    /* Such a pass has a piece of another plane on each thread. */
+    uint64_t bands = 1 + pz_div_up(pz_cache_threads(source->payload.cache), PZ_MANS_EDGE);
+    uint64_t same_rows = pz_max(
+        bands * band_tiles, pz_round_up(source->groups_behind * source->group_tiles, band_tiles));
     forget_group(source, loading, source->groups_behind);
     forget_group(source, loading, same_rows / source->group_tiles);
     forget_group(source, loading, pz_div_up(same_rows, source->group_tiles));

@@ -13,7 +13,6 @@ enum {
     SAMPLE = sizeof(uint16_t),
     PIECE_BLOCKS = 64,
     PIECE_BYTES = PIECE_BLOCKS * PZ_LC_BLOCK_BYTES,
-    UPSTREAM_THREADS = 32, /* MANS's parameters, which do not change the stream */
 };
 
 struct writer {
@@ -184,7 +183,7 @@ static struct pz_pzc_meta meta_of(const struct pz_pack_job *job)
     if (job->codec != PZ_PACK_LC)
         meta = (struct pz_pzc_meta){.codec = PZ_PZC_MANS,
                                     .param_count = 3,
-                                    .params = {mans_mode(job), UPSTREAM_THREADS, UPSTREAM_THREADS},
+                                    .params = {mans_mode(job), PZ_MANS_THREADS, PZ_MANS_THREADS},
                                     .delta = PZ_PZC_DELTA_OFFSET};
     meta.array = job->array;
     if (!job->delta)
