@@ -39,6 +39,7 @@ struct pz_cache {
     struct pz_prefetcher *prefetcher;
 
     struct pz_table entries;
+    size_t most_entries; /* since the heap was last trimmed */
     /* The eviction lists, most recently used first */
     struct pz_list recent;
     struct pz_list passed; /* read by long passes alone */

@@ -24,6 +24,8 @@
 #define HUGE_PAGE (2 * PZ_MIB)
 /* Every buffer starts within this many bytes of its slab, so masking an address finds the slab. */
 #define SLAB_ALIGNMENT (4 * PZ_MIB)
+#define HUGE_POOL (64 * PZ_MIB) /* in a smaller one, half-used huge pages would crowd chunks out   \
+                                 */
 #define IDLE_MAX (256 * PZ_MIB)
 
 enum { STEP_BITS = 4, CLASSES = 64 << STEP_BITS, SMALLEST = 64 };
@@ -34,7 +36,8 @@ struct slab {
     struct pz_list idle;     /* while none is in use */
     uint8_t *base, *free;    /* a free buffer starts with the address of the next */
     size_t bytes, buffer_bytes;
-    size_t cut; /* the rest has never been touched */
+    size_t cut;      /* the rest has never been handed out */
+    size_t resident; /* a huge page counts whole from its first touch */
     size_t in_use;
 };
 
@@ -98,7 +101,10 @@ static struct slab *slab_map(size_t buffer_bytes, bool huge)
     if (before)
         munmap(area, before);
     munmap(area + before + bytes, SLAB_ALIGNMENT - before);
-    *slab = (struct slab){.base = area + before, .bytes = bytes, .buffer_bytes = buffer_bytes};
+    *slab = (struct slab){.base = area + before,
+                          .bytes = bytes,
+                          .buffer_bytes = buffer_bytes,
+                          .resident = huge ? HUGE_PAGE : 0};
     madvise(slab->base, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     ASAN_POISON_MEMORY_REGION(slab->base, bytes);
     pz_list_init(&slab->in_class);
@@ -144,7 +150,7 @@ static void trim_for(struct pz_pool *pool, size_t coming)
             pz_list_remove(&slab->in_class);
             pz_table_remove(&pool->slabs, &slab->by_address);
             class_of(pool, slab->buffer_bytes)->slab_count--;
-            pool->idle_bytes -= slab->cut;
+            pool->idle_bytes -= slab->resident;
         }
         pthread_mutex_unlock(&pool->lock);
         if (slab)
@@ -163,15 +169,16 @@ static uint8_t *slab_take(struct pz_pool *pool, struct slab *slab)
 
     if (slab->in_use++ == 0) {
         pz_list_remove(&slab->idle);
-        pool->idle_bytes -= slab->cut;
-        pool->held += slab->cut;
+        pool->idle_bytes -= slab->resident;
+        pool->held += slab->resident;
     }
     if (buffer) {
         memcpy(&slab->free, buffer, sizeof slab->free);
     } else {
         buffer = slab->base + slab->cut;
         slab->cut += slab->buffer_bytes;
-        pool->held += slab->buffer_bytes;
+        pool->held += pz_max(slab->cut, slab->resident) - slab->resident;
+        slab->resident = pz_max(slab->cut, slab->resident);
     }
     if (!slab->free && slab->cut + slab->buffer_bytes > slab->bytes)
         pz_list_remove(&slab->in_class);
@@ -188,7 +195,7 @@ uint8_t *pz_pool_take(struct pz_pool *pool, size_t bytes)
     pthread_mutex_lock(&pool->lock);
     if (pz_list_is_empty(&class->slabs)) {
         /* A size that is seldom asked for must not cost a whole huge page. */
-        bool huge = class->slab_count > 0 || size >= HUGE_PAGE / 2;
+        bool huge = size >= HUGE_PAGE / 2 || (class->slab_count > 0 && pool->limit >= HUGE_POOL);
         pthread_mutex_unlock(&pool->lock);
         trim_for(pool, size);
         struct slab *slab = slab_map(size, huge);
@@ -198,6 +205,7 @@ uint8_t *pz_pool_take(struct pz_pool *pool, size_t bytes)
         pz_table_add(&pool->slabs, &slab->by_address, (uintptr_t)slab->base / SLAB_ALIGNMENT);
         pz_list_push_front(&class->slabs, &slab->in_class);
         class->slab_count++;
+        pool->idle_bytes += slab->resident;
     }
     uint8_t *buffer = slab_take(pool, PZ_CONTAINER(class->slabs.next, struct slab, in_class));
     pthread_mutex_unlock(&pool->lock);
@@ -220,8 +228,8 @@ void pz_pool_return(struct pz_pool *pool, uint8_t *buffer)
     pz_list_push_front(&class_of(pool, slab->buffer_bytes)->slabs, &slab->in_class);
     if (--slab->in_use == 0) {
         pz_list_push_front(&pool->idle, &slab->idle);
-        pool->held -= slab->cut;
-        pool->idle_bytes += slab->cut;
+        pool->held -= slab->resident;
+        pool->idle_bytes += slab->resident;
     }
     pthread_mutex_unlock(&pool->lock);
 }

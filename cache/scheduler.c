@@ -3,6 +3,7 @@
  * compute at once: a load that waits for storage hands its processor to another thread. So loads
  * are plain blocking code, yet reads overlap and no processor idles behind one.
  */
+#include <malloc.h>
 #include <omp.h>
 
 #include "base/machine.h"
@@ -111,6 +112,18 @@ static enum pz_status run_load(const struct pz_load *load, struct pz_offloader *
     return done ? PZ_OK : load->want.loader->load(load, err);
 }
 
+/* Entries live on the heap, which keeps their room after large chunks have replaced small ones. */
+static bool should_trim_heap(struct pz_cache *cache)
+{
+    enum { ENTRIES_FREED = 8192 };
+    size_t count = cache->entries.count;
+    bool should = count + ENTRIES_FREED < cache->most_entries;
+
+    if (should || count > cache->most_entries)
+        cache->most_entries = count;
+    return should;
+}
+
 void pz_scheduler_load(struct pz_cache *cache, struct pz_entry *entry)
 {
     struct pz_load load = {.cache = cache, .want = entry->want, .parallel = &cache->parallel};
@@ -123,8 +136,11 @@ void pz_scheduler_load(struct pz_cache *cache, struct pz_entry *entry)
     cache->scratch_promised += scratch_bytes;
     cache->loads_in_flight++;
     pz_scheduler_wake(cache);
+    bool trim = should_trim_heap(cache);
     pthread_mutex_unlock(&cache->lock);
 
+    if (trim)
+        malloc_trim(0);
     entry->bytes = load.out = pz_pool_take(cache->pool, load.want.bytes);
     enum pz_status status = load.out ? run_load(&load, offloader, &err) : pz_fail_memory(&err);
     PZ_DROP(loader);

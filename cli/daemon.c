@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,6 +59,9 @@ static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, stru
     settings.sources.source = daemon->source;
     settings.sources.mountpoint = daemon->mountpoint;
     pz_command_raise_file_limit();
+    /* Each arena keeps its own peak, and by default large blocks soon come from them too. */
+    mallopt(M_ARENA_MAX, 1 + (int)settings.sources.threads / 4);
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     pz_command_ignore_warnings();
     /* A working directory would keep its filesystem busy. */
     if (chdir("/") != 0)

@@ -77,8 +77,8 @@ uint64_t pz_basis_seal(struct pz_basis *basis)
     drop_repeats(basis);
     for (size_t i = 0; i < basis->count; i++) {
         const struct pz_basis_item *item = &basis->items[i];
-        /* It changed between two looks, so the result may hold parts of both versions. */
-        basis->unsure |= i > 0 && strcmp(item[-1].path, item->path) == 0;
+        basis->torn |= i > 0 && strcmp(item[-1].path, item->path) == 0;
+        basis->unsure |= basis->torn;
         stamp = pz_hash(pz_hash_text(stamp, item->path), &item->version, sizeof item->version);
     }
     return stamp;

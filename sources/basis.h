@@ -13,6 +13,7 @@ struct pz_basis {
     struct pz_basis_item *items;
     size_t count, capacity;
     bool unsure; /* a passing failure or change had a part in the result, so it must not be kept */
+    bool torn;   /* sealing found one path at two versions */
 };
 
 struct pz_basis_item {

@@ -254,6 +254,11 @@ static enum pz_status make_dataset(void *arg, struct pz_made *out, struct pz_err
     }
     pz_basis_add(&opened->basis, request->file->path, &request->file->version);
     dataset->stamp = pz_basis_seal(&opened->basis);
+    if (opened->basis.torn) {
+        PZ_DROP(dataset);
+        return pz_fail(err, PZ_STALE, "%s: a source changed while it was being opened",
+                       request->file->label);
+    }
     /* It keeps a volume alive for each file that it rests on. */
     size_t bytes =
         pz_max((1 + opened->basis.count) * 2560, opened->volume ? opened->volume->table_bytes : 0);
