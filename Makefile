@@ -6,7 +6,7 @@
 VERSION := 0.1.0
 O ?= build
 LZO ?= yes
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PKG_CONFIG ?= pkg-config
 
 .DEFAULT_GOAL := all
@@ -16,7 +16,8 @@ PKG_CONFIG ?= pkg-config
 include mk/libraries.mk
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
-SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -DPZ_SANITIZED -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer)
 PZ_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPZ_VERSION='"$(VERSION)"' \
 	$(LIBRARY_CPPFLAGS) $(CPPFLAGS)
 # PFPL's bits depend on a multiply and an add that must not be fused.

@@ -10,8 +10,13 @@
 #include "codecs/simd/kernels.h"
 
 #define INLINE TARGET __attribute__((always_inline)) static inline
-/* Unrolled, an array of vectors lives in registers. */
+/* Unrolled, an array of vectors lives in registers. With sanitizers that takes minutes to compile.
+ */
+#ifdef PZ_SANITIZED
+#define UNROLLED
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef uint32_t vector __attribute__((vector_size(VECTOR_BYTES)));
 
