@@ -241,7 +241,7 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
     advance(run, layout, access);
 
     struct crowd crowd = count_crowd(prefetcher, run);
-    plan->cut_parts = choose_cut(layout, crowd, usable - usable / 8);
+    plan->cut_parts = choose_cut(layout, crowd, usable - usable / 12);
     uint64_t kept =
         pz_min(scale(crowd.layer_bytes, pz_div_up(layout->planes, plan->cut_parts), layout->planes),
                usable);

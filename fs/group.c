@@ -7,18 +7,22 @@
 
 #define ERROR_NAME "ERROR.txt"
 
-enum { DANGLING_TEXT_MAX = 2048 };
+enum { DANGLING_TEXT_MAX = 2048, LISTING_TRIES = 8 };
 
 /* Fails with `*is_broken` set when the directory exists but can show only why it is empty. */
 static enum pz_status get_names(struct pz_tree *tree, const struct pz_node *node,
                                 struct pz_names **out, bool *is_broken, struct pz_error *err)
 {
-    struct pz_file *file;
+    enum pz_status status = PZ_STALE;
 
     *is_broken = false;
-    PZ_TRY(pz_reach_file(tree->sources->reach, node->disk_path, &file, err));
-    enum pz_status status = pz_names_get(tree->sources, file, node->group_path, out, err);
-    PZ_DROP(file);
+    /* A file that was replaced while it was being listed is not broken. */
+    for (int turn = 0; turn < LISTING_TRIES && status == PZ_STALE; turn++) {
+        struct pz_file *file;
+        PZ_TRY(pz_reach_file(tree->sources->reach, node->disk_path, &file, err));
+        status = pz_names_get(tree->sources, file, node->group_path, out, err);
+        PZ_DROP(file);
+    }
     *is_broken = status != PZ_OK && status != PZ_NOT_FOUND && status != PZ_INTERRUPTED &&
                  status != PZ_NO_MEMORY;
     if (*is_broken)

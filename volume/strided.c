@@ -69,6 +69,8 @@ static void copy_innermost(struct pz_loop loop, size_t run, const uint8_t *from,
         FIXED(16);
         FIXED(32);
         FIXED(64);
+        FIXED(128);
+        FIXED(256);
     default:
         copy_runs(loop, run, from, to);
     }

@@ -1,26 +1,44 @@
 """Stopwatches. A trial is a function that does its work once and returns the seconds it took."""
 
+import mmap
 import multiprocessing
 import statistics
 import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing.synchronize import Barrier
 from typing import Callable, Sequence
 
-from .settings import REPEATS
+import numpy as np
+
+from .settings import MIB, REPEATS, scaled
 
 Trial = Callable[[], float]
 Work = Callable[[], object]
 PATIENCE = 300
+SPARE_BYTES = 1536 * MIB
 
 # Children inherit these by fork, so that closures need no pickling.
 _jobs: Sequence[Callable[[], Work]] = ()
 _barrier: Barrier
 
 
+def back_free_memory() -> None:
+    """A virtual machine may return its free pages to the host, and then pays several times the
+    usual price for a first touch. Pages that were freed a moment ago are the next to be used."""
+    with mmap.mmap(-1, scaled(SPARE_BYTES), mmap.MAP_PRIVATE) as area:
+        with suppress(OSError):
+            area.madvise(mmap.MADV_HUGEPAGE)
+        np.frombuffer(area, "u1")[::mmap.PAGESIZE] = 1
+
+
 def median(trial: Trial, repeats: int = REPEATS) -> float:
-    return statistics.median(trial() for _ in range(repeats))
+    def once() -> float:
+        back_free_memory()
+        return trial()
+
+    return statistics.median(once() for _ in range(repeats))
 
 
 def timed(work: Work) -> float:

@@ -34,6 +34,25 @@ EOF
     same_bytes "$MNT/scan.h5/data.raw" "$UNPACKED"
 }
 
+@test "a file that changes while it is being listed is listed anew, and not as broken" {
+    write_sample scan.h5
+    mount_slow_storage 0
+    mount_pzfs "$SLOW"
+    with_scenes <<'EOF'
+from concurrent.futures import ThreadPoolExecutor
+assert (MNT / "scan.h5").is_dir()
+(SRC / ".stall").touch()
+with ThreadPoolExecutor() as pool:
+    listing = pool.submit(os.listdir, MNT / "scan.h5")
+    time.sleep(0.3)
+    with h5py.File(SRC / "scan.h5", "r+") as file:
+        file["more"] = volume(2)
+    time.sleep(1.1)  # the slow filesystem's attributes expire
+    (SRC / ".stall").unlink()
+    assert {"data.raw", "more.raw"} <= set(listing.result())
+EOF
+}
+
 @test "files and folders that appear and vanish show within two seconds" {
     write_sample old.h5
     mount_pzfs "$SRC"

@@ -40,6 +40,15 @@ is_denied() {
     as "$OTHER" ./pzfs check "$SRC"
 }
 
+@test "an ordinary user can build" {
+    mkdir copy
+    cp -r "$PZFS_ROOT"/{Makefile,mk,base,cache,cli,codecs,fs,gpu,sources,volume} copy
+    chown -R "$OTHER" copy
+    setpriv --reuid "$OTHER" --regid "$OTHER" --clear-groups env -i PATH=/usr/bin:/bin \
+        make -s -C copy -j"$(nproc)" NVCC= CFLAGS=-O0 build/pzfs
+    as "$OTHER" copy/build/pzfs cat "$SRC/$DATASET.raw" | cmp - "$RAW"
+}
+
 @test "what is closed to the user is reported as such" {
     mkdir -m 700 "$SRC/closed"
     chmod 600 "$SCAN"
