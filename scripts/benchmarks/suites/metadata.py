@@ -4,7 +4,7 @@ import subprocess
 from functools import partial
 from typing import Iterator
 
-from .. import peer
+from .. import mounts, peer
 from ..files import FILES, File
 from ..mounts import Mount
 from ..results import Bound, Race, Row
@@ -20,9 +20,15 @@ def listing(name: str, file: File, folder: str, *words: str) -> list[Row]:
         if len(found.splitlines()) != file.options["files"] * file.options["datasets"]:
             raise WrongBytes("datasets are missing from the listing")
 
+    def ceiling() -> float:
+        kind = "datasets" if folder else "files"
+        with mounts.ceiling(False) as top:
+            return command(words[0], top / f"{kind}-{file.options[kind]}", *words[1:])
+
     seconds = on_fresh_mounts(
         file.path, (), lambda mount: command(words[0], mount.path / folder, *words[1:]), check)
-    return [Race(name, 0, seconds, median(partial(peer.walk, list(file.path.iterdir()))), 2)]
+    return [Race(name, 0, seconds, median(partial(peer.walk, list(file.path.iterdir()))), 2,
+                 median(ceiling))]
 
 
 def files_opened_by_ls(file: File) -> list[Row]:
