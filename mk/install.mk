@@ -18,7 +18,7 @@ install: all
 	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS)
 	$(INSTALL) -D -m 644 docs/pzfs.1 "$(DESTDIR)$(MANUAL)"
 	$(INSTALL) -D -m 644 cli/completion.bash "$(DESTDIR)$(COMPLETION)"
-	for page in $(wildcard *.md) $$(find docs -name '*.md' -o -name '*.png'); do \
+	for page in $(wildcard *.md) $$(find docs -name '*.md' -o -name '*.png' -o -name '*.svg'); do \
 		$(INSTALL) -D -m 644 $$page "$(DESTDIR)$(DOCDIR)/$$page" || exit; done
 
 uninstall:
