@@ -29,7 +29,8 @@ enum pz_status pz_cache_new(uint64_t budget, unsigned threads, struct pz_cache *
         return pz_fail_memory(err);
     cache->budget = pz_min(budget, UINT64_MAX >> 8);
     cache->threads = threads ? threads : 1;
-    pthread_mutex_init(&cache->lock, NULL);
+    /* It is held for far less time than it takes to sleep and be woken. */
+    cache->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pthread_cond_init(&cache->batch_finished, NULL);
     pthread_cond_init(&cache->processor_freed, NULL);
     pz_list_init(&cache->recent);
@@ -201,7 +202,7 @@ static void count_scratch(struct pz_cache *cache, int64_t bytes)
 uint8_t *pz_cache_alloc(struct pz_cache *cache, size_t bytes)
 {
     if (bytes <= UNCOUNTED_SCRATCH)
-        return aligned_alloc(64, pz_round_up(bytes + PZ_SLACK, 64));
+        return malloc(bytes + PZ_SLACK);
     if (bytes > SIZE_MAX / 8)
         return NULL;
 

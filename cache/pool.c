@@ -24,8 +24,9 @@
 #define HUGE_PAGE (2 * PZ_MIB)
 /* Every buffer starts within this many bytes of its slab, so masking an address finds the slab. */
 #define SLAB_ALIGNMENT (4 * PZ_MIB)
-#define HUGE_POOL (64 * PZ_MIB) /* in a smaller one, half-used huge pages would crowd chunks out   \
-                                 */
+#define HUGE_POOL                                                                                  \
+    (64 * PZ_MIB) /* in a smaller one, half-used huge pages would crowd chunks out                 \
+                   */
 #define IDLE_MAX (256 * PZ_MIB)
 
 enum { STEP_BITS = 4, CLASSES = 64 << STEP_BITS, SMALLEST = 64 };
@@ -77,7 +78,7 @@ struct pz_pool *pz_pool_new(uint64_t limit)
 
     if (!pool)
         return NULL;
-    pthread_mutex_init(&pool->lock, NULL);
+    pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pool->limit = limit;
     pz_list_init(&pool->idle);
     for (size_t i = 0; i < CLASSES; i++)

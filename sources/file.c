@@ -37,7 +37,7 @@ static struct {
     struct pz_list idle; /* open but not lent, the most recent first */
     size_t idle_count, idle_max;
     bool sweeping;
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .idle = {&pool.idle, &pool.idle}};
+} pool = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .idle = {&pool.idle, &pool.idle}};
 
 static struct pooled_file *pooled(const struct pz_file *file)
 {

@@ -39,6 +39,27 @@ static enum pz_status load_page(const struct pz_load *load, struct pz_error *err
                     (struct pz_chunk_page *)load->out, err);
 }
 
+static enum pz_status need_page(struct pz_hdf5_store *store, struct pz_cache *cache, uint64_t page,
+                                struct pz_entry **out, struct pz_error *err)
+{
+    struct pz_want want = {.loader = &store->pages,
+                           .index = page,
+                           .bytes = pz_chunk_page_bytes(chunks_on_page(store, page))};
+    return pz_cache_need(cache, &want, out, err);
+}
+
+/* One load fetches the next page early. Otherwise all of them would wait for it together. */
+static void look_ahead(struct pz_hdf5_store *store, struct pz_cache *cache, uint64_t index)
+{
+    uint64_t next = index / store->page_chunks + 1;
+    struct pz_entry *entry;
+    struct pz_error ignored;
+    if (index % store->page_chunks == store->page_chunks / 4 &&
+        next * store->page_chunks < store->chunk_count &&
+        need_page(store, cache, next, &entry, &ignored) == PZ_OK)
+        pz_cache_put(cache, entry);
+}
+
 /* The place of the chunk that holds the load's corner, and how far into it the corner is. */
 static enum pz_status locate(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
                              struct pz_chunk_place *place, uint64_t *inside, struct pz_error *err)
@@ -52,10 +73,9 @@ static enum pz_status locate(struct pz_hdf5_store *store, const struct pz_chunk_
     }
     *inside *= storage->element_bytes;
 
-    struct pz_want want = {.loader = &store->pages, .index = index / store->page_chunks};
-    want.bytes = pz_chunk_page_bytes(chunks_on_page(store, want.index));
     struct pz_entry *entry;
-    PZ_TRY(pz_cache_need(load->cache, &want, &entry, err));
+    PZ_TRY(need_page(store, load->cache, index / store->page_chunks, &entry, err));
+    look_ahead(store, load->cache, index);
     const struct pz_chunk_page *page = (const struct pz_chunk_page *)pz_entry_bytes(entry);
     *place = page->places[index % store->page_chunks];
     enum pz_status status =

@@ -22,6 +22,7 @@ struct worker {
     struct pz_process process; /* belongs to whoever made it busy */
     bool busy;
     uint64_t busy_since;
+    pthread_t asker;
     struct pz_version recent[RECENT_FILES]; /* the latest first */
 };
 
@@ -137,7 +138,8 @@ static struct worker *choose(struct pz_workers *workers, const struct pz_version
             continue;
         }
         unsigned cost = worker->process.running ? recency(worker, file) : RECENT_FILES + 1;
-        if (cost < best_cost) {
+        /* The one that this thread asked last is likely to have the dataset open too. */
+        if (cost < best_cost || (cost == 0 && pthread_equal(worker->asker, pthread_self()))) {
             best = worker;
             best_cost = cost;
         }
@@ -152,6 +154,7 @@ static void assign(struct worker *worker, const struct pz_version *file, uint64_
     memmove(&worker->recent[1], &worker->recent[0], newer * sizeof worker->recent[0]);
     worker->recent[0] = *file;
     worker->busy = true;
+    worker->asker = pthread_self();
     worker->busy_since = now;
 }
 
