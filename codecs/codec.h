@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/window.h"
 
 enum pz_filter_id {
     PZ_FILTER_GZIP = 1,
@@ -45,6 +46,7 @@ struct pz_coding {
     size_t out_capacity;
     size_t out_bytes;                   /* set on success */
     const struct pz_parallel *parallel; /* may be NULL */
+    struct pz_window wanted; /* of the output; a decoder may pass over blocks outside it */
 };
 
 struct pz_codec {

@@ -157,10 +157,12 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
     for (size_t i = plan.count; i-- > 0;) {
         coding.filter = plan.stages[i].filter;
         coding.out_capacity = plan.stages[i].most_bytes;
-        if (i == 0)
+        if (i == 0) {
             coding.out = out;
-        else if (coding.filter->id != PZ_FILTER_FLETCHER32)
+            coding.wanted = stored->wanted;
+        } else if (coding.filter->id != PZ_FILTER_FLETCHER32) {
             coding.out = coding.in == scratch ? scratch + plan.buffer_bytes : scratch;
+        }
         PZ_TRY(undo(&coding, i == 0 && fused ? pipeline->swap_width : 0, err));
     }
 

@@ -49,6 +49,26 @@ static enum pz_status name_chunk(const struct stored *stored, const struct pz_ch
     return pz_fail_in(err, "%s: chunk at %s", stored->label, corner + 1);
 }
 
+/* In a chunk, a slice is `count` ranges of `bytes`, one in each `period`. */
+struct ranges {
+    uint64_t start, bytes, period, count;
+    uint64_t pitch; /* between them in the slice's own entry */
+};
+
+static struct ranges ranges_of(const struct pz_volume *volume, struct slice slice)
+{
+    uint64_t length = volume->grain[slice.axis], thickness = pz_div_up(length, slice.parts);
+    uint64_t first = slice.index * thickness, plane = volume->array.dtype.size;
+
+    for (unsigned axis = slice.axis + 1; axis < volume->array.rank; axis++)
+        plane *= volume->grain[axis];
+    return (struct ranges){.start = first * plane,
+                           .bytes = pz_min(thickness, length - first) * plane,
+                           .period = length * plane,
+                           .count = volume->grain_bytes / (length * plane),
+                           .pitch = thickness * plane};
+}
+
 /* Returns the bytes of the chunk that lie inside the array. */
 static uint64_t place_chunk(const struct stored *stored, const struct pz_load *load, uint8_t *out,
                             struct pz_chunk_load *chunk)
@@ -77,6 +97,11 @@ static enum pz_status load_whole(const struct stored *stored, const struct pz_lo
     struct pz_chunk_load chunk;
     uint64_t inside = place_chunk(stored, load, out, &chunk);
 
+    if (load->want.part) {
+        struct ranges ranges = ranges_of(&stored->volume, unpack_slice(load->want.part));
+        chunk.wanted = (struct pz_window){
+            ranges.start, ranges.start + (ranges.count - 1) * ranges.period + ranges.bytes};
+    }
     if (stored->ops->load(stored->store, &chunk, err) != PZ_OK)
         return name_chunk(stored, &chunk, err);
     pz_count(PZ_BYTES_DECODED, inside);
@@ -87,14 +112,10 @@ static enum pz_status load_whole(const struct stored *stored, const struct pz_lo
 static void copy_slice(const struct pz_volume *volume, struct slice slice, const uint8_t *whole,
                        uint8_t *out)
 {
-    uint64_t length = volume->grain[slice.axis], thickness = pz_div_up(length, slice.parts);
-    uint64_t first = slice.index * thickness, plane = volume->array.dtype.size;
+    struct ranges ranges = ranges_of(volume, slice);
 
-    for (unsigned axis = slice.axis + 1; axis < volume->array.rank; axis++)
-        plane *= volume->grain[axis];
-    for (uint64_t i = 0; i < volume->grain_bytes / (length * plane); i++)
-        memcpy(out + i * thickness * plane, whole + (i * length + first) * plane,
-               pz_min(thickness, length - first) * plane);
+    for (uint64_t i = 0; i < ranges.count; i++)
+        memcpy(out + i * ranges.pitch, whole + ranges.start + i * ranges.period, ranges.bytes);
 }
 
 static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)

@@ -2,6 +2,7 @@
 #ifndef PZ_VOLUME_STORED_H
 #define PZ_VOLUME_STORED_H
 
+#include "base/window.h"
 #include "cache/cache.h"
 #include "volume/volume.h"
 
@@ -12,6 +13,7 @@ struct pz_chunk_load {
     uint64_t corner[PZ_RANK_MAX];
     uint8_t *out; /* laid out at the full chunk shape; what is outside the array is never read */
     size_t bytes;
+    struct pz_window wanted; /* of those bytes; the rest is never read either */
     const struct pz_parallel *parallel;
 };
 

@@ -128,6 +128,8 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
         bool by_bit = job->flags & BLOSC_DOBITSHUFFLE && count % 8 == 0;
         uint8_t *out = job->coding->out + at, *plain = by_byte || by_bit ? run->scratch : out;
 
+        if (pz_window_misses(job->coding->wanted, at, bytes))
+            continue;
         PZ_TRY(decode_streams(job, at / blocks->block_bytes, plain, bytes, err));
         if (by_byte)
             pz_byte_kernels()->unshuffle(out, &(struct pz_planes){plain, count, job->width, 0},

@@ -15,10 +15,17 @@ static enum pz_status decode(enum pz_lc_kind kind, struct pz_coding *coding, str
         return pz_fail(err, PZ_DAMAGED, "the stream decodes to %" PRIu64 " bytes, more than %zu",
                        header.bytes, coding->out_capacity);
 
-    struct pz_lc_run all = {0, pz_lc_block_count(&header), coding->in + pz_lc_table_offset(kind)};
+    size_t end = coding->wanted.end ? pz_min(coding->wanted.end, header.bytes) : header.bytes;
+    size_t first = pz_min(coding->wanted.start, end) / PZ_LC_BLOCK_BYTES;
+    struct pz_lc_run before = {0, first, coding->in + pz_lc_table_offset(kind)};
+    struct pz_lc_run run = {first, pz_div_up(end, PZ_LC_BLOCK_BYTES) - first,
+                            before.table + first * PZ_LC_ENTRY_BYTES};
+    uint64_t passed;
+
+    PZ_TRY(pz_lc_measure(&header, &before, &passed, err));
     coding->out_bytes = header.bytes;
-    return pz_lc_decode_run(&header, &all, coding->in + pz_lc_blocks_offset(&header), coding->out,
-                            coding->parallel, err);
+    return pz_lc_decode_run(&header, &run, coding->in + pz_lc_blocks_offset(&header) + passed,
+                            coding->out + first * PZ_LC_BLOCK_BYTES, coding->parallel, err);
 }
 
 static enum pz_status encode(const struct pz_lc_header *header, struct pz_coding *coding,

@@ -96,7 +96,10 @@ static enum pz_status decode(const struct pz_hdf5_store *store, const struct pz_
     if (status == PZ_OK && scratch_bytes && !(scratch = pz_cache_alloc(load->cache, scratch_bytes)))
         status = pz_fail_memory(err);
     if (status == PZ_OK) {
-        struct pz_stored_chunk stored = {bytes, place->bytes, place->skipped};
+        struct pz_stored_chunk stored = {
+            .bytes = bytes, .length = place->bytes, .skipped = place->skipped};
+        if (!store->storage.converted)
+            stored.wanted = load->wanted;
         status = pz_pipeline_decode(&store->pipeline, &stored, out, scratch, load->parallel, err);
     }
     pz_cache_release(load->cache, scratch, scratch_bytes);

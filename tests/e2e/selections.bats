@@ -46,6 +46,23 @@ EOF
     (($(pzfs_stat bytes_decoded) <= 16 * (32 << 20)))
 }
 
+@test "slices of chunks whose blocks decode alone are right, for sinograms and for cubes" {
+    with_scenes <<'EOF'
+data = volume(shape=(70, 200, 300))
+data.tofile(SRC / "volume")
+data.transpose(1, 0, 2).tofile(SRC / "sinograms")
+EOF
+    for chunks in 1,200,300 64,64,48; do
+        "$PZFS" pack "$SRC/volume" "$SRC/$chunks.h5" --shape 70,200,300 --dtype uint16 --codec lc \
+            --chunks "$chunks"
+    done
+    mount_pzfs -o cache_size=4M,threads=2 "$SRC"
+    for chunks in 1,200,300 64,64,48; do
+        same_bytes "$MNT/$chunks.h5/data.raw" "$SRC/volume"
+        same_bytes "$MNT/$chunks.h5/data@axes=1,0,2.raw" "$SRC/sinograms"
+    done
+}
+
 @test "a bad selection does not exist, and the log says why" {
     make_scan 1,128,128
     mount_pzfs "$SRC"

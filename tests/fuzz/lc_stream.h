@@ -34,7 +34,11 @@ static void fuzz_stream(enum pz_lc_kind kind, const uint8_t *data, size_t size)
     struct pz_filter filter = {.id = codec->id};
     size_t capacity = pz_min(codec->declared_bytes(&filter, data, size), PZ_MIB);
     uint8_t *in = calloc(1, size + PZ_SLACK);
-    struct pz_coding coding = {&filter, in, size, malloc(capacity), capacity, 0, NULL};
+    struct pz_coding coding = {.filter = &filter,
+                               .in = in,
+                               .in_bytes = size,
+                               .out = malloc(capacity),
+                               .out_capacity = capacity};
     struct pz_lc_header header;
     struct pz_error err;
 

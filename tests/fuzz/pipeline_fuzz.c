@@ -33,13 +33,21 @@ static uint8_t *decode(const struct pz_pipeline *pipeline, const struct pz_store
     return NULL;
 }
 
-static void decode_twice(const struct pz_pipeline *pipeline, const struct pz_stored_chunk *stored)
+static void decode_every_way(const struct pz_pipeline *pipeline,
+                             const struct pz_stored_chunk *stored)
 {
     uint8_t *alone = decode(pipeline, stored, NULL, 0);
     uint8_t *shared = decode(pipeline, stored, &backwards, 0xFF);
 
     CHECK(!alone == !shared, "sharing the work changes the verdict");
     CHECK(!alone || memcmp(alone, shared, pipeline->chunk_bytes) == 0, "the bytes are not certain");
+
+    struct pz_stored_chunk middle = *stored;
+    size_t start = pipeline->chunk_bytes / 2, length = pipeline->chunk_bytes / 4 + 1;
+    middle.wanted = (struct pz_window){start, start + length};
+    uint8_t *part = decode(pipeline, &middle, NULL, 0xFF);
+    CHECK(!alone || (part && memcmp(alone + start, part + start, length) == 0), "a window differs");
+    guarded_free(part);
     guarded_free(alone);
     guarded_free(shared);
 }
@@ -75,8 +83,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (pz_pipeline_scratch_bytes(&pipeline) > 4 * PZ_MIB)
         return 0;
 
-    struct pz_stored_chunk stored = {guarded_input(data + at, size - at), size - at, data[1]};
-    decode_twice(&pipeline, &stored);
+    struct pz_stored_chunk stored = {
+        .bytes = guarded_input(data + at, size - at), .length = size - at, .skipped = data[1]};
+    decode_every_way(&pipeline, &stored);
     guarded_free(stored.bytes);
     return 0;
 }

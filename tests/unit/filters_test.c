@@ -250,8 +250,11 @@ static void encoders_stay_within_their_bound(void **state)
     for (size_t i = 0; i < PZ_COUNT(filters); i++) {
         const struct pz_codec *codec = pz_codec_find(filters[i].id);
         size_t bound = codec->encode_bound(&filters[i], LARGE);
-        struct pz_coding coding = {&filters[i], plain.bytes, LARGE, guarded_new(bound),
-                                   bound,       0,           NULL};
+        struct pz_coding coding = {.filter = &filters[i],
+                                   .in = plain.bytes,
+                                   .in_bytes = LARGE,
+                                   .out = guarded_new(bound),
+                                   .out_capacity = bound};
         bool same;
 
         assert_int_equal(codec->encode(&coding, &err), PZ_OK);

@@ -56,9 +56,12 @@ static struct bytes run(enum pz_status (*code)(struct pz_coding *, struct pz_err
                         size_t capacity)
 {
     static const struct pz_parallel parallel = {four_wide, run_backwards};
-    struct pz_coding coding = {
-        filter,   guarded_input(in, in_bytes), in_bytes, guarded_new(capacity), capacity, 0,
-        &parallel};
+    struct pz_coding coding = {.filter = filter,
+                               .in = guarded_input(in, in_bytes),
+                               .in_bytes = in_bytes,
+                               .out = guarded_new(capacity),
+                               .out_capacity = capacity,
+                               .parallel = &parallel};
     enum pz_status status = code(&coding, &err);
 
     guarded_free(coding.in);

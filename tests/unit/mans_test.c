@@ -176,8 +176,11 @@ static void encodes_by_the_filters_values(void **state)
 
     struct pz_filter filter = {PZ_FILTER_MANS, 9, values};
     uint8_t *in = mans_sample(&geometry, &rng);
-    struct pz_coding coding = {&filter, in,  420, decoded, pz_codec_mans.encode_bound(&filter, 420),
-                               0,       NULL};
+    struct pz_coding coding = {.filter = &filter,
+                               .in = in,
+                               .in_bytes = 420,
+                               .out = decoded,
+                               .out_capacity = pz_codec_mans.encode_bound(&filter, 420)};
     /* A chunk that an earlier filter has shortened is a line. */
     for (; coding.in_bytes >= 400; coding.in_bytes -= 20) {
         assert_int_equal(pz_codec_mans.encode(&coding, &err), PZ_OK);

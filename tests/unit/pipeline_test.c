@@ -48,7 +48,8 @@ static struct written write_chunk(const struct pz_pipeline *pipeline, uint32_t s
 static enum pz_status decode(const struct pz_pipeline *pipeline, uint32_t skipped,
                              struct written chunk, const uint8_t *expected)
 {
-    struct pz_stored_chunk stored = {chunk.bytes, chunk.length, skipped};
+    struct pz_stored_chunk stored = {
+        .bytes = chunk.bytes, .length = chunk.length, .skipped = skipped};
     uint8_t *out = guarded_new(pipeline->chunk_bytes);
     uint8_t *scratch = guarded_new(pz_pipeline_scratch_bytes(pipeline));
     enum pz_status status = pz_pipeline_decode(pipeline, &stored, out, scratch, NULL, &err);
@@ -87,6 +88,37 @@ static void random_pipelines_decode(void **state)
         decode(&pipeline, skipped, chunk, expected);
         guarded_free(expected);
     }
+}
+
+static void blocks_outside_the_window_are_passed_over(void **state)
+{
+    enum { BYTES = 1 << 20, JUNK = 0xA5 };
+    const struct pz_filter filters[] = {FILTER(PZ_FILTER_LZ4, 5000),
+                                        FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, 2, 0, 2),
+                                        FILTER(PZ_FILTER_BLOSC, 0, 2, 2, 0, 1, 1, 1)};
+    struct written plain = sample_chunk(BYTES, 1);
+    uint8_t *out = guarded_new(BYTES);
+    struct rng rng = {3};
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(filters); i++) {
+        struct pz_pipeline pipeline = {&filters[i], 1, BYTES, 0};
+        struct written chunk = filter_write(&filters[i], plain.bytes, BYTES);
+
+        for (int round = 0; round < 20; round++) {
+            size_t length = 1 + rng_below(&rng, 40000), start = rng_below(&rng, BYTES - length);
+            size_t far = (start + BYTES / 2) % (BYTES - 2);
+            struct pz_stored_chunk stored = {chunk.bytes, chunk.length, 0, {start, start + length}};
+
+            memset(out, JUNK, BYTES);
+            assert_int_equal(pz_pipeline_decode(&pipeline, &stored, out, NULL, NULL, &err), PZ_OK);
+            assert_memory_equal(out + start, plain.bytes + start, length);
+            assert_true(out[far] == JUNK && out[far + 1] == JUNK);
+        }
+        guarded_free(chunk.bytes);
+    }
+    guarded_free(out);
+    guarded_free(plain.bytes);
 }
 
 static void only_stages_in_the_middle_need_scratch(void **state)
@@ -169,6 +201,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_pipelines_decode),
+        cmocka_unit_test(blocks_outside_the_window_are_passed_over),
         cmocka_unit_test(only_stages_in_the_middle_need_scratch),
         cmocka_unit_test(a_chunk_of_another_size_is_damaged),
         cmocka_unit_test(a_failure_names_its_filter),

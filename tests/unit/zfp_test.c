@@ -93,7 +93,8 @@ static enum pz_status decode(const struct example *example, size_t length, unsig
                              const struct pz_parallel *parallel)
 {
     struct pz_pipeline pipeline = {&example->filter, 1, example->bytes, swap_width};
-    struct pz_stored_chunk stored = {guarded_input(example->stream, length), length, 0};
+    struct pz_stored_chunk stored = {.bytes = guarded_input(example->stream, length),
+                                     .length = length};
     uint8_t *out = guarded_new(example->bytes);
     enum pz_status status = pz_pipeline_decode(&pipeline, &stored, out, NULL, parallel, &err);
 

@@ -18,9 +18,11 @@ RANDOM_FRAMES = 64
 DD_512 = partial(readers.dd, block="512")
 
 
-def one_program(name: str, file: File, reader: readers.Reader, order: Sequence[int]) -> list[Row]:
+def one_program(name: str, file: File, reader: readers.Reader, order: Sequence[int],
+                *options: str) -> list[Row]:
     by_frames = partial(median, partial(peer.slices, file, 0, order))
-    return [mount_race(name, file, reader, by_frames, 1, size=len(order) * file.volume.frame_size)]
+    return [mount_race(name, file, reader, by_frames, None if options else 1, *options,
+                       size=len(order) * file.volume.frame_size)]
 
 
 def programs() -> Iterator[Case]:
@@ -73,6 +75,8 @@ def random() -> Iterator[Case]:
         size = file.volume.frame_size
         reader = partial(readers.ranges, offsets=[index * size for index in order], length=size)
         yield Case(name, [file], partial(one_program, name, file, reader, order))
+        name += ", direct_io"
+        yield Case(name, [file], partial(one_program, name, file, reader, order, "direct_io"))
 
 
 def crowd(name: str, file: File, views: list[str]) -> list[Row]:

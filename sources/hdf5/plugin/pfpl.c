@@ -6,7 +6,11 @@ static enum pz_status configure(struct pz_plugin_dataset *dataset, struct pz_err
 {
     uint8_t sample[sizeof(float)] = {0}, stream[64];
     struct pz_filter filter = {PZ_FILTER_PFPL, dataset->value_count, dataset->values};
-    struct pz_coding trial = {&filter, sample, sizeof sample, stream, sizeof stream, 0, NULL};
+    struct pz_coding trial = {.filter = &filter,
+                              .in = sample,
+                              .in_bytes = sizeof sample,
+                              .out = stream,
+                              .out_capacity = sizeof stream};
 
     if (!dataset->is_float32_le)
         return pz_fail(err, PZ_USAGE, "the dataset's type must be little-endian float32");
