@@ -26,7 +26,7 @@ struct run {
     uint64_t length;    /* bytes read since it last turned */
     uint64_t issued;    /* prefetches reach up, or down, to here */
     uint64_t layer_bytes, layer_index;
-    uint64_t used_ms;
+    uint64_t used_ms, runs_started; /* both as of its last read */
     bool backwards;
     bool steady; /* it has gone on past a frame */
 };
@@ -93,13 +93,29 @@ static bool continues(const struct run *run, const struct pz_layout *layout,
     return offset + access->length + REORDERING >= run->high && offset <= run->high + REORDERING;
 }
 
-static struct run *find_run(struct pz_prefetcher *prefetcher, const struct pz_layout *layout,
+/*
+ * A reader of random frames leaves short runs all over the file, and its later reads would seem to
+ * continue them. If it was a crowd that started so many, that keeps the team busy anyway.
+ */
+static bool is_abandoned(const struct pz_cache *cache, const struct run *own)
+{
+    const struct run *runs = cache->prefetcher->runs;
+    unsigned newer = 0;
+
+    for (const struct run *run = runs; !own->steady && run < runs + RUNS_MAX; run++)
+        newer += run->stream == own->stream && run->number > own->runs_started;
+    return newer > 2 * cache->threads;
+}
+
+static struct run *find_run(struct pz_cache *cache, const struct pz_layout *layout,
                             const struct pz_access *access, uint64_t now)
 {
+    struct pz_prefetcher *prefetcher = cache->prefetcher;
     struct run *best = NULL, *victim = &prefetcher->runs[0];
 
     for (struct run *run = prefetcher->runs; run < prefetcher->runs + RUNS_MAX; run++) {
-        if (continues(run, layout, access) && (!best || run->used_ms > best->used_ms))
+        if (continues(run, layout, access) && (!best || run->used_ms > best->used_ms) &&
+            !is_abandoned(cache, run))
             best = run;
         /* Scattered reads must not displace the runs of other readers. */
         bool active = is_active(run, now);
@@ -236,8 +252,9 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
 
     pthread_mutex_lock(&prefetcher->lock);
     uint64_t now = pz_now_ms();
-    struct run *run = find_run(prefetcher, layout, access, now);
+    struct run *run = find_run(cache, layout, access, now);
     run->used_ms = now;
+    run->runs_started = prefetcher->runs_started;
     advance(run, layout, access);
 
     struct crowd crowd = count_crowd(prefetcher, run);

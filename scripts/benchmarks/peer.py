@@ -1,5 +1,6 @@
 """The same jobs in h5py, used well. Each returns seconds, which leave out Python's start."""
 
+import ctypes
 import os
 import subprocess
 from functools import partial
@@ -11,12 +12,17 @@ import numpy as np
 
 from . import slabs
 from .files import PARTS, File, with_pytables
-from .settings import SYSTEM_PYTHON
+from .settings import MIB, SYSTEM_PYTHON
 from .timing import Work, in_processes
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def open_file(path: Path, cache_bytes: int = 0) -> h5py.File:
-    """Reads of whole chunks need no chunk cache."""
+    """Reads of whole filtered chunks need no chunk cache."""
+    # libhdf5 allocates each chunk anew. By default glibc may map it anew too, at up to half speed.
+    for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+        ctypes.CDLL(None).mallopt(setting, 32 * MIB)
     return h5py.File(path, "r", locking=False, rdcc_nbytes=cache_bytes, rdcc_nslots=100003)
 
 
@@ -30,13 +36,15 @@ def whole(file: File, processes: int = 1, folder: Path | None = None, out: str =
     names = ([f"data_{part + 1:06}" for part in range(PARTS)] if file.dataset == "data_stack"
              else [file.dataset])
     shape = (shape[0] // len(names), *shape[1:])
+    # Without a cache, libhdf5 reads each row of an unfiltered cube by itself.
+    cache_bytes = 4 * MIB if file.name == "uncompressed.cubes" else 0
 
     def prepare(part: int) -> Work:
         boxes = slabs.share(shape, file.chunks, part, processes)
         buffer = slabs.buffer_for(boxes, shape[2], file.volume.dtype)
 
         def read() -> None:
-            with open_file(source) as opened, open(out or os.devnull, "wb") as sink:
+            with open_file(source, cache_bytes) as opened, open(out or os.devnull, "wb") as sink:
                 for name in names:
                     dataset = opened[name]
                     for box in boxes:

@@ -187,8 +187,9 @@ static struct work read_frames(uint64_t budget, const struct grid *grid, const u
     uint64_t frame = pz_array_frame_bytes(&volume->array), piece = pz_min(frame, 128 * PZ_KIB);
     for (uint64_t i = 0; i < count; i++)
         for (uint64_t at = 0; at < frame; at += piece)
-            check_range(cache, volume, grid, &selection, (first + i * (uint64_t)step) * frame + at,
-                        piece, 4099);
+            check_range(cache, volume, grid, &selection,
+                        (first + i * (uint64_t)step) % volume->array.shape[0] * frame + at, piece,
+                        4099);
     PZ_DROP(volume);
     pz_cache_free(cache);
 
@@ -217,6 +218,16 @@ static void one_frame_starts_nothing(void **state)
     (void)state;
     assert_int_equal(work.decoded, 256 * PZ_KIB);
     assert_int_equal(work.prefetches, 0);
+}
+
+static void scattered_frames_that_come_to_be_neighbours_start_nothing(void **state)
+{
+    const struct grid large = {{{PZ_UINT, 1}, 3, {65, 1024, 1024}}, {1, 1024, 1024}, 0};
+    /* The twelfth frame is the one after the first. */
+    struct work work = read_frames(64 * PZ_MIB, &large, stored_order, 0, 16, 6);
+
+    (void)state;
+    assert_int_equal(work.decoded, 16 * PZ_MIB);
 }
 
 static void a_layer_that_fits_is_decoded_about_once(void **state)
@@ -293,6 +304,7 @@ int main(void)
         cmocka_unit_test(random_ranges_of_random_selections),
         cmocka_unit_test(runs_are_prefetched_in_both_directions),
         cmocka_unit_test(one_frame_starts_nothing),
+        cmocka_unit_test(scattered_frames_that_come_to_be_neighbours_start_nothing),
         cmocka_unit_test(a_layer_that_fits_is_decoded_about_once),
         cmocka_unit_test(a_layer_four_times_the_cache_is_decoded_six_times_at_most),
         cmocka_unit_test(sinograms_do_not_each_decode_the_volume),
