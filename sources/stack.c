@@ -140,8 +140,8 @@ static enum pz_status leave_hole(const struct stack *stack, struct pz_error *err
 static enum pz_status add_part(const struct stack *stack, const struct part *part, uint64_t at,
                                struct pz_mosaic *mosaic, struct pz_error *err)
 {
-    const struct pz_error *error = part->dataset ? part->dataset->error : part->error;
-    if (error) {
+    if (!part->dataset || part->dataset->error) {
+        const struct pz_error *error = part->dataset ? part->dataset->error : part->error;
         *err = *error;
         bool absent = !part->dataset && err->status == PZ_NOT_FOUND;
         return absent ? leave_hole(stack, err) : pz_error_status(err);
