@@ -13,9 +13,6 @@
 #include "base/wait.h"
 #include "fs/fuse/session.h"
 
-/* A request holds its thread while it waits, so there are far more of them than processors. */
-enum { THREADS_MAX = 256, IDLE_THREADS_MAX = 16 };
-
 #define REPLY_POOL_BYTES (8 * PZ_MIB)
 
 /* libfuse's logger and signal handlers take no argument, and a process has one mount. */
@@ -174,40 +171,6 @@ static void *keep(void *arg)
     return NULL;
 }
 
-static int run_loop(struct fuse_session *session)
-{
-#if FUSE_USE_VERSION >= 312
-    struct fuse_loop_config *config = fuse_loop_cfg_create();
-
-    if (!config)
-        return -ENOMEM;
-    fuse_loop_cfg_set_max_threads(config, THREADS_MAX);
-    fuse_loop_cfg_set_idle_threads(config, IDLE_THREADS_MAX);
-    int result = fuse_session_loop_mt(session, config);
-    fuse_loop_cfg_destroy(config);
-    return result;
-#else
-    return fuse_session_loop_mt(session,
-                                &(struct fuse_loop_config){.max_idle_threads = IDLE_THREADS_MAX});
-#endif
-}
-
-/*
- * libfuse ends its loop when a new thread gets no buffer, but a shortage must not end the mount.
- * Requests wait in the kernel meanwhile. A loop that cannot start its first thread returns -1.
- */
-static int outlast_shortages(struct pz_mount *mount)
-{
-    int result = run_loop(mount->session);
-
-    while (mount->contacted && !mount->stopping && (result == -ENOMEM || result == -1)) {
-        usleep(PZ_WAIT_SLICE_MS * 1000);
-        fuse_session_reset(mount->session);
-        result = run_loop(mount->session);
-    }
-    return result == -1 ? -EAGAIN : result;
-}
-
 enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), void *arg,
                               struct pz_error *err)
 {
@@ -220,13 +183,13 @@ enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), 
         pz_calls_stop(&mount->calls);
     if (error)
         return pz_fail_errno(err, error, "cannot start a thread");
-    int result = outlast_shortages(mount);
+    error = pz_loop_run(mount->session);
     keeper.loop_ended = true;
     mount->stopping = true;
     sem_post(&mount->chores);
     pthread_join(thread, NULL);
     pz_calls_stop(&mount->calls);
-    return result < 0 ? pz_fail_errno(err, -result, "serving the mount failed") : PZ_OK;
+    return error ? pz_fail_errno(err, error, "serving the mount failed") : PZ_OK;
 }
 
 void pz_mount_free(struct pz_mount *mount)

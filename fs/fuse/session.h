@@ -58,6 +58,9 @@ struct pz_mount {
 
 extern const struct fuse_lowlevel_ops pz_fuse_operations;
 
+/* Serves until the session is unmounted, or told to exit and then signalled. Returns errno or 0. */
+int pz_loop_run(struct fuse_session *session);
+
 void pz_inodes_init(struct pz_inodes *inodes, struct pz_node *root); /* takes the reference */
 void pz_inodes_clear(struct pz_inodes *inodes);
 struct pz_node *pz_inodes_node(struct pz_inodes *inodes, fuse_ino_t id); /* borrowed */

@@ -48,7 +48,7 @@ class Daemon:
 
 
 def ended_well(status, log):
-    """libfuse ends its threads by cancelling them in read(), which ThreadSanitizer objects to."""
+    """The mount ends its threads by cancelling them in read(), which ThreadSanitizer objects to."""
     log.seek(0)
     reports = [line for line in log if b"Sanitizer" in line]
     return status == 0 or bool(reports) and all(b"with ignores enabled" in r for r in reports)
