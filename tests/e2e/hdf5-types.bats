@@ -169,7 +169,7 @@ with h5py.File(SRC / "a.h5", "w") as file:
             wanted[f"{name}-{code}"] = data
             create(file, f"{name}-{code}", kind, data.shape, (999,), prepare)[...] = data
     record = h5py.h5t.create(h5py.h5t.COMPOUND, 4)
-    record.insert(b"x", 0, narrow_integer(h5py.h5t.STD_U32LE, 7, 0))
+    record.insert(b"x", 0, narrow_integer(h5py.h5t.STD_U32LE, 17, 0))
     create(file, "record", record, walk.shape, (999,),
            lambda p: p.set_filter(h5py.h5z.FILTER_NBIT))[...] = walk.astype([("x", "u4")])
 for name, data in wanted.items():
