@@ -24,9 +24,8 @@
 #define HUGE_PAGE (2 * PZ_MIB)
 /* Every buffer starts within this many bytes of its slab, so masking an address finds the slab. */
 #define SLAB_ALIGNMENT (4 * PZ_MIB)
-#define HUGE_POOL                                                                                  \
-    (64 * PZ_MIB) /* in a smaller one, half-used huge pages would crowd chunks out                 \
-                   */
+/* In a smaller pool, half-used huge pages would crowd chunks out. */
+#define HUGE_POOL (64 * PZ_MIB)
 #define IDLE_MAX (256 * PZ_MIB)
 
 enum { STEP_BITS = 4, CLASSES = 64 << STEP_BITS, SMALLEST = 64 };

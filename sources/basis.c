@@ -78,8 +78,8 @@ uint64_t pz_basis_seal(struct pz_basis *basis)
     for (size_t i = 0; i < basis->count; i++) {
         const struct pz_basis_item *item = &basis->items[i];
         basis->torn |= i > 0 && strcmp(item[-1].path, item->path) == 0;
-        basis->unsure |= basis->torn;
         stamp = pz_hash(pz_hash_text(stamp, item->path), &item->version, sizeof item->version);
     }
+    basis->unsure |= basis->torn;
     return stamp;
 }
