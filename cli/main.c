@@ -4,9 +4,9 @@
 
 #include "base/arith.h"
 #include "base/machine.h"
-#include "cli/command.h"
-#include "cli/parse.h"
-#include "sources/hdf5/workers.h"
+#include "cli/arguments/parse.h"
+#include "cli/commands/command.h"
+#include "formats/hdf5/client/workers.h"
 
 static const struct {
     const char *name;

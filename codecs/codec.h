@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "base/window.h"
+#include "base/range.h"
 
 enum pz_filter_id {
     PZ_FILTER_GZIP = 1,

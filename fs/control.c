@@ -5,9 +5,9 @@
 #include "base/counters.h"
 #include "base/cpu.h"
 #include "base/log.h"
+#include "catalog/description.h"
 #include "fs/find.h"
-#include "sources/describe.h"
-#include "sources/offload.h"
+#include "volume/gpu_offload.h"
 
 static char *stats_text(const struct pz_sources *sources)
 {

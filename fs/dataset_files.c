@@ -5,9 +5,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "catalog/description.h"
 #include "fs/find.h"
 #include "fs/selection.h"
-#include "sources/describe.h"
 
 /* A name taken apart. */
 struct wanted {
@@ -199,7 +199,7 @@ static enum pz_status find_selection(struct wanted *wanted, char *base, struct p
     return pz_fail_absent(wanted->search, err);
 }
 
-/* False unless `name` is the spelling in hexadecimal that fs/views.h describes. */
+/* False unless `name` is the spelling in hexadecimal that fs/views/views.h describes. */
 static bool decode_hex(const char *name, char out[PZ_NAME_ROOM])
 {
     size_t prefix = strlen(PZ_VIEW_HEX_PREFIX), length = 0;

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/wait.h"
+#include "formats/probe.h"
 #include "fs/find.h"
-#include "sources/paths.h"
-#include "sources/recognise.h"
+#include "store/paths.h"
 
 /* In the root, a real .pzfs appears as .pzfs~, a real .pzfs~ as .pzfs~~, and so on. */
 static size_t rival_length(const char *path)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "sources/memo.h"
+#include "catalog/metadata_cache.h"
 
 /* An escape leaves room for the longest extension, an ImageJ link's suffix and a few `~`. */
 enum { STEM_MAX = NAME_MAX - sizeof ".frames" + 1, ESCAPE_MAX = 200, DIGEST_LENGTH = 17 };

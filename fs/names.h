@@ -3,8 +3,8 @@
 #define PZ_FS_NAMES_H
 
 #include "base/table.h"
-#include "fs/views.h"
-#include "sources/group.h"
+#include "catalog/group.h"
+#include "fs/views/views.h"
 
 /* Room for any name that FUSE can pass, with an extension. */
 enum { PZ_NAME_ROOM = 1024 + 128 };

@@ -2,7 +2,7 @@
 #ifndef PZ_FS_SELECTION_H
 #define PZ_FS_SELECTION_H
 
-#include "volume/select.h"
+#include "volume/transform/select.h"
 
 /*
  * Parses what stands between a dataset's name and the extension, such as "@:,0:64@axes=1,0,2".

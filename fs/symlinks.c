@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "fs/find.h"
-#include "sources/paths.h"
+#include "store/paths.h"
 
 bool pz_item_is_symlink(const struct pz_tree *tree, const struct pz_item *item)
 {

@@ -7,7 +7,7 @@
 #include "base/arith.h"
 #include "base/counters.h"
 #include "base/text.h"
-#include "volume/gather.h"
+#include "volume/read/gather.h"
 
 /* Queued loads hold the loader, so it has a count of its own and outlives the volume. */
 struct stored {

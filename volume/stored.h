@@ -2,7 +2,7 @@
 #ifndef PZ_VOLUME_STORED_H
 #define PZ_VOLUME_STORED_H
 
-#include "base/window.h"
+#include "base/range.h"
 #include "cache/cache.h"
 #include "volume/volume.h"
 

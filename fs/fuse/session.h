@@ -9,8 +9,8 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "cache/pool.h"
+#include "fs/directory_prefetch.h"
 #include "fs/mount.h"
-#include "fs/scout.h"
 
 /* The nodes that the kernel knows. An id is one path at one version, and lives until forgotten. */
 struct pz_inodes {

@@ -2,7 +2,7 @@
 #ifndef PZ_FS_VIEWS_FORMAT_H
 #define PZ_FS_VIEWS_FORMAT_H
 
-#include "fs/views.h"
+#include "fs/views/views.h"
 
 /* Values start at a multiple of this, so that the kernel's pages line up with chunks. */
 enum { PZ_VIEW_ALIGNMENT = 4096 };

@@ -1,4 +1,4 @@
-#include "fs/views.h"
+#include "fs/views/views.h"
 
 #include <inttypes.h>
 #include <stdio.h>

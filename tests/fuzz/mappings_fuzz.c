@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "sources/hdf5/virtual_sources.h"
+#include "catalog/virtual_sources.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
 

@@ -1,7 +1,7 @@
 /* Any text after -o either sets values in range or is bad usage. */
 #include <stdlib.h>
 
-#include "cli/options.h"
+#include "cli/arguments/options.h"
 #include "tests/support/buffers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "sources/file.h"
-#include "sources/format.h"
+#include "formats/format.h"
+#include "store/file.h"
 #include "tests/support/buffers.h"
-#include "volume/reader.h"
+#include "volume/read/reader.h"
 
 static struct pz_sources sources;
 static char path[] = "/tmp/pzc_fuzz.XXXXXX";

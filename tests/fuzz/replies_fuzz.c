@@ -1,7 +1,7 @@
 /* A worker's reply: one byte for its kind, then the body. What passes must be safe to rely on. */
 #include <stdlib.h>
 
-#include "sources/hdf5/replies.h"
+#include "formats/hdf5/protocol/replies.h"
 #include "tests/support/buffers.h"
 
 static void check_members(const struct pz_reply *reply, struct pz_error *err)

@@ -3,7 +3,7 @@
 
 #include "base/arith.h"
 #include "fs/selection.h"
-#include "fs/views.h"
+#include "fs/views/views.h"
 #include "tests/support/buffers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/support/buffers.h"
-#include "volume/reader.h"
+#include "volume/read/reader.h"
 
 struct memory {
     struct pz_array array;

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/arith.h"
-#include "sources/hdf5/adapter.h"
+#include "formats/hdf5/filter_adapter.h"
 #include "tests/support/buffers.h"
 #include "tests/support/filter_writer.h"
 

@@ -11,7 +11,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "sources/paths.h"
+#include "store/paths.h"
 #include "tests/support/buffers.h"
 
 static void paths_resolve_as_realpath_does(void **state)

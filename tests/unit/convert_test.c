@@ -11,7 +11,7 @@
 #include "base/arith.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
-#include "volume/convert.h"
+#include "volume/transform/convert.h"
 
 enum { COUNT = 3001 };
 static struct pz_cache *cache;

@@ -11,7 +11,7 @@
 
 #include "codecs/lc/samples.h"
 #include "codecs/lc/stream.h"
-#include "sources/pzc/container.h"
+#include "formats/pzc/container.h"
 #include "tests/support/buffers.h"
 
 struct bytes {

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "sources/file.h"
-#include "sources/format.h"
+#include "formats/format.h"
+#include "store/file.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
 

@@ -8,9 +8,9 @@
 
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
-#include "volume/hyperslab.h"
-#include "volume/reader.h"
-#include "volume/select.h"
+#include "volume/mosaic/hyperslab.h"
+#include "volume/read/reader.h"
+#include "volume/transform/select.h"
 
 enum { RANK = 3, ELEMENTS_MAX = 1 << 16, BLOCKS_MAX = 64 };
 static const struct pz_dtype dtype = {PZ_UINT, 4};

@@ -9,9 +9,9 @@
 
 #include "base/arith.h"
 #include "base/machine.h"
-#include "cli/options.h"
-#include "cli/parse.h"
-#include "cli/paths.h"
+#include "cli/arguments/options.h"
+#include "cli/arguments/parse.h"
+#include "cli/arguments/paths.h"
 
 static void apply(struct pz_options *options, const char *list)
 {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "sources/pzc/container.h"
+#include "formats/pzc/container.h"
 #include "tests/support/buffers.h"
 
 /* Single quotes stand for double ones. Of a repeated key, the last counts. */

@@ -10,11 +10,11 @@
 
 #include "base/counters.h"
 #include "codecs/lc/stream.h"
-#include "sources/file.h"
-#include "sources/format.h"
-#include "sources/pzc/container.h"
+#include "formats/format.h"
+#include "formats/pzc/container.h"
+#include "store/file.h"
 #include "tests/support/buffers.h"
-#include "volume/reader.h"
+#include "volume/read/reader.h"
 
 enum { THREADS = 3 }; /* always, because libomp 14 leaks when a later team is larger */
 

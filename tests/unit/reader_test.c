@@ -8,9 +8,9 @@
 #include "base/arith.h"
 #include "base/counters.h"
 #include "tests/support/buffers.h"
-#include "volume/reader.h"
-#include "volume/select.h"
+#include "volume/read/reader.h"
 #include "volume/stored.h"
+#include "volume/transform/select.h"
 
 struct grid {
     struct pz_array array;

@@ -1,0 +1,171 @@
+#include "catalog/description.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "catalog/metadata_cache.h"
+
+struct description {
+    struct pz_ref ref;
+    struct pz_basis basis;
+    char *text;
+};
+
+struct request {
+    struct pz_sources *sources;
+    const struct pz_group *group;
+    const struct pz_item *item;
+    struct pz_place place;
+};
+
+char *pz_json_text(json_t *object)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = object ? open_memstream(&text, &length) : NULL;
+    const char *key, *before = "{";
+    json_t *value;
+    bool failed = false;
+
+    if (!out)
+        return NULL;
+    json_object_foreach (object, key, value) {
+        fprintf(out, "%s\n  \"%s\":", before, key); /* the outermost keys are our own */
+        failed |= json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0;
+        before = ",";
+    }
+    fputs("\n}\n", out);
+    if (fclose(out) != 0 || failed) {
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
+/* The functions that add to an object return 0, or -1 when out of memory, as jansson does. */
+static int set_text(json_t *json, const char *key, const char *text)
+{
+    return json_object_set_new(json, key, pz_text_json(text, strlen(text)));
+}
+
+static int set_array(json_t *json, const struct pz_array *array)
+{
+    char name[PZ_DTYPE_NAME_MAX];
+    int failed = 0;
+
+    if (!array)
+        return json_object_update_new(json, json_pack("{snsnsn}", "dtype", "shape", "bytes"));
+
+    json_t *shape = json_array();
+    for (unsigned axis = 0; axis < array->rank; axis++)
+        failed |= json_array_append_new(shape, json_integer((json_int_t)array->shape[axis]));
+    return failed |
+           json_object_update_new(json, json_pack("{sssosI}", "dtype",
+                                                  pz_dtype_name(array->dtype, name), "shape", shape,
+                                                  "bytes", (json_int_t)pz_array_bytes(array)));
+}
+
+/* Its format found no type for the values, which is no fault if it can describe the dataset. */
+static bool lacks_raw_form(const struct pz_dataset *dataset)
+{
+    return dataset->error && dataset->error->status == PZ_UNSUPPORTED &&
+           dataset->opened.array.dtype.size == 0;
+}
+
+static enum pz_status fill(const struct request *request, const struct pz_dataset *dataset,
+                           json_t *json, struct pz_error *err)
+{
+    const struct pz_opened *opened = &dataset->opened;
+    const struct pz_place *place = &request->place;
+    int failed = set_array(json, opened->has_array ? &opened->array : NULL);
+
+    if (dataset->error)
+        failed |= set_text(json, "error", dataset->error->text);
+    if (!request->item->series) {
+        const struct pz_format *format;
+        PZ_TRY(pz_catalog_format(request->sources, place->file, &format, err));
+        enum pz_status status =
+            format->describe(request->sources, place->file, place->path, json, err);
+        if (status != PZ_OK && !pz_status_rests_on_files(status))
+            return pz_fail_in(err, "%s:%s", place->file->label, place->path);
+        if (status != PZ_OK && !dataset->error)
+            failed |= set_text(json, "description_error", err->text);
+        if (status == PZ_OK && lacks_raw_form(dataset))
+            failed |= json_object_set_new(json, "raw_form", json_false());
+    }
+    if (opened->notes)
+        failed |= json_object_update_new(json, json_deep_copy(opened->notes));
+    return failed ? pz_fail_memory(err) : PZ_OK;
+}
+
+static void destroy(struct pz_ref *ref)
+{
+    struct description *description = PZ_CONTAINER(ref, struct description, ref);
+
+    pz_basis_clear(&description->basis);
+    free(description->text);
+    free(description);
+}
+
+static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
+{
+    const struct request *request = arg;
+    struct pz_dataset *dataset;
+
+    PZ_TRY(pz_item_open(request->sources, request->group, request->item, &dataset, err));
+    struct description *description = calloc(1, sizeof *description);
+    json_t *json = json_object();
+    enum pz_status status =
+        description && json ? fill(request, dataset, json, err) : pz_fail_memory(err);
+
+    if (status == PZ_OK && !(description->text = pz_json_text(json)))
+        status = pz_fail_memory(err);
+    if (status == PZ_OK) {
+        pz_ref_init(&description->ref, destroy);
+        pz_basis_merge(&description->basis, &dataset->opened.basis);
+        *out = (struct pz_made){&description->ref, &description->basis,
+                                strlen(description->text) + 160 * description->basis.count};
+    } else {
+        free(description);
+    }
+    json_decref(json);
+    PZ_DROP(dataset);
+    return status;
+}
+
+static char *narrow(const char *text, const char *selection, const struct pz_array *selected)
+{
+    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    char *result = NULL;
+
+    if (json && json_object_set(json, "source_shape", json_object_get(json, "shape")) == 0 &&
+        set_text(json, "selection", selection) == 0 && set_array(json, selected) == 0)
+        result = pz_json_text(json);
+    json_decref(json);
+    return result;
+}
+
+enum pz_status pz_item_describe(struct pz_sources *sources, const struct pz_group *group,
+                                const struct pz_item *item, const char *selection,
+                                const struct pz_array *selected, char **out, struct pz_error *err)
+{
+    /* Two recipes, because a stack can have the name of a dataset. */
+    static const struct pz_recipe of_dataset = {make, .exclusive = true},
+                                  of_stack = {make, .exclusive = true};
+    struct request request = {.sources = sources, .group = group, .item = item};
+    struct pz_ref *ref = NULL;
+
+    PZ_TRY(pz_item_place(group, item, &request.place, err));
+    enum pz_status status =
+        pz_memo_get(sources->memo, item->series ? &of_stack : &of_dataset, request.place.file,
+                    request.place.path, &request, &ref, err);
+    pz_place_clear(&request.place);
+    PZ_TRY(status);
+
+    const char *text = PZ_CONTAINER(ref, struct description, ref)->text;
+    *out = selection ? narrow(text, selection, selected) : strdup(text);
+    pz_ref_drop(ref);
+    return *out ? PZ_OK : pz_fail_memory(err);
+}

@@ -1,0 +1,174 @@
+/* pzfs check PATH...: decodes everything and reports what fails. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "cli/arguments/arguments.h"
+#include "cli/commands/command.h"
+#include "cli/commands/crew.h"
+#include "cli/commands/inventory.h"
+#include "cli/commands/progress_bar.h"
+
+/* A dataset with this much for each thread keeps them all busy, and is checked alone. */
+#define LARGE_BYTES_PER_THREAD (16 * PZ_MIB)
+
+struct check {
+    const struct pz_survey *survey;
+    struct pz_cache *cache;
+    struct pz_progress progress;
+    bool large; /* which datasets this pass takes */
+    atomic_uint_least64_t datasets, bytes, failures;
+};
+
+struct scan {
+    struct check *check;
+    const struct pz_finding *finding;
+    const struct pz_array *array;
+};
+
+static void say(struct check *check, const struct pz_finding *finding, const char *what,
+                const char *why)
+{
+    char *text = pz_text_format("%s: %s%s", finding->path, what, why);
+    char *line = text ? pz_text_line(text) : NULL;
+
+    pz_progress_print(&check->progress, line ? line : "out of memory");
+    free(line);
+    free(text);
+}
+
+static void note_failure(struct check *check, const struct pz_finding *finding, const char *what,
+                         const char *why)
+{
+    check->failures++;
+    say(check, finding, what, why);
+}
+
+static void note_progress(void *arg, uint64_t bytes)
+{
+    const struct scan *scan = arg;
+
+    scan->check->bytes += bytes;
+    pz_progress_add(&scan->check->progress, bytes);
+}
+
+static void note_bad_chunk(void *arg, uint64_t first, uint64_t last, const struct pz_error *err)
+{
+    const struct scan *scan = arg;
+    const struct pz_array *array = scan->array;
+    const char *unit = "element";
+    uint64_t elements = 1;
+    char what[64];
+
+    if (array->rank > 2) {
+        unit = "frame";
+        elements = pz_array_frame_bytes(array) / array->dtype.size;
+    } else if (array->rank == 2) {
+        unit = "row";
+        elements = array->shape[1];
+    }
+    first /= elements;
+    last /= elements;
+    if (first == last)
+        snprintf(what, sizeof what, "%s %" PRIu64 ": ", unit, first);
+    else
+        snprintf(what, sizeof what, "%ss %" PRIu64 "-%" PRIu64 ": ", unit, first, last);
+    note_failure(scan->check, scan->finding, what, err->text);
+}
+
+static enum pz_status scan_dataset(struct check *check, const struct pz_finding *finding,
+                                   struct pz_error *err)
+{
+    struct pz_handle *handle;
+    enum pz_status status = PZ_OK;
+
+    PZ_TRY(pz_survey_open(check->survey, finding->node, PZ_VIEW_RAW, &handle, err));
+    struct pz_volume *volume = pz_handle_volume(handle);
+    if (volume) {
+        struct scan scan = {check, finding, &volume->array};
+        status = pz_volume_scan(check->cache, volume,
+                                &(struct pz_scan){&scan, note_progress, note_bad_chunk}, err);
+    }
+    pz_handle_close(handle);
+    return status;
+}
+
+static uint64_t bytes_of(const struct pz_finding *finding)
+{
+    return (uint64_t)json_integer_value(json_object_get(finding->facts, "bytes"));
+}
+
+/* A stack's parts stand beside it, unless PATH is the stack. */
+static bool needs_decoding(const struct pz_finding *finding)
+{
+    if (finding->kind != PZ_FOUND_DATASET || finding->repeats)
+        return false;
+    return !pz_finding_has_layout(finding, "stack") || finding->named;
+}
+
+static void check_one(void *arg, size_t index)
+{
+    struct check *check = arg;
+    const struct pz_finding *finding = &check->survey->findings[index];
+    bool large = bytes_of(finding) >= LARGE_BYTES_PER_THREAD * pz_cache_threads(check->cache);
+    struct pz_error err;
+
+    if (large != check->large || !needs_decoding(finding))
+        return;
+    check->datasets++;
+    if (scan_dataset(check, finding, &err) != PZ_OK)
+        note_failure(check, finding, "", err.text);
+}
+
+static void check_all(void *arg, const struct pz_survey *survey)
+{
+    struct check *check = arg;
+    const struct pz_finding *end = survey->findings + survey->count;
+    uint64_t total = 0;
+
+    check->survey = survey;
+    check->cache = pz_tree_sources(survey->target.tree)->cache;
+    for (const struct pz_finding *finding = survey->findings; finding < end; finding++)
+        if (needs_decoding(finding) && !pz_add(total, bytes_of(finding), &total))
+            total = UINT64_MAX;
+    pz_progress_start(&check->progress, "Checking", total);
+
+    for (const struct pz_finding *finding = survey->findings; finding < end; finding++) {
+        if (finding->kind == PZ_FOUND_UNREADABLE)
+            note_failure(check, finding, "", finding->problem);
+        else if (finding->kind == PZ_FOUND_DANGLING)
+            say(check, finding, "warning: ", finding->problem);
+    }
+    check->large = false;
+    pz_crew_for(pz_survey_width(survey), survey->count, check_one, check);
+    check->large = true;
+    pz_crew_for(1, survey->count, check_one, check);
+    pz_progress_end(&check->progress);
+}
+
+static enum pz_status check_path(const struct pz_arguments *arguments, int *exit_status,
+                                 struct pz_error *err)
+{
+    struct check check = {0};
+    char size[PZ_SIZE_TEXT_MAX];
+
+    (void)err;
+    if (!pz_survey_all(arguments, check_all, &check, exit_status))
+        return PZ_OK;
+
+    uint64_t datasets = check.datasets;
+    uint64_t failures = check.failures;
+    printf("Checked %" PRIu64 " dataset%s, %s: %" PRIu64 " failure%s\n", datasets,
+           datasets == 1 ? "" : "s", pz_text_size(check.bytes, size), failures,
+           failures == 1 ? "" : "s");
+    if (failures)
+        *exit_status = PZ_EXIT_FAILURE;
+    return PZ_OK;
+}
+
+int pz_command_check(int argc, char **argv)
+{
+    return pz_arguments_run(argc, argv, PZ_SYNTAX_READ, check_path);
+}

@@ -1,0 +1,228 @@
+/*
+ * The tree is walked one level at a time. All the names of a level are visited in parallel, since
+ * each may cost a request to a worker; between levels one thread gathers the results.
+ */
+#include "cli/commands/inventory.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/arguments/paths.h"
+#include "cli/commands/command.h"
+#include "cli/commands/crew.h"
+#include "cli/commands/inventory_visit.h"
+
+struct walk {
+    struct pz_survey *survey;
+    struct pz_visit_list level, links, found;
+    void *seen, *stamps; /* tsearch() trees of inode numbers and of stamps */
+};
+
+static void visit_one(void *arg, size_t index)
+{
+    struct walk *walk = arg;
+
+    pz_visit(walk->survey, &walk->level.items[index]);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void *inode_key(const struct pz_visit *visit)
+{
+    return (void *)(uintptr_t)visit->finding.node->inode;
+}
+
+static bool mark_seen(struct walk *walk, const struct pz_visit *visit)
+{
+    return !visit->finding.node || tsearch(inode_key(visit), &walk->seen, compare_keys);
+}
+
+static bool gather(struct walk *walk, struct pz_visit *visit, struct pz_visit_list *next)
+{
+    if (visit->outcome == PZ_VISIT_LINK)
+        return pz_visit_move(&walk->links, visit);
+    if (visit->outcome == PZ_VISIT_NO_MEMORY || !mark_seen(walk, visit))
+        return false;
+    for (size_t i = 0; i < visit->children.count; i++)
+        if (!pz_visit_move(next, &visit->children.items[i]))
+            return false;
+    return visit->outcome != PZ_VISIT_FOUND || pz_visit_move(&walk->found, visit);
+}
+
+/* Groups go one at a time and first, since the other links may lead into them. */
+static bool admit_links(struct walk *walk, struct pz_visit_list *next)
+{
+    for (int groups = 1; groups >= 0 && next->count == 0; groups--) {
+        for (size_t i = 0; i < walk->links.count && !(groups && next->count); i++) {
+            struct pz_visit *link = &walk->links.items[i];
+
+            if (!link->finding.node || pz_node_is_directory(link->finding.node) != groups ||
+                tfind(inode_key(link), &walk->seen, compare_keys))
+                continue;
+            if (!mark_seen(walk, link) || !pz_visit_move(next, link))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool walk_levels(struct walk *walk)
+{
+    bool going = true;
+
+    while (going && walk->level.count > 0) {
+        struct pz_visit_list next = {0};
+
+        pz_crew_for(pz_survey_width(walk->survey), walk->level.count, visit_one, walk);
+        for (size_t i = 0; going && i < walk->level.count; i++)
+            going = gather(walk, &walk->level.items[i], &next);
+        if (going && next.count == 0)
+            going = admit_links(walk, &next);
+        pz_visit_list_clear(&walk->level);
+        walk->level = next;
+    }
+    return going;
+}
+
+static bool is_one_frame(const struct pz_node *node)
+{
+    return node->parent && node->parent->kind == PZ_NODE_FRAMES;
+}
+
+static bool start_walk(struct walk *walk, const char *path)
+{
+    const struct pz_target *target = &walk->survey->target;
+    size_t length = pz_path_trimmed_length(path, strlen(path));
+    char *first = pz_text_format("%.*s%s", (int)length, path, target->by_stem ? ".json" : "");
+    if (!first || !pz_visit_move(&walk->level, &(struct pz_visit){.finding = {.path = first,
+                                                                              .node = target->node,
+                                                                              .named = true}})) {
+        free(first);
+        return false;
+    }
+    pz_ref_take(&target->node->ref);
+    return true;
+}
+
+static int compare_findings(const void *a, const void *b)
+{
+    return strverscmp(((const struct pz_finding *)a)->path, ((const struct pz_finding *)b)->path);
+}
+
+static bool keep_findings(struct walk *walk)
+{
+    struct pz_survey *survey = walk->survey;
+
+    survey->findings = calloc(walk->found.count + 1, sizeof *survey->findings);
+    if (!survey->findings)
+        return false;
+    for (; survey->count < walk->found.count; survey->count++) {
+        survey->findings[survey->count] = walk->found.items[survey->count].finding;
+        walk->found.items[survey->count].finding = (struct pz_finding){0};
+    }
+    qsort(survey->findings, survey->count, sizeof *survey->findings, compare_findings);
+    return true;
+}
+
+/*
+ * Hard links to one dataset share a stamp. So may two datasets that are put together from the same
+ * files, which therefore never count as repeats.
+ */
+static bool mark_repeats(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->survey->count; i++) {
+        struct pz_finding *finding = &walk->survey->findings[i];
+
+        if (finding->kind != PZ_FOUND_DATASET || pz_finding_has_layout(finding, "virtual") ||
+            pz_finding_has_layout(finding, "external") || pz_finding_has_layout(finding, "stack"))
+            continue;
+        void *key = (void *)(uintptr_t)finding->node->stamp;
+        finding->repeats = tfind(key, &walk->stamps, compare_keys) != NULL;
+        if (!tsearch(key, &walk->stamps, compare_keys))
+            return false;
+    }
+    return true;
+}
+
+static void keep_key(void *key)
+{
+    (void)key;
+}
+
+static void clear(struct pz_survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        pz_finding_clear(&survey->findings[i]);
+    free(survey->findings);
+    pz_target_close(&survey->target);
+}
+
+/* Steps over the first of `paths`, and over those after it that lie in the same tree. */
+static enum pz_status take(const struct pz_options *options, char ***paths, struct pz_survey *out,
+                           struct pz_error *err)
+{
+    const char *path = *(*paths)++;
+    struct walk walk = {.survey = out};
+
+    *out = (struct pz_survey){0};
+    PZ_TRY(pz_target_open(options, path, &out->target, err));
+    if (is_one_frame(out->target.node)) {
+        clear(out);
+        return pz_fail(err, PZ_USAGE, "%s is one frame; name it by a selection, as in data@7",
+                       path);
+    }
+
+    bool done = start_walk(&walk, path);
+    while (done && **paths && pz_target_move(&out->target, **paths) &&
+           !is_one_frame(out->target.node))
+        done = start_walk(&walk, *(*paths)++);
+    done = done && walk_levels(&walk) && keep_findings(&walk) && mark_repeats(&walk);
+    pz_visit_list_clear(&walk.level);
+    pz_visit_list_clear(&walk.links);
+    pz_visit_list_clear(&walk.found);
+    tdestroy(walk.seen, keep_key);
+    tdestroy(walk.stamps, keep_key);
+    if (done)
+        return PZ_OK;
+    clear(out);
+    return pz_fail_memory(err);
+}
+
+bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void *arg,
+                   int *exit_status)
+{
+    struct pz_survey survey;
+    struct pz_error err;
+    bool used = false;
+
+    if (!arguments->operands[0]) {
+        pz_error_set(&err, PZ_USAGE, 0, "expected a PATH");
+        *exit_status = pz_command_report(&err);
+    }
+    for (char **paths = arguments->operands; *paths;) {
+        if (take(&arguments->options, &paths, &survey, &err) == PZ_OK) {
+            use(arg, &survey);
+            clear(&survey);
+            used = true;
+        } else {
+            *exit_status = pz_command_report(&err);
+        }
+    }
+    return used;
+}
+
+bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)
+{
+    const char *layout = json_string_value(json_object_get(finding->facts, "layout"));
+
+    return layout && strcmp(layout, name) == 0;
+}
+
+unsigned pz_survey_width(const struct pz_survey *survey)
+{
+    return 2 * pz_tree_sources(survey->target.tree)->settings.threads;
+}

@@ -1,0 +1,52 @@
+/* Finds every dataset under some PATHs, and whatever stands in the way of others. */
+#ifndef PZ_CLI_COMMANDS_INVENTORY_H
+#define PZ_CLI_COMMANDS_INVENTORY_H
+
+#include <jansson.h>
+
+#include "cli/arguments/arguments.h"
+#include "cli/commands/target.h"
+
+enum pz_finding_kind {
+    PZ_FOUND_DATASET,
+    PZ_FOUND_RAWLESS,    /* variable-length data and the like, which is no fault */
+    PZ_FOUND_UNREADABLE, /* a folder, a file, a group or a dataset */
+    PZ_FOUND_DANGLING,
+};
+
+struct pz_finding {
+    enum pz_finding_kind kind;
+    char *path;           /* continues the PATH that was typed; a dataset's has no extension */
+    struct pz_node *node; /* a view of the dataset */
+    json_t *facts;        /* its .json, less the attributes; NULL for anything else */
+    char *problem;        /* NULL for a sound dataset */
+    bool named;           /* a PATH is this very dataset */
+    bool repeats;         /* an earlier finding is this dataset under another name */
+};
+
+bool pz_finding_has_layout(const struct pz_finding *finding, const char *name);
+
+struct pz_survey {
+    struct pz_target target;
+    struct pz_finding *findings; /* in the natural order of their paths */
+    size_t count;
+};
+
+typedef void pz_survey_fn(void *arg, const struct pz_survey *survey);
+
+/*
+ * Calls `use` for each run of operands that lie in one tree, and returns whether there was any.
+ * It reports each PATH that cannot be opened, and then sets `exit_status`. A link is followed only
+ * if what it leads to is not found otherwise.
+ */
+bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void *arg,
+                   int *exit_status);
+
+/* How many threads suit a job that reads many small things. */
+unsigned pz_survey_width(const struct pz_survey *survey);
+
+/* Opens another view of the dataset to which `view` belongs. */
+enum pz_status pz_survey_open(const struct pz_survey *survey, struct pz_node *view,
+                              enum pz_view wanted, struct pz_handle **out, struct pz_error *err);
+
+#endif

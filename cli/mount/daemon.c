@@ -1,0 +1,156 @@
+#include "cli/mount/daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/commands/command.h"
+#include "cli/mount/mountpoint.h"
+
+/* Where a new daemon keeps the pipe to its parent. Every descriptor above it is closed. */
+enum { REPORT_FD = STDERR_FILENO + 1 };
+
+/* The pipe carries one struct pz_error, which is smaller than PIPE_BUF and so arrives whole. */
+static void report(int *fd, const struct pz_error *outcome)
+{
+    if (*fd < 0)
+        return;
+    (void)!write(*fd, outcome, sizeof *outcome);
+    close(*fd);
+    *fd = -1;
+}
+
+static void report_ready(void *fd)
+{
+    report(fd, &(struct pz_error){.status = PZ_OK});
+}
+
+static enum pz_status serve_tree(const struct pz_daemon *daemon, struct pz_tree *tree,
+                                 int *report_fd, struct pz_error *err)
+{
+    struct pz_mount_settings settings = daemon->options->mount;
+    struct pz_mount *mount;
+
+    settings.source = daemon->source;
+    settings.mountpoint = daemon->mountpoint;
+    pz_mountpoint_hold(daemon->mountpoint);
+    PZ_TRY(pz_mount_new(tree, &settings, &mount, err));
+    if (*report_fd >= 0)
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+
+    enum pz_status status = pz_mount_serve(mount, report_ready, report_fd, err);
+    pz_mount_free(mount);
+    return status;
+}
+
+static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, struct pz_error *err)
+{
+    struct pz_tree_settings settings = daemon->options->tree;
+    struct pz_tree *tree;
+
+    settings.sources.source = daemon->source;
+    settings.sources.mountpoint = daemon->mountpoint;
+    pz_command_raise_file_limit();
+    /* Each arena keeps its own peak, and by default large blocks soon come from them too. */
+    mallopt(M_ARENA_MAX, 1 + (int)settings.sources.threads / 4);
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    pz_command_ignore_warnings();
+    /* A working directory would keep its filesystem busy. */
+    if (chdir("/") != 0)
+        return pz_fail_errno(err, errno, "cannot change to /");
+    PZ_TRY(pz_tree_new(&settings, &tree, err));
+
+    enum pz_status status = serve_tree(daemon, tree, report_fd, err);
+    pz_tree_free(tree);
+    return status;
+}
+
+enum pz_status pz_daemon_serve(const struct pz_daemon *daemon, struct pz_error *err)
+{
+    int nobody = -1;
+
+    pz_log_set_echo(PZ_LOG_STDERR);
+    return serve(daemon, &nobody, err);
+}
+
+/* Lets go of all that was inherited, so that no terminal, pipeline or `$(...)` waits for us. */
+static bool detach(int report_fd, int messages_fd)
+{
+    int null = open("/dev/null", O_RDWR);
+    sigset_t none;
+
+    if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
+        dup2(messages_fd, STDERR_FILENO) < 0 || dup2(report_fd, REPORT_FD) < 0)
+        return false;
+    closefrom(REPORT_FD + 1);
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setsid() >= 0 &&
+           fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+static int be_daemon(const struct pz_daemon *daemon, pid_t parent)
+{
+    int report_fd = REPORT_FD;
+    struct pz_error err;
+    enum pz_status status = PZ_OK;
+
+    pz_log_set_echo(PZ_LOG_SYSLOG);
+    if (!daemon->temporary || (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent))
+        status = serve(daemon, &report_fd, &err);
+    if (daemon->temporary)
+        rmdir(daemon->mountpoint);
+    if (status == PZ_OK)
+        return PZ_EXIT_OK;
+    if (report_fd < 0)
+        pz_log(&err);
+    report(&report_fd, &err);
+    return PZ_EXIT_FAILURE;
+}
+
+static void relay_messages(int fd)
+{
+    char text[4096];
+    ssize_t length = pread(fd, text, sizeof text, 0);
+
+    if (length > 0)
+        fwrite(text, 1, (size_t)length, stderr);
+}
+
+static enum pz_status await_report(pid_t child, int fd, struct pz_error *err)
+{
+    if (TEMP_FAILURE_RETRY(read(fd, err, sizeof *err)) != sizeof *err)
+        pz_error_set(err, PZ_IO, 0, "the daemon ended before the mount was ready");
+    if (err->status != PZ_OK)
+        waitpid(child, NULL, 0);
+    return err->status;
+}
+
+enum pz_status pz_daemon_start(const struct pz_daemon *daemon, pid_t *out, struct pz_error *err)
+{
+    /* What fusermount3 prints goes to a file, since it may live on and would hold a pipe open. */
+    int messages = memfd_create("pzfs-messages", MFD_CLOEXEC);
+    int ends[2] = {-1, -1};
+    pid_t parent = getpid();
+    enum pz_status status = PZ_OK;
+
+    if (messages < 0 || pipe2(ends, O_CLOEXEC) != 0 || (*out = fork()) < 0)
+        status = pz_fail_errno(err, errno, "cannot start the daemon");
+    else if (*out == 0)
+        exit(detach(ends[1], messages) ? be_daemon(daemon, parent) : PZ_EXIT_FAILURE);
+    close(ends[1]);
+    if (status == PZ_OK)
+        status = await_report(*out, ends[0], err);
+    relay_messages(messages);
+    close(ends[0]);
+    close(messages);
+    return status;
+}

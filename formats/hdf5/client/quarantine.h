@@ -1,0 +1,31 @@
+/*
+ * Remembers which files and objects have lately cost a worker its life, so that they cannot do it
+ * without end. The caller provides the locking.
+ */
+#ifndef PZ_FORMATS_HDF5_CLIENT_QUARANTINE_H
+#define PZ_FORMATS_HDF5_CLIENT_QUARANTINE_H
+
+#include "base/version.h"
+
+enum {
+    PZ_STRIKES_PER_OBJECT = 4,
+    PZ_STRIKES_PER_FILE = 8,
+    PZ_STRIKE_MS = 15000, /* strikes lapse one after another, each in this time */
+};
+
+/* Starts zeroed. */
+struct pz_suspects {
+    struct pz_suspect {
+        struct pz_version file;
+        uint64_t object;   /* a hash of its path, or 0 for the whole file */
+        uint64_t clear_at; /* when its last strike lapses */
+    } items[64];
+    uint64_t all_clear_at;
+};
+
+void pz_suspects_strike(struct pz_suspects *suspects, const struct pz_version *file,
+                        const char *path, uint64_t now_ms);
+bool pz_suspects_bar(const struct pz_suspects *suspects, const struct pz_version *file,
+                     const char *path, uint64_t now_ms);
+
+#endif

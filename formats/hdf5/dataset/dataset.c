@@ -1,0 +1,163 @@
+#include "formats/hdf5/dataset/dataset.h"
+
+#include <stdlib.h>
+
+#include "base/counters.h"
+#include "base/table.h"
+#include "base/text.h"
+
+void pz_hdf5_swap(const struct pz_storage *storage, uint8_t *elements, size_t bytes)
+{
+    if (storage->swap_width)
+        pz_swap_bytes(elements, bytes, storage->swap_width);
+}
+
+enum pz_status pz_hdf5_load_fill(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+                                 struct pz_error *err)
+{
+    (void)err;
+    const struct pz_storage *storage = &store->storage;
+    if (!storage->fill) {
+        memset(load->out, 0, load->bytes);
+        return PZ_OK;
+    }
+    memcpy(load->out, storage->fill, storage->element_bytes);
+    pz_hdf5_swap(storage, load->out, storage->element_bytes);
+    for (size_t done = storage->element_bytes; done < load->bytes; done *= 2)
+        memcpy(load->out + done, load->out, pz_min(done, load->bytes - done));
+    return PZ_OK;
+}
+
+enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+                                      struct pz_error *err)
+{
+    const struct pz_storage *storage = &store->storage;
+    struct pz_question question = {.file = store->file,
+                                   .path = store->path,
+                                   .request.operation = PZ_ASK_READ,
+                                   .output = load->out,
+                                   .output_bytes = load->bytes};
+    struct pz_request *request = &question.request;
+    request->shared_bytes =
+        pz_mul_capped(load->bytes / storage->element_bytes,
+                      pz_max(storage->element_bytes, storage->stored_element_bytes));
+    for (unsigned axis = 0; axis < storage->space_rank; axis++) {
+        request->extent[axis] = store->piece[axis];
+        request->box_start[axis] = load->corner[axis];
+        request->box_count[axis] =
+            pz_min(store->piece[axis], storage->array.shape[axis] - load->corner[axis]);
+    }
+    PZ_TRY(pz_workers_ask(store->sources->workers, &question, NULL, err));
+    pz_hdf5_swap(storage, load->out, load->bytes);
+    pz_count(PZ_BYTES_DECODED_BY_WORKERS, load->bytes);
+    return PZ_OK;
+}
+
+enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t *stored,
+                               size_t count, uint8_t *out, struct pz_error *err)
+{
+    if (store->storage.narrow.bits) {
+        pz_narrow_widen(&store->storage.narrow, (unsigned)store->storage.element_bytes, stored,
+                        count, out);
+        return PZ_OK;
+    }
+    struct pz_question question = {.file = store->file,
+                                   .path = store->path,
+                                   .request.operation = PZ_ASK_CONVERT,
+                                   .request.count = count,
+                                   .input = stored,
+                                   .input_bytes = count * store->storage.stored_element_bytes,
+                                   .output_bytes = count * store->storage.element_bytes};
+    question.output = out;
+    question.request.shared_bytes = pz_max(question.input_bytes, question.output_bytes);
+    PZ_TRY(pz_workers_ask(store->sources->workers, &question, NULL, err));
+    pz_count(PZ_BYTES_DECODED_BY_WORKERS, question.output_bytes);
+    return PZ_OK;
+}
+
+static void destroy(struct pz_ref *ref)
+{
+    struct pz_hdf5_store *store = PZ_CONTAINER(ref, struct pz_hdf5_store, pages.ref);
+    for (size_t i = 0; store->part_files && i < store->storage.part_count; i++)
+        PZ_DROP(store->part_files[i]);
+    free(store->part_files);
+    pz_storage_clear(&store->storage);
+    free(store->reply.body);
+    free(store->path);
+    PZ_DROP(store->file);
+    free(store);
+}
+
+static enum pz_status load_chunk(void *opaque, const struct pz_chunk_load *load,
+                                 struct pz_error *err)
+{
+    struct pz_hdf5_store *store = opaque;
+    return store->load(store, load, err);
+}
+
+static void drop(void *opaque)
+{
+    struct pz_hdf5_store *store = opaque;
+    pz_ref_drop(&store->pages.ref);
+}
+
+/* Two things can change while the file keeps its version: external data, and a growing shape. */
+static uint64_t object_key(const struct pz_hdf5_store *store, struct pz_basis *basis)
+{
+    const struct pz_storage *storage = &store->storage;
+    uint64_t names[] = {storage->object,
+                        storage->kind == PZ_STORED_EXTERNAL ? pz_basis_seal(basis) : 0};
+    return pz_hash(pz_hash(0, names, sizeof names), storage->array.shape,
+                   storage->space_rank * sizeof storage->array.shape[0]);
+}
+
+static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened *out,
+                                  struct pz_error *err)
+{
+    static const struct pz_store_ops ops = {
+        .load = load_chunk, .free = drop, .describe = pz_hdf5_describe_chunk};
+    if (!store->path)
+        return pz_fail_memory(err);
+    PZ_TRY(store->storage.kind == PZ_STORED_CHUNKED ? pz_hdf5_plan_chunked(store, err)
+                                                    : pz_hdf5_plan_flat(store, &out->basis, err));
+    char *label = pz_text_format("%s:%s", store->file->label, store->path);
+    if (!label)
+        return pz_fail_memory(err);
+
+    struct pz_stored_spec spec = {
+        .array = store->storage.array,
+        .origin = {store->file->version, object_key(store, &out->basis), 0},
+        .scratch_bytes = store->scratch_bytes,
+        .describable = pz_hdf5_is_describable(store),
+        .label = label,
+        .ops = &ops,
+        .store = store};
+    memcpy(spec.chunk, store->piece, sizeof spec.chunk);
+    store->pages.origin = spec.origin;
+    store->pages.origin.table = 1;
+    pz_ref_take(&store->pages.ref);
+    enum pz_status status = pz_stored_new(store->sources->cache, &spec, &out->volume, err);
+    free(label);
+    return status;
+}
+
+enum pz_status pz_hdf5_store_open(struct pz_sources *sources, struct pz_file *file,
+                                  const char *path, struct pz_reply *reply,
+                                  struct pz_storage *storage, struct pz_opened *out,
+                                  struct pz_error *err)
+{
+    struct pz_hdf5_store *store = malloc(sizeof *store);
+    if (!store)
+        return pz_fail_memory(err);
+    *store = (struct pz_hdf5_store){.sources = sources,
+                                    .file = PZ_HOLD(file),
+                                    .path = strdup(path),
+                                    .reply = *reply,
+                                    .storage = *storage};
+    *reply = (struct pz_reply){0};
+    *storage = (struct pz_storage){0};
+    pz_ref_init(&store->pages.ref, destroy);
+    enum pz_status status = make_volume(store, out, err);
+    drop(store);
+    return status;
+}

@@ -1,0 +1,105 @@
+/*
+ * What the daemon and a worker say to each other. Both are the same program, so structures travel
+ * as they are. Each request gets one reply. docs/formats/hdf5-library.md lists the bodies.
+ */
+#ifndef PZ_FORMATS_HDF5_PROTOCOL_PROTOCOL_H
+#define PZ_FORMATS_HDF5_PROTOCOL_PROTOCOL_H
+
+#include "base/arith.h"
+#include "base/version.h"
+#include "volume/array.h"
+
+#define PZ_HDF5_PATH_MAX PZ_MIB             /* of an object within its file */
+#define PZ_HDF5_METADATA_MAX (256 * PZ_MIB) /* one listing, or one dataset's mappings */
+#define PZ_HDF5_DESCRIPTION_MAX (16 * PZ_MIB)
+#define PZ_HDF5_CHUNK_MAX (16 * PZ_GIB)
+#define PZ_HDF5_ELEMENT_MAX PZ_GIB
+enum {
+    PZ_HDF5_MEMBERS_MAX = 4000000, /* in one group */
+    PZ_HDF5_FILTER_VALUES_MAX = 256,
+    PZ_HDF5_EXTERNAL_FILES_MAX = 65535,
+    PZ_HDF5_PAGE_CHUNKS_MAX = 256,
+};
+
+/* The descriptors that a worker starts with. */
+enum {
+    PZ_WORKER_SOCKET = 3,
+    PZ_WORKER_SHARED,   /* memory: a pz_progress, and from PZ_SHARED_DATA on, elements */
+    PZ_WORKER_LIFELINE, /* a pipe that the daemon holds open and never writes to */
+    PZ_WORKER_DESCRIPTORS,
+};
+
+enum { PZ_SHARED_DATA = 65536 }; /* a multiple of every page size */
+
+/* How the daemon tells a slow worker from a stuck one. */
+struct pz_progress {
+    volatile uint64_t steps;
+    volatile uint64_t reading; /* not 0 while it waits for storage */
+};
+
+enum pz_operation {
+    PZ_ASK_LIST,
+    PZ_ASK_STORAGE,
+    PZ_ASK_DESCRIBE,
+    PZ_ASK_LOCATE,
+    PZ_ASK_READ,    /* a box of elements, into the shared memory */
+    PZ_ASK_CONVERT, /* stored elements that the daemon has put there */
+};
+
+/* It comes with a descriptor of the file, and the object's path follows it. */
+struct pz_request {
+    enum pz_operation operation;
+    uint32_t path_bytes;
+    struct pz_version version;
+    bool names_only;       /* LIST: open no member, and so give no arrays */
+    uint64_t shared_bytes; /* the room for elements */
+    /* LOCATE: chunks [first, first + count) of a grid. CONVERT: `count` elements. */
+    uint64_t first, count;
+    /* LOCATE: the grid. READ: the buffer, at whose origin the box belongs. */
+    uint64_t extent[PZ_RANK_MAX];
+    uint64_t box_start[PZ_RANK_MAX], box_count[PZ_RANK_MAX];
+};
+
+/* The superblock's flags while a writer has the file open in SWMR mode. */
+enum { PZ_HDF5_SWMR_MARK = 0x05 };
+
+/* The body follows. After a failure it is the message. */
+struct pz_reply_header {
+    uint32_t status;
+    uint32_t opened;       /* not 0 if libhdf5 opened the file for this request */
+    uint64_t swmr_mark_at; /* where the file has that mark; otherwise 0 */
+    uint64_t body_bytes;
+};
+
+enum pz_storage_kind {
+    PZ_STORED_REFUSED, /* there is an array, but it cannot be read */
+    PZ_STORED_NOWHERE, /* every element is the fill value */
+    PZ_STORED_CONTIGUOUS,
+    PZ_STORED_EXTERNAL,
+    PZ_STORED_CHUNKED,
+    PZ_STORED_COMPACT,
+    PZ_STORED_VIRTUAL,
+    PZ_STORED_KINDS,
+};
+
+enum pz_chunk_state { PZ_CHUNK_PRESENT, PZ_CHUNK_ABSENT, PZ_CHUNK_LOST };
+
+struct pz_chunk_place {
+    uint64_t address; /* from the start of the file */
+    uint64_t bytes;
+    uint32_t skipped; /* the filter mask */
+    uint32_t state;
+};
+
+/* The reply to LOCATE. */
+struct pz_chunk_page {
+    char problem[256]; /* why the first lost chunk is lost */
+    struct pz_chunk_place places[];
+};
+
+static inline size_t pz_chunk_page_bytes(size_t chunks)
+{
+    return sizeof(struct pz_chunk_page) + chunks * sizeof(struct pz_chunk_place);
+}
+
+#endif

@@ -1,0 +1,159 @@
+#include "formats/hdf5/worker/library.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+
+static struct {
+    hid_t minor;
+    char text[400];
+} cause;
+
+static herr_t keep_first(unsigned depth, const H5E_error2_t *entry, void *unused)
+{
+    (void)unused;
+    if (depth == 0) {
+        cause.minor = entry->min_num;
+        snprintf(cause.text, sizeof cause.text, "%s", entry->desc ? entry->desc : "");
+    }
+    return 0;
+}
+
+const char *pz_h5_cause(void)
+{
+    cause.minor = H5I_INVALID_HID;
+    cause.text[0] = '\0';
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, NULL);
+    return cause.text;
+}
+
+/* Only the words tell a format that the library has yet to learn from damage. */
+static bool may_be_newer(const char *text)
+{
+    return strstr(text, "bad version") || strstr(text, "unknown datatype class") ||
+           strstr(text, "superblock version");
+}
+
+/* If so, the file asked for too much, and will do so again. */
+static bool has_memory_to_spare(void)
+{
+    void *volatile probe = malloc(256 * PZ_MIB);
+    bool had = probe != NULL;
+    free(probe);
+    return had;
+}
+
+void pz_h5_describe_failure(struct pz_error *err, const char *what)
+{
+    bool starved = errno == ENOMEM;
+    const char *text = pz_h5_cause();
+    unsigned major = 0, minor = 0, release = 0;
+    errno = 0;
+    if (starved || cause.minor == H5E_NOSPACE) {
+        pz_error_set(err, has_memory_to_spare() ? PZ_TOO_LARGE : PZ_NO_MEMORY, 0,
+                     "%s: it needs more memory than a worker may use", what);
+    } else if (may_be_newer(text) && H5get_libversion(&major, &minor, &release) >= 0) {
+        pz_error_set(err, PZ_UNSUPPORTED, 0,
+                     "%s: HDF5 %u.%u.%u, which this pzfs uses, is too old for it, or else it is "
+                     "damaged (%s); a pzfs built with a newer HDF5 may read it",
+                     what, major, minor, release, text);
+    } else {
+        pz_error_set(err,
+                     cause.minor == H5E_NOTFOUND && strstr(text, "doesn't exist") ? PZ_NOT_FOUND
+                                                                                  : PZ_DAMAGED,
+                     0, "%s%s%s", what, *text ? ": " : "", text);
+    }
+}
+
+void pz_h5_close(hid_t id)
+{
+    if (id >= 0)
+        H5Idec_ref(id);
+}
+
+void pz_h5_close_at(const hid_t *id)
+{
+    pz_h5_close(*id);
+}
+
+#if H5_VERSION_GE(1, 12, 0)
+
+uint64_t pz_h5_link_address(const pz_h5_link *link)
+{
+    return pz_load_le64(&link->u.token);
+}
+
+hid_t pz_h5_open_link(hid_t group, const pz_h5_link *link)
+{
+    return H5Oopen_by_token(group, link->u.token);
+}
+
+enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_error *err)
+{
+    H5O_info2_t info;
+    if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+        return pz_h5_fail(err, "cannot read its header");
+    *address = pz_load_le64(&info.token);
+    return PZ_OK;
+}
+
+void pz_h5_reclaim(hid_t type, hid_t space, void *values)
+{
+    H5Treclaim(type, space, H5P_DEFAULT, values);
+}
+
+#else
+
+uint64_t pz_h5_link_address(const pz_h5_link *link)
+{
+    return link->u.address;
+}
+
+hid_t pz_h5_open_link(hid_t group, const pz_h5_link *link)
+{
+    return H5Oopen_by_addr(group, link->u.address);
+}
+
+enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_error *err)
+{
+    H5O_info_t info;
+    if (H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0)
+        return pz_h5_fail(err, "cannot read its header");
+    *address = info.addr;
+    return PZ_OK;
+}
+
+void pz_h5_reclaim(hid_t type, hid_t space, void *values)
+{
+    H5Dvlen_reclaim(type, space, H5P_DEFAULT, values);
+}
+
+#endif
+
+H5I_type_t pz_h5_member_kind(hid_t group, const char *name)
+{
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info;
+    herr_t result = H5Oget_info_by_name3(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT);
+#else
+    H5O_info_t info;
+    herr_t result = H5Oget_info_by_name2(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT);
+#endif
+    if (result < 0)
+        return H5I_BADID;
+    return info.type == H5O_TYPE_GROUP            ? H5I_GROUP
+           : info.type == H5O_TYPE_NAMED_DATATYPE ? H5I_DATATYPE
+                                                  : H5I_DATASET;
+}
+
+herr_t pz_h5_read_chunk(hid_t dataset, const hsize_t *corner, uint32_t *skipped, void *out)
+{
+#if H5_VERSION_GE(2, 0, 0)
+    size_t room = SIZE_MAX;
+    return H5Dread_chunk2(dataset, H5P_DEFAULT, corner, skipped, out, &room);
+#else
+    return H5Dread_chunk(dataset, H5P_DEFAULT, corner, skipped, out);
+#endif
+}

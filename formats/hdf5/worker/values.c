@@ -1,0 +1,296 @@
+#include "formats/hdf5/worker/values.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "formats/hdf5/worker/shared.h"
+#include "formats/hdf5/worker/types.h"
+
+enum {
+    NUMBER_TEXT = 8, /* what any value is charged, at the least */
+    NESTING_MAX = 128,
+};
+
+struct budget {
+    int64_t left; /* below 0 once a value has been cut short */
+    unsigned nesting;
+};
+
+static json_t *value_json(hid_t type, const uint8_t *value, struct budget *budget);
+
+static bool charge(struct budget *budget, uint64_t bytes)
+{
+    budget->left -= (int64_t)pz_min(bytes, INT32_MAX);
+    return budget->left >= 0;
+}
+
+bool pz_json_set(json_t *object, const char *key, json_t *value)
+{
+    char *escaped = NULL;
+    bool set =
+        json_object_set(object, key, value) == 0 ||
+        (value && (escaped = pz_text_line(key)) && json_object_set(object, escaped, value) == 0);
+    json_decref(value);
+    free(escaped);
+    return set;
+}
+
+json_t *pz_json_unsigned(uint64_t number)
+{
+    return number <= INT64_MAX ? json_integer((json_int_t)number)
+                               : json_sprintf("%" PRIu64, number);
+}
+
+static json_t *number_json(hid_t type, const uint8_t *value)
+{
+    union {
+        uint64_t natural;
+        int64_t integer;
+        double real;
+        uint8_t room[32];
+    } number;
+    H5T_class_t class = H5Tget_class(type);
+    hid_t wide = class == H5T_FLOAT                  ? H5T_NATIVE_DOUBLE
+                 : class == H5T_BITFIELD             ? H5T_NATIVE_B64
+                 : H5Tget_sign(type) == H5T_SGN_NONE ? H5T_NATIVE_UINT64
+                                                     : H5T_NATIVE_INT64;
+    size_t size = H5Tget_size(type);
+    if (size > sizeof number)
+        return json_null();
+    memcpy(&number, value, size);
+    if (H5Tconvert(type, wide, 1, &number, NULL, H5P_DEFAULT) < 0)
+        return json_null();
+    if (class != H5T_FLOAT)
+        return wide == H5T_NATIVE_INT64 ? json_integer(number.integer)
+                                        : pz_json_unsigned(number.natural);
+    if (isfinite(number.real))
+        return json_real(number.real);
+    return json_string(isnan(number.real) ? "NaN" : number.real > 0 ? "Infinity" : "-Infinity");
+}
+
+static json_t *string_json(hid_t type, const uint8_t *value, struct budget *budget)
+{
+    const char *text = (const char *)value;
+    size_t length = H5Tget_size(type);
+    if (H5Tis_variable_str(type) > 0) {
+        memcpy(&text, value, sizeof text);
+        text = text ? text : "";
+        length = strlen(text);
+    } else if (H5Tget_strpad(type) == H5T_STR_NULLTERM) {
+        length = strnlen(text, length);
+    } else {
+        char padding = H5Tget_strpad(type) == H5T_STR_SPACEPAD ? ' ' : '\0';
+        while (length > 0 && (text[length - 1] == padding || text[length - 1] == '\0'))
+            length--;
+    }
+    return charge(budget, length) ? pz_text_json(text, length) : json_null();
+}
+
+static json_t *hex_json(const uint8_t *value, size_t size, struct budget *budget)
+{
+    if (!charge(budget, 2 * size))
+        return json_null();
+    char *text = malloc(2 * size + 1);
+    for (size_t i = 0; text && i < size; i++)
+        snprintf(text + 2 * i, 3, "%02x", value[i]);
+    json_t *json = text ? json_stringn(text, 2 * size) : NULL;
+    free(text);
+    return json;
+}
+
+/* Lists within lists. `*next` moves past the values. */
+static json_t *array_json(hid_t type, const uint8_t **next, int rank, const hsize_t *shape,
+                          struct budget *budget)
+{
+    if (rank <= 0) {
+        const uint8_t *value = *next;
+        *next += H5Tget_size(type);
+        return value_json(type, value, budget);
+    }
+    json_t *list = json_array();
+    budget->nesting++;
+    for (hsize_t i = 0; list && i < shape[0] && charge(budget, 1); i++) {
+        if (json_array_append_new(list, array_json(type, next, rank - 1, shape + 1, budget)) != 0) {
+            json_decref(list);
+            list = NULL;
+        }
+    }
+    budget->nesting--;
+    return list;
+}
+
+static json_t *record_json(hid_t type, const uint8_t *value, struct budget *budget)
+{
+    json_t *record = json_object();
+    int count = H5Tget_nmembers(type);
+    budget->nesting++;
+    for (unsigned i = 0; record && (int)i < count && budget->left >= 0; i++) {
+        PZ_H5_SCOPED hid_t member = H5Tget_member_type(type, i);
+        char *name = H5Tget_member_name(type, i);
+        if (name && charge(budget, strlen(name)) &&
+            !pz_json_set(record, name,
+                         value_json(member, value + H5Tget_member_offset(type, i), budget))) {
+            json_decref(record);
+            record = NULL;
+        }
+        H5free_memory(name);
+    }
+    budget->nesting--;
+    return record;
+}
+
+/* The types that are built on one other. */
+static json_t *derived_json(hid_t type, const uint8_t *value, struct budget *budget)
+{
+    PZ_H5_SCOPED hid_t base = H5Tget_super(type);
+    hsize_t shape[H5S_MAX_RANK] = {2}; /* HDF5's own complex numbers are pairs */
+    int rank = 1;
+    char name[256];
+    hvl_t list;
+    switch (H5Tget_class(type)) {
+    case H5T_ENUM:
+        if (pz_type_is_bool(type))
+            return json_boolean(*value);
+        if (H5Tenum_nameof(type, value, name, sizeof name) < 0)
+            return value_json(base, value, budget);
+        return charge(budget, strlen(name)) ? pz_text_json(name, strlen(name)) : json_null();
+    case H5T_ARRAY:
+        rank = H5Tget_array_dims2(type, shape);
+        break;
+    case H5T_VLEN:
+        memcpy(&list, value, sizeof list);
+        shape[0] = list.p ? list.len : 0;
+        value = list.p;
+        break;
+    default:
+        break;
+    }
+    return base < 0 ? json_null() : array_json(base, &value, rank, shape, budget);
+}
+
+static json_t *value_json(hid_t type, const uint8_t *value, struct budget *budget)
+{
+    if (!charge(budget, budget->nesting < NESTING_MAX ? NUMBER_TEXT : UINT64_MAX))
+        return json_null();
+    switch (H5Tget_class(type)) {
+    case H5T_INTEGER:
+    case H5T_BITFIELD:
+    case H5T_FLOAT:
+        return number_json(type, value);
+    case H5T_STRING:
+        return string_json(type, value, budget);
+    case H5T_COMPOUND:
+        return record_json(type, value, budget);
+    case H5T_REFERENCE: /* finding the name of its target would take a walk of the whole file */
+        return json_string("(reference)");
+    case H5T_OPAQUE:
+    case H5T_TIME:
+        return hex_json(value, H5Tget_size(type), budget);
+    default:
+        return derived_json(type, value, budget);
+    }
+}
+
+static json_t *omitted(const char *why)
+{
+    return json_pack("{so}", "omitted", pz_text_json(why, strlen(why)));
+}
+
+/* Takes what it costs off `*left`. */
+static json_t *bounded_json(hid_t type, const uint8_t *values, int rank, const hsize_t *shape,
+                            int64_t *left)
+{
+    int64_t allowed = *left < PZ_VALUE_TEXT_MAX ? *left : PZ_VALUE_TEXT_MAX;
+    struct budget budget = {.left = allowed};
+    json_t *json = array_json(type, &values, rank, shape, &budget);
+    if (budget.left >= 0) {
+        *left -= allowed - budget.left;
+        return json;
+    }
+    json_decref(json);
+    return omitted("too large to show");
+}
+
+json_t *pz_json_value(hid_t type, const void *value)
+{
+    int64_t left = PZ_VALUE_TEXT_MAX;
+    return bounded_json(type, value, 0, NULL, &left);
+}
+
+static json_t *unreadable(void)
+{
+    struct pz_error err;
+    pz_h5_describe_failure(&err, "cannot be read");
+    return omitted(err.text);
+}
+
+static json_t *attribute_json(hid_t object, const char *name, int64_t *left)
+{
+    PZ_H5_SCOPED hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+    if (attribute < 0)
+        return unreadable();
+    PZ_H5_SCOPED hid_t type = H5Aget_type(attribute); /* as it is laid out in memory */
+    PZ_H5_SCOPED hid_t space = H5Aget_space(attribute);
+    hsize_t shape[H5S_MAX_RANK];
+    int rank = H5Sget_simple_extent_ndims(space);
+    if (type < 0 || rank < 0 || rank > H5S_MAX_RANK ||
+        H5Sget_simple_extent_dims(space, shape, NULL) < 0)
+        return unreadable();
+    if (H5Sget_simple_extent_type(space) == H5S_NULL)
+        return json_null();
+
+    uint64_t bytes = H5Tget_size(type);
+    for (int axis = 0; axis < rank; axis++)
+        bytes = pz_mul_capped(bytes, shape[axis]);
+    if (bytes > PZ_VALUE_TEXT_MAX)
+        return omitted("too large to show");
+    uint8_t *values = calloc(pz_max(bytes, 1), 1);
+    if (!values)
+        return NULL;
+    json_t *json;
+    if (H5Aread(attribute, type, values) < 0) {
+        json = unreadable();
+    } else {
+        json = bounded_json(type, values, rank, shape, left);
+        pz_h5_reclaim(type, space, values);
+    }
+    free(values);
+    return json;
+}
+
+struct attributes {
+    json_t *json;
+    int64_t left;
+    bool starved;
+};
+
+static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *info, void *arg)
+{
+    enum { ENTRY_TEXT = 48 }; /* enough for one that is left out */
+    (void)info;
+    struct attributes *attributes = arg;
+    attributes->left -= (int64_t)strlen(name) + ENTRY_TEXT;
+    if (attributes->left < 0)
+        return 1;
+    pz_progress_step();
+    attributes->starved =
+        !pz_json_set(attributes->json, name, attribute_json(object, name, &attributes->left));
+    return attributes->starved ? -1 : 0;
+}
+
+json_t *pz_json_attributes(hid_t object)
+{
+    struct attributes attributes = {json_object(), PZ_ATTRIBUTES_TEXT_MAX, false};
+    herr_t result =
+        H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, add_attribute, &attributes);
+    if (attributes.starved ||
+        (result != 0 && !pz_json_set(attributes.json, "...",
+                                     result < 0 ? unreadable() : omitted("too many to show")))) {
+        json_decref(attributes.json);
+        return NULL;
+    }
+    return attributes.json;
+}

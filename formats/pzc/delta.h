@@ -1,0 +1,25 @@
+/* Undoes delta on top of any payload codec: each slice is the sum of all the slices up to it. */
+#ifndef PZ_FORMATS_PZC_DELTA_H
+#define PZ_FORMATS_PZC_DELTA_H
+
+#include "formats/pzc/stream.h"
+
+struct pz_pzc_sums;
+
+/* The array is not empty, and `chunk` gives its flat pieces. `stream` is borrowed until freed. */
+enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
+                               const struct pz_pzc_stream *stream, const uint64_t *chunk,
+                               struct pz_pzc_sums **out, struct pz_error *err);
+void pz_pzc_sums_free(struct pz_pzc_sums *sums); /* Accepts NULL. */
+
+/* As pz_store_ops.load. */
+enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                                struct pz_error *err);
+
+/* The GPU sums a piece's own differences. Its result is kept until the piece's load needs it. */
+enum pz_status pz_pzc_sums_describe(const struct pz_pzc_sums *sums, struct pz_job *job,
+                                    struct pz_error *err);
+void pz_pzc_sums_keep(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                      const uint8_t *result);
+
+#endif

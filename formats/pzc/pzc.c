@@ -1,0 +1,256 @@
+/* A `.pzc` file as a source: one dataset, whose payload is cut into pieces that decode alone. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "formats/format.h"
+#include "formats/pzc/delta.h"
+#include "formats/pzc/stream.h"
+
+#define DATASET "data"
+
+enum { ROOT_OBJECT = 1, DATASET_OBJECT };
+
+static pz_pzc_open_fn *const openers[] = {
+    [PZ_PZC_LC] = pz_pzc_open_lc,
+    [PZ_PZC_PFPL] = pz_pzc_open_lc,
+    [PZ_PZC_MANS] = pz_pzc_open_mans,
+};
+
+static enum pz_status read_container(struct pz_sources *sources, struct pz_file *file,
+                                     struct pz_pzc_payload *out, struct pz_error *err)
+{
+    uint8_t prefix[PZ_PZC_PREFIX_BYTES];
+    uint64_t size = file->version.size;
+    size_t length;
+
+    PZ_TRY(pz_file_read(file, prefix, pz_min(sizeof prefix, size), 0, err));
+    PZ_TRY(pz_pzc_parse_prefix(prefix, size, &length, err));
+    *out = (struct pz_pzc_payload){.cache = sources->cache,
+                                   .file = file,
+                                   .offset = sizeof prefix + length,
+                                   .length = size - sizeof prefix - length,
+                                   .origin = {file->version, DATASET_OBJECT, 0}};
+
+    uint8_t *text = malloc(length + 1);
+    if (!text)
+        return pz_fail_memory(err);
+    enum pz_status status = pz_file_read(file, text, length, sizeof prefix, err);
+    if (status == PZ_OK)
+        status = pz_pzc_parse_metadata(text, length, &out->meta, err);
+    free(text);
+    return status;
+}
+
+static enum pz_status find_dataset(struct pz_sources *sources, struct pz_file *file,
+                                   const char *path, struct pz_pzc_payload *out,
+                                   struct pz_error *err)
+{
+    if (strcmp(path, "/" DATASET) != 0)
+        return pz_fail(err, PZ_NOT_FOUND, "a .pzc file holds only /" DATASET);
+    return read_container(sources, file, out, err);
+}
+
+static bool is_lossy(const struct pz_pzc_meta *meta)
+{
+    return meta->codec == PZ_PZC_PFPL || meta->clipped;
+}
+
+static enum pz_status list(struct pz_sources *sources, struct pz_file *file, const char *path,
+                           struct pz_members *out, struct pz_error *err)
+{
+    struct pz_pzc_payload payload;
+    const struct pz_array *array = &payload.meta.array;
+
+    if (strcmp(path, "/") != 0)
+        return pz_fail(err, PZ_NOT_FOUND, "a .pzc file has no groups");
+    PZ_TRY(read_container(sources, file, &payload, err));
+
+    struct pz_member *member = malloc(sizeof *member);
+    if (!member)
+        return pz_fail_memory(err);
+    *member = (struct pz_member){.name = strdup(DATASET),
+                                 .kind = PZ_MEMBER_DATASET,
+                                 .object = DATASET_OBJECT,
+                                 .has_array = true,
+                                 .dtype = array->dtype,
+                                 .rank = array->rank,
+                                 .shape = malloc(array->rank * sizeof *array->shape)};
+    *out = (struct pz_members){.items = member, .count = 1, .object = ROOT_OBJECT};
+    if (!member->name || !member->shape) {
+        pz_members_clear(out);
+        return pz_fail_memory(err);
+    }
+    memcpy(member->shape, array->shape, array->rank * sizeof *array->shape);
+    return PZ_OK;
+}
+
+struct store {
+    struct pz_array array;
+    struct pz_pzc_stream stream;
+    struct pz_pzc_sums *sums; /* NULL without delta */
+};
+
+static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, struct pz_error *err)
+{
+    const struct store *store = arg;
+    const struct pz_pzc_stream *stream = &store->stream;
+    struct pz_pzc_range range = {.out = load->out, .parallel = load->parallel};
+
+    if (store->sums)
+        return pz_pzc_sums_load(store->sums, load, err);
+    if (stream->ops->load)
+        return stream->ops->load(stream->state, load, err);
+    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
+    return stream->ops->read(stream->state, &range, err);
+}
+
+static enum pz_status describe_chunk(void *arg, const struct pz_chunk_load *load,
+                                     struct pz_job *job, struct pz_error *err)
+{
+    const struct store *store = arg;
+    const struct pz_pzc_stream *stream = &store->stream;
+    struct pz_pzc_range range = {0};
+
+    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
+    PZ_TRY(stream->ops->describe(stream->state, &range, job, err));
+    return store->sums ? pz_pzc_sums_describe(store->sums, job, err) : PZ_OK;
+}
+
+static bool keep_chunk(void *arg, const struct pz_chunk_load *load, const uint8_t *result)
+{
+    const struct store *store = arg;
+
+    if (store->sums)
+        pz_pzc_sums_keep(store->sums, load, result);
+    return store->sums != NULL;
+}
+
+static void free_store(void *arg)
+{
+    struct store *store = arg;
+
+    pz_pzc_sums_free(store->sums);
+    if (store->stream.ops)
+        store->stream.ops->free(store->stream.state);
+    free(store);
+}
+
+/* Fills in `store`, and the chunk shape and the scratch of `spec`. */
+static enum pz_status open_store(const struct pz_pzc_payload *payload, struct store *store,
+                                 struct pz_stored_spec *spec, struct pz_error *err)
+{
+    const struct pz_pzc_meta *meta = &payload->meta;
+    struct pz_pzc_stream stream = {0};
+
+    pz_stored_flat_chunks(&meta->array, pz_stored_piece_bytes(payload->cache), spec->chunk);
+    memcpy(stream.chunk, spec->chunk, sizeof stream.chunk);
+    PZ_TRY(openers[meta->codec](payload, &stream, err));
+    store->array = meta->array;
+    store->stream = stream;
+    spec->scratch_bytes = stream.scratch_bytes;
+    spec->describable = stream.ops->describe != NULL;
+
+    if (meta->delta != PZ_PZC_DELTA_NONE && meta->array.shape[0] > 1 &&
+        pz_array_bytes(&meta->array) > 0)
+        return pz_pzc_sums_new(payload, &store->stream, spec->chunk, &store->sums, err);
+    if (stream.ops->load)
+        memcpy(spec->chunk, stream.chunk, sizeof spec->chunk);
+    return PZ_OK;
+}
+
+static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *file,
+                                   const char *path, unsigned depth, struct pz_opened *out,
+                                   struct pz_error *err)
+{
+    static const struct pz_store_ops ops = {
+        .load = load_chunk, .free = free_store, .describe = describe_chunk, .keep = keep_chunk};
+    struct pz_pzc_payload payload;
+
+    (void)depth;
+    PZ_TRY(find_dataset(sources, file, path, &payload, err));
+    out->has_array = true;
+    out->array = payload.meta.array;
+    out->lossy = is_lossy(&payload.meta);
+
+    char *label = pz_text_format("%s: %s", file->label, path);
+    struct store *store = calloc(1, sizeof *store);
+    struct pz_stored_spec spec = {
+        .array = out->array, .origin = payload.origin, .label = label, .ops = &ops, .store = store};
+    enum pz_status status =
+        label && store ? open_store(&payload, store, &spec, err) : pz_fail_memory(err);
+
+    if (status == PZ_OK)
+        status = pz_stored_new(sources->cache, &spec, &out->volume, err);
+    else if (store)
+        free_store(store);
+    free(label);
+    return status;
+}
+
+/* In writing order, as HDF5 lists its filters. */
+static json_t *describe_filters(const struct pz_pzc_meta *meta)
+{
+    json_t *values = json_array(), *delta = NULL;
+    int failed = 0;
+
+    for (size_t i = 0; i < meta->param_count; i++)
+        failed |= json_array_append_new(values, json_integer(meta->params[i]));
+    if (meta->delta != PZ_PZC_DELTA_NONE)
+        failed |= !(delta = json_pack("{s:s}", "name", "delta"));
+
+    json_t *filters = json_pack("[o* {s:s s:o}]", delta, "name", pz_pzc_codec_name(meta->codec),
+                                "values", values);
+    if (!failed)
+        return filters;
+    json_decref(filters);
+    return NULL;
+}
+
+/* The shortest decimal that is this float, so that a bound of 1e-3 reads as it was typed. */
+static double as_typed(float value)
+{
+    char text[32];
+
+    for (int digits = 1; digits < 9; digits++) {
+        (void)snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtof(text, NULL) == value)
+            return strtod(text, NULL);
+    }
+    return value;
+}
+
+static enum pz_status describe(struct pz_sources *sources, struct pz_file *file, const char *path,
+                               json_t *json, struct pz_error *err)
+{
+    struct pz_pzc_payload payload;
+    const struct pz_pzc_meta *meta = &payload.meta;
+
+    PZ_TRY(find_dataset(sources, file, path, &payload, err));
+    json_t *facts = json_pack("{s:s s:n s:o s:I s:s s:o s:s? s:b s:b}", "layout", "stream",
+                              "chunks", "filters", describe_filters(meta), "stored_bytes",
+                              (json_int_t)payload.length, "codec", pz_pzc_codec_name(meta->codec),
+                              "backend", pz_text_json(meta->backend, strlen(meta->backend)),
+                              "delta", pz_pzc_delta_name(meta->delta), "lossless", !is_lossy(meta),
+                              "lossy", is_lossy(meta));
+    int failed = json_object_update_new(json, facts);
+
+    if (meta->clipped_count > 0)
+        failed |= json_object_set_new(json, "clipped_differences",
+                                      json_integer((json_int_t)meta->clipped_count));
+    if (meta->codec == PZ_PZC_PFPL) {
+        float bound;
+
+        PZ_TRY(pz_pzc_pfpl_bound(&payload, &bound, err));
+        failed |= json_object_set_new(json, "error_bound", json_real(as_typed(bound)));
+    }
+    return failed ? pz_fail_memory(err) : PZ_OK;
+}
+
+const struct pz_format pz_format_pzc = {
+    .name = "pzc",
+    .list = list,
+    .open = open_dataset,
+    .describe = describe,
+};

@@ -1,0 +1,19 @@
+/*
+ * The prefetcher of metadata. `find` and `ls -l` ask for one name at a time, and each source file
+ * or NAME.json keeps them waiting for a worker. Scouts look at the names that come next, several at
+ * once, so that the answers are remembered by then. Any thread may call any function.
+ */
+#ifndef PZ_FS_DIRECTORY_PREFETCH_H
+#define PZ_FS_DIRECTORY_PREFETCH_H
+
+#include "fs/tree.h"
+
+struct pz_scouts;
+
+struct pz_scouts *pz_scouts_new(struct pz_tree *tree); /* NULL when out of memory */
+void pz_scouts_free(struct pz_scouts *scouts);
+
+/* Tells them that a program has listed this group, or looked up this file. It never waits. */
+void pz_scouts_notice(struct pz_scouts *scouts, struct pz_node *node);
+
+#endif

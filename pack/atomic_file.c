@@ -1,0 +1,110 @@
+#include "pack/atomic_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+
+static _Atomic(const char *) doomed_path;
+
+static void remove_and_die(int number)
+{
+    const char *path = doomed_path;
+    if (path)
+        unlink(path);
+    raise(number);
+}
+
+static void catch_signals(void)
+{
+    static const int fatal[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+                                SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGABRT};
+    struct sigaction action = {.sa_handler = remove_and_die, .sa_flags = SA_RESETHAND}, before;
+    for (size_t i = 0; i < PZ_COUNT(fatal); i++)
+        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(fatal[i], &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* The write then fails, with a message. */
+}
+
+static enum pz_status cannot_write(const struct pz_draft *draft, struct pz_error *err)
+{
+    return pz_fail_errno(err, errno, "cannot write %s", draft->path);
+}
+
+enum pz_status pz_draft_open(const char *path, struct pz_draft *out, struct pz_error *err)
+{
+    *out = (struct pz_draft){.fd = -1, .path = path};
+    uint64_t token;
+    if (getrandom(&token, sizeof token, 0) != sizeof token)
+        return cannot_write(out, err);
+    char *copy = strdup(path);
+    out->folder = copy ? strdup(dirname(copy)) : NULL;
+    free(copy);
+    if (!out->folder)
+        return pz_fail_memory(err);
+    out->hidden_path = pz_text_format("%s/.pzfs-%016" PRIx64 ".tmp", out->folder, token);
+    if (!out->hidden_path)
+        return pz_fail_memory(err);
+    doomed_path = out->hidden_path;
+    catch_signals();
+    out->fd = open(out->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (out->fd < 0 && errno == EOPNOTSUPP)
+        out->fd = open(out->hidden_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    return out->fd < 0 ? cannot_write(out, err) : PZ_OK;
+}
+
+void pz_draft_abandon(struct pz_draft *draft)
+{
+    if (draft->hidden_path)
+        unlink(draft->hidden_path);
+    doomed_path = NULL;
+}
+
+/* As a system call. */
+static int take_name(const struct pz_draft *draft, bool replace)
+{
+    if (access(draft->hidden_path, F_OK) != 0) {
+        char self[32];
+        snprintf(self, sizeof self, "/proc/self/fd/%d", draft->fd);
+        const char *path = replace ? draft->hidden_path : draft->path;
+        int result = linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+        if (result != 0 || !replace)
+            return result;
+    }
+    if (replace)
+        return rename(draft->hidden_path, draft->path);
+    int result = renameat2(AT_FDCWD, draft->hidden_path, AT_FDCWD, draft->path, RENAME_NOREPLACE);
+    /* NFS lacks that flag, but has links. */
+    return result != 0 && errno == EINVAL ? link(draft->hidden_path, draft->path) : result;
+}
+
+enum pz_status pz_draft_publish(struct pz_draft *draft, bool replace, struct pz_error *err)
+{
+    if (fsync(draft->fd) != 0 || take_name(draft, replace) != 0)
+        return cannot_write(draft, err);
+    /* The file is in place whether or not its folder can be read and synced. */
+    int folder = open(draft->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    return PZ_OK;
+}
+
+void pz_draft_close(struct pz_draft *draft)
+{
+    if (draft->fd >= 0)
+        close(draft->fd);
+    pz_draft_abandon(draft);
+    free(draft->hidden_path);
+    free(draft->folder);
+}

@@ -1,0 +1,133 @@
+#include "pack/input_boxes.h"
+
+#include "base/arith.h"
+
+/* A slab is as small as stays in the processor's cache, or larger if that lengthens its reads. */
+enum { SLAB_BYTES = 2 << 20, SCATTERED_SLAB_BYTES = 32 << 20, SLAB_CHUNKS_MAX = 1 << 14 };
+
+static uint64_t product(const uint64_t *lengths, unsigned first, unsigned end)
+{
+    uint64_t result = 1;
+    for (unsigned axis = first; axis < end; axis++)
+        result *= lengths[axis];
+    return result;
+}
+
+static size_t count_chunks(const struct pz_pack_job *job, const uint64_t *shape)
+{
+    size_t chunks = 1;
+    for (unsigned axis = 0; axis < job->array.rank; axis++)
+        chunks *= pz_div_up(shape[axis], job->chunk[axis]);
+    return chunks;
+}
+
+void pz_slabs_plan(const struct pz_pack_job *job, struct pz_slabs *out)
+{
+    const struct pz_array *array = &job->array;
+    unsigned rank = array->rank;
+    *out = (struct pz_slabs){.job = job, .count = 1, .in_order = true};
+    out->chunk_bytes = product(job->chunk, 0, rank) * array->dtype.size;
+    memcpy(out->shape, array->shape, sizeof out->shape);
+    for (unsigned axis = 0; axis < rank; axis++) {
+        bool scattered = product(out->shape, 0, axis) > 1;
+        out->shape[axis] = job->chunk[axis];
+        uint64_t chunks = count_chunks(job, out->shape);
+        uint64_t fit = (scattered ? SCATTERED_SLAB_BYTES : SLAB_BYTES) / out->chunk_bytes;
+        uint64_t layers = pz_min(fit, SLAB_CHUNKS_MAX) / chunks;
+        out->shape[axis] = pz_min(pz_max(layers, 1) * job->chunk[axis], array->shape[axis]);
+        out->count *= pz_div_up(array->shape[axis], out->shape[axis]);
+        out->in_order &= !scattered || out->shape[axis] == array->shape[axis];
+        if (layers > 0)
+            break;
+    }
+    out->bytes = product(out->shape, 0, rank) * array->dtype.size;
+    out->chunks = count_chunks(job, out->shape);
+}
+
+/* Cell `index` of a grid of `cell` over `extent`: where it starts, and how much of it is inside. */
+static void find_cell(unsigned rank, const uint64_t *extent, const uint64_t *cell, uint64_t index,
+                      uint64_t *corner, uint64_t *shape)
+{
+    for (unsigned axis = rank; axis-- > 0;) {
+        uint64_t cells = pz_div_up(extent[axis], cell[axis]);
+        corner[axis] = index % cells * cell[axis];
+        shape[axis] = pz_min(cell[axis], extent[axis] - corner[axis]);
+        index /= cells;
+    }
+}
+
+void pz_slab_at(const struct pz_slabs *slabs, uint64_t index, struct pz_slab *out)
+{
+    const struct pz_array *array = &slabs->job->array;
+    find_cell(array->rank, array->shape, slabs->shape, index, out->corner, out->shape);
+    out->bytes = product(out->shape, 0, array->rank) * array->dtype.size;
+    out->chunks = count_chunks(slabs->job, out->shape);
+}
+
+/* A box of `shape` within `extent` is one contiguous row for each index of this many first axes. */
+static unsigned outer_rank(unsigned rank, const uint64_t *extent, const uint64_t *shape)
+{
+    while (rank > 1 && shape[rank - 1] == extent[rank - 1])
+        rank--;
+    return rank - 1;
+}
+
+/* The element at which a row starts. `corner` may be NULL for the origin. */
+static uint64_t row_start(unsigned rank, const uint64_t *extent, const uint64_t *corner,
+                          const uint64_t *shape, unsigned outer, uint64_t row)
+{
+    uint64_t start = 0, pitch = 1;
+    for (unsigned axis = rank; axis-- > 0; pitch *= extent[axis]) {
+        start += corner ? corner[axis] * pitch : 0;
+        if (axis < outer) {
+            start += row % shape[axis] * pitch;
+            row /= shape[axis];
+        }
+    }
+    return start;
+}
+
+enum pz_status pz_slab_read(const struct pz_slabs *slabs, const struct pz_slab *slab, uint8_t *out,
+                            struct pz_error *err)
+{
+    const struct pz_array *array = &slabs->job->array;
+    unsigned outer = outer_rank(array->rank, array->shape, slab->shape);
+    uint64_t rows = product(slab->shape, 0, outer), length = slab->bytes / rows;
+    for (uint64_t row = 0; row < rows; row++) {
+        uint64_t at = row_start(array->rank, array->shape, slab->corner, slab->shape, outer, row);
+        PZ_TRY(pz_pack_read(slabs->job->input, out + row * length, length, at * array->dtype.size,
+                            err));
+    }
+    return PZ_OK;
+}
+
+void pz_slab_chunk_corner(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
+                          uint64_t corner[PZ_RANK_MAX])
+{
+    const struct pz_pack_job *job = slabs->job;
+    uint64_t shape[PZ_RANK_MAX];
+    find_cell(job->array.rank, slab->shape, job->chunk, chunk, corner, shape);
+    for (unsigned axis = 0; axis < job->array.rank; axis++)
+        corner[axis] += slab->corner[axis];
+}
+
+const uint8_t *pz_slab_chunk(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
+                             const uint8_t *samples, uint8_t *spare)
+{
+    const struct pz_pack_job *job = slabs->job;
+    unsigned rank = job->array.rank;
+    size_t size = job->array.dtype.size;
+    uint64_t corner[PZ_RANK_MAX] = {0}, shape[PZ_RANK_MAX] = {0};
+    find_cell(rank, slab->shape, job->chunk, chunk, corner, shape);
+    unsigned outer =
+        (unsigned)pz_max(outer_rank(rank, slab->shape, shape), outer_rank(rank, job->chunk, shape));
+    uint64_t rows = product(shape, 0, outer), length = product(shape, outer, rank) * size;
+    if (length == slabs->chunk_bytes)
+        return samples + row_start(rank, slab->shape, corner, shape, 0, 0) * size;
+    if (rows * length < slabs->chunk_bytes)
+        memset(spare, 0, slabs->chunk_bytes);
+    for (uint64_t row = 0; row < rows; row++)
+        memcpy(spare + row_start(rank, job->chunk, NULL, shape, outer, row) * size,
+               samples + row_start(rank, slab->shape, corner, shape, outer, row) * size, length);
+    return spare;
+}

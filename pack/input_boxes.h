@@ -1,0 +1,34 @@
+/* Reads a flat array in slabs, each a box of whole chunks, and cuts the chunks out of them. */
+#ifndef PZ_PACK_INPUT_BOXES_H
+#define PZ_PACK_INPUT_BOXES_H
+
+#include "pack/job.h"
+
+/* Slabs, and the chunks within each, are numbered so that chunks come in the order of the grid. */
+struct pz_slabs {
+    const struct pz_pack_job *job;
+    uint64_t shape[PZ_RANK_MAX];
+    uint64_t count;
+    size_t bytes, chunks; /* of the largest */
+    size_t chunk_bytes;
+    bool in_order; /* each is one range of the flat array, so a pipe can supply them */
+};
+
+/* A box that is clipped to the array. */
+struct pz_slab {
+    uint64_t corner[PZ_RANK_MAX], shape[PZ_RANK_MAX];
+    size_t bytes, chunks;
+};
+
+void pz_slabs_plan(const struct pz_pack_job *job, struct pz_slabs *out);
+void pz_slab_at(const struct pz_slabs *slabs, uint64_t index, struct pz_slab *out);
+enum pz_status pz_slab_read(const struct pz_slabs *slabs, const struct pz_slab *slab, uint8_t *out,
+                            struct pz_error *err);
+
+void pz_slab_chunk_corner(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
+                          uint64_t corner[PZ_RANK_MAX]);
+/* The chunk's bytes: in `samples`, the slab's, or else copied to `spare` and padded with zeros. */
+const uint8_t *pz_slab_chunk(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
+                             const uint8_t *samples, uint8_t *spare);
+
+#endif

@@ -1,0 +1,38 @@
+/* The paths that something was derived from, and what each held: a file at a version, or nothing.
+ */
+#ifndef PZ_STORE_DEPENDENCIES_H
+#define PZ_STORE_DEPENDENCIES_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/version.h"
+
+/* Starts zeroed. One thread builds it; after that any thread may read it. */
+struct pz_basis {
+    struct pz_basis_item *items;
+    size_t count, capacity;
+    bool unsure; /* a passing failure or change had a part in the result, so it must not be kept */
+    bool torn;   /* sealing found one path at two versions */
+};
+
+struct pz_basis_item {
+    char *path;
+    struct pz_version version;
+};
+
+/* Whether a failure will recur until a file changes. A change of permissions is such a change. */
+static inline bool pz_status_rests_on_files(enum pz_status status)
+{
+    return pz_status_is_lasting(status) || status == PZ_DENIED;
+}
+
+/* When memory runs out, these two set `unsure`. */
+void pz_basis_add(struct pz_basis *basis, const char *path, const struct pz_version *version);
+void pz_basis_merge(struct pz_basis *basis, const struct pz_basis *other);
+void pz_basis_clear(struct pz_basis *basis);
+
+/* Drops repeats. Returns a number that changes whenever any of the versions does. */
+uint64_t pz_basis_seal(struct pz_basis *basis);
+
+#endif

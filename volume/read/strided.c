@@ -1,0 +1,94 @@
+#include "volume/read/strided.h"
+
+#include "base/arith.h"
+
+void pz_strided_plan(struct pz_strided *plan, const struct pz_box *box, unsigned rank,
+                     const int64_t *from, size_t element_bytes)
+{
+    struct pz_loop *loops = plan->loops;
+    unsigned depth = 0;
+
+    for (unsigned axis = 0; axis < rank; axis++) {
+        const struct pz_span *span = &box->spans[axis];
+        struct pz_loop loop = {span->count, from ? from[axis] : 0, span->stride};
+        if (loop.count == 1)
+            continue;
+        if (depth > 0 && loops[depth - 1].from == loop.from * (int64_t)loop.count &&
+            loops[depth - 1].to == loop.to * (int64_t)loop.count)
+            loop.count *= loops[--depth].count;
+        loops[depth++] = loop;
+    }
+
+    plan->run = element_bytes;
+    if (depth > 0 && loops[depth - 1].from == (int64_t)element_bytes &&
+        loops[depth - 1].to == (int64_t)element_bytes)
+        plan->run *= loops[--depth].count;
+    plan->depth = depth;
+}
+
+void pz_strided_extent(const struct pz_strided *plan, int64_t *low, int64_t *high)
+{
+    *low = 0;
+    *high = (int64_t)plan->run;
+    for (unsigned i = 0; i < plan->depth; i++) {
+        int64_t reach = plan->loops[i].to * (int64_t)(plan->loops[i].count - 1);
+        *(reach < 0 ? low : high) += reach;
+    }
+}
+
+/* Inlined with a constant `run`, the memcpy() becomes a few moves. */
+static inline __attribute__((always_inline)) void copy_runs(struct pz_loop loop, size_t run,
+                                                            const uint8_t *from, uint8_t *to)
+{
+    for (int64_t i = 0; i < (int64_t)loop.count; i++)
+        memcpy(to + i * loop.to, from + i * loop.from, run);
+}
+
+static void repeat(const uint8_t *value, size_t value_bytes, uint8_t *to, size_t bytes)
+{
+    memcpy(to, value, value_bytes);
+    for (size_t done = value_bytes; done < bytes; done *= 2)
+        memcpy(to + done, to, pz_min(done, bytes - done));
+}
+
+static void copy_innermost(struct pz_loop loop, size_t run, const uint8_t *from, uint8_t *to)
+{
+    if (loop.from == 0 && loop.to == (int64_t)run) {
+        repeat(from, run, to, run * loop.count);
+        return;
+    }
+#define FIXED(size)                                                                                \
+    case size:                                                                                     \
+        copy_runs(loop, size, from, to);                                                           \
+        break
+    switch (run) {
+        FIXED(1);
+        FIXED(2);
+        FIXED(4);
+        FIXED(8);
+        FIXED(16);
+        FIXED(32);
+        FIXED(64);
+        FIXED(128);
+        FIXED(256);
+    default:
+        copy_runs(loop, run, from, to);
+    }
+}
+
+static void copy_loops(const struct pz_loop *loops, unsigned depth, size_t run, const uint8_t *from,
+                       uint8_t *to)
+{
+    if (depth == 0)
+        memcpy(to, from, run);
+    else if (depth == 1)
+        copy_innermost(*loops, run, from, to);
+    else
+        for (int64_t i = 0; i < (int64_t)loops->count; i++)
+            copy_loops(loops + 1, depth - 1, run, from + i * loops->from, to + i * loops->to);
+}
+
+void pz_strided_copy(const struct pz_strided *plan, const uint8_t *from, uint8_t *to)
+{
+    copy_loops(plan->loops, plan->depth, plan->run, from, to);
+}
