@@ -16,7 +16,7 @@ PKG_CONFIG ?= pkg-config
 include mk/libraries.mk
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
-SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -DPZ_SANITIZED -fno-sanitize-recover=all \
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -DPZ_SANITIZED=1 -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 PZ_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPZ_VERSION='"$(VERSION)"' \
 	$(LIBRARY_CPPFLAGS) $(CPPFLAGS)

@@ -9,17 +9,8 @@
 
 #include "base/arith.h"
 #include "base/list.h"
+#include "base/sanitizer.h"
 #include "base/table.h"
-
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
-#endif
 
 #define HUGE_PAGE (2 * PZ_MIB)
 /* Every buffer starts within this many bytes of its slab, so masking an address finds the slab. */

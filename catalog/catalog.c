@@ -19,9 +19,9 @@ enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct 
         return pz_fail_memory(err);
     sources->settings = *settings;
 
-    enum pz_status status = pz_reach_new(settings->source, settings->allow_paths,
-                                         settings->mountpoint, &sources->reach, err);
-    if (status == PZ_OK && !(sources->memo = pz_memo_new(sources->reach)))
+    enum pz_status status = pz_store_new(settings->source, settings->allow_paths,
+                                         settings->mountpoint, &sources->store, err);
+    if (status == PZ_OK && !(sources->metadata = pz_metadata_cache_new(sources->store)))
         status = pz_fail_memory(err);
     if (status == PZ_OK)
         status = pz_workers_new(settings, &sources->workers, err);
@@ -47,13 +47,13 @@ void pz_sources_free(struct pz_sources *sources)
     if (!sources)
         return;
     pz_sources_stop(sources);
-    pz_memo_free(sources->memo);
+    pz_metadata_cache_free(sources->metadata);
     pz_gpu_offload_stop(sources->offload);
     pz_cache_free(sources->cache);
     pz_gpu_offload_free(sources->offload);
     if (sources->workers)
         pz_workers_free(sources->workers);
-    pz_reach_free(sources->reach);
+    pz_store_free(sources->store);
     free(sources);
 }
 
@@ -105,7 +105,7 @@ static enum pz_status get_source(struct pz_sources *sources, struct pz_file *fil
     static const struct pz_recipe recipe = {make_source, .exclusive = true};
     struct pz_ref *ref;
 
-    PZ_TRY(pz_memo_get(sources->memo, &recipe, file, "", file, &ref, err));
+    PZ_TRY(pz_metadata_cache_get(sources->metadata, &recipe, file, "", file, &ref, err));
     *out = PZ_CONTAINER(ref, struct source, ref);
     return PZ_OK;
 }
@@ -193,7 +193,7 @@ enum pz_status pz_catalog_listing(struct pz_sources *sources, struct pz_file *fi
     struct request request = {.sources = sources, .file = file, .path = path};
     struct pz_ref *ref;
 
-    PZ_TRY(pz_memo_get(sources->memo, &recipe, file, path, &request, &ref, err));
+    PZ_TRY(pz_metadata_cache_get(sources->metadata, &recipe, file, path, &request, &ref, err));
     *out = PZ_CONTAINER(ref, struct pz_listing, ref);
     return PZ_OK;
 }
@@ -203,7 +203,7 @@ static void destroy_dataset(struct pz_ref *ref)
     struct pz_dataset *dataset = PZ_CONTAINER(ref, struct pz_dataset, ref);
 
     PZ_DROP(dataset->opened.volume);
-    pz_basis_clear(&dataset->opened.basis);
+    pz_dependencies_clear(&dataset->opened.dependencies);
     json_decref(dataset->opened.notes);
     free(dataset->error);
     free(dataset);
@@ -252,17 +252,17 @@ static enum pz_status make_dataset(void *arg, struct pz_made *out, struct pz_err
         PZ_DROP(dataset);
         return status;
     }
-    pz_basis_add(&opened->basis, request->file->path, &request->file->version);
-    dataset->stamp = pz_basis_seal(&opened->basis);
-    if (opened->basis.torn) {
+    pz_dependencies_add(&opened->dependencies, request->file->path, &request->file->version);
+    dataset->stamp = pz_dependencies_seal(&opened->dependencies);
+    if (opened->dependencies.torn) {
         PZ_DROP(dataset);
         return pz_fail(err, PZ_STALE, "%s: a source changed while it was being opened",
                        request->file->label);
     }
     /* It keeps a volume alive for each file that it rests on. */
-    size_t bytes =
-        pz_max((1 + opened->basis.count) * 2560, opened->volume ? opened->volume->table_bytes : 0);
-    *out = (struct pz_made){&dataset->ref, &opened->basis, bytes};
+    size_t bytes = pz_max((1 + opened->dependencies.count) * 2560,
+                          opened->volume ? opened->volume->table_bytes : 0);
+    *out = (struct pz_made){&dataset->ref, &opened->dependencies, bytes};
     return PZ_OK;
 }
 
@@ -272,9 +272,9 @@ static enum pz_status get_dataset(struct request *request, char *key, struct pz_
 {
     static const struct pz_recipe recipe = {make_dataset, .exclusive = true};
     struct pz_ref *ref = NULL;
-    enum pz_status status =
-        key ? pz_memo_get(request->sources->memo, &recipe, request->file, key, request, &ref, err)
-            : pz_fail_memory(err);
+    enum pz_status status = key ? pz_metadata_cache_get(request->sources->metadata, &recipe,
+                                                        request->file, key, request, &ref, err)
+                                : pz_fail_memory(err);
 
     free(key);
     if (status == PZ_OK)

@@ -41,17 +41,18 @@ void pz_place_clear(struct pz_place *place);
 
 /*
  * Follows the links on `path`, one at a time, from the root of `file`. The other files that were
- * looked for join `basis`. `found` gets the member's facts, with all its pointers NULL.
+ * looked for join `dependencies`. `found` gets the member's facts, with all its pointers NULL.
  * PZ_NOT_FOUND if a file or a name on the way is absent.
  */
 enum pz_status pz_catalog_resolve(struct pz_sources *sources, struct pz_file *file,
-                                  const char *path, struct pz_basis *basis, struct pz_place *out,
-                                  struct pz_member *found, struct pz_error *err);
+                                  const char *path, struct pz_dependencies *dependencies,
+                                  struct pz_place *out, struct pz_member *found,
+                                  struct pz_error *err);
 
 struct pz_dataset {
     struct pz_ref ref;
-    struct pz_opened opened; /* its basis includes the dataset's own file */
-    uint64_t stamp;          /* of that basis */
+    struct pz_opened opened; /* its dependencies includes the dataset's own file */
+    uint64_t stamp;          /* of that dependencies */
     struct pz_error *error;  /* why there is no volume, naming the file; otherwise NULL */
 };
 

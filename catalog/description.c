@@ -9,7 +9,7 @@
 
 struct description {
     struct pz_ref ref;
-    struct pz_basis basis;
+    struct pz_dependencies dependencies;
     char *text;
 };
 
@@ -104,7 +104,7 @@ static void destroy(struct pz_ref *ref)
 {
     struct description *description = PZ_CONTAINER(ref, struct description, ref);
 
-    pz_basis_clear(&description->basis);
+    pz_dependencies_clear(&description->dependencies);
     free(description->text);
     free(description);
 }
@@ -124,9 +124,9 @@ static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
         status = pz_fail_memory(err);
     if (status == PZ_OK) {
         pz_ref_init(&description->ref, destroy);
-        pz_basis_merge(&description->basis, &dataset->opened.basis);
-        *out = (struct pz_made){&description->ref, &description->basis,
-                                strlen(description->text) + 160 * description->basis.count};
+        pz_dependencies_merge(&description->dependencies, &dataset->opened.dependencies);
+        *out = (struct pz_made){&description->ref, &description->dependencies,
+                                strlen(description->text) + 160 * description->dependencies.count};
     } else {
         free(description);
     }
@@ -159,8 +159,8 @@ enum pz_status pz_item_describe(struct pz_sources *sources, const struct pz_grou
 
     PZ_TRY(pz_item_place(group, item, &request.place, err));
     enum pz_status status =
-        pz_memo_get(sources->memo, item->series ? &of_stack : &of_dataset, request.place.file,
-                    request.place.path, &request, &ref, err);
+        pz_metadata_cache_get(sources->metadata, item->series ? &of_stack : &of_dataset,
+                              request.place.file, request.place.path, &request, &ref, err);
     pz_place_clear(&request.place);
     PZ_TRY(status);
 

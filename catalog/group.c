@@ -13,14 +13,15 @@ static enum pz_status follow_link(struct pz_sources *sources, struct pz_group *g
     const struct pz_member *link = item->member;
     char *path = pz_path_join(group->place.path, link->name);
     struct pz_member found = {0};
-    enum pz_status status = path ? pz_catalog_resolve(sources, group->place.file, path,
-                                                      &group->basis, &item->target, &found, err)
-                                 : pz_fail_memory(err);
+    enum pz_status status =
+        path ? pz_catalog_resolve(sources, group->place.file, path, &group->dependencies,
+                                  &item->target, &found, err)
+             : pz_fail_memory(err);
 
     if (status == PZ_OK) {
         item->kind = found.kind == PZ_MEMBER_GROUP ? PZ_ITEM_GROUP : PZ_ITEM_DATASET;
     } else if (status != PZ_INTERRUPTED && status != PZ_NO_MEMORY) {
-        group->basis.unsure |= !pz_status_rests_on_files(status);
+        group->dependencies.unsure |= !pz_status_rests_on_files(status);
         item->kind = PZ_ITEM_DANGLING;
         item->problem = pz_text_format("dangling link to %s%s%s (%s)",
                                        link->target_file ? link->target_file : "",
@@ -100,8 +101,8 @@ enum pz_status pz_group_load(struct pz_sources *sources, struct pz_file *file, c
         group->items[group->count++] = (struct pz_item){
             .name = group->series[i].name, .kind = PZ_ITEM_STACK, .series = &group->series[i]};
 
-    pz_basis_add(&group->basis, file->path, &file->version);
-    pz_basis_seal(&group->basis);
+    pz_dependencies_add(&group->dependencies, file->path, &file->version);
+    pz_dependencies_seal(&group->dependencies);
     return PZ_OK;
 }
 
@@ -114,7 +115,7 @@ void pz_group_clear(struct pz_group *group)
     free(group->items);
     pz_series_free(group->series, group->series_count);
     PZ_DROP(group->listing);
-    pz_basis_clear(&group->basis);
+    pz_dependencies_clear(&group->dependencies);
     pz_place_clear(&group->place);
 }
 
@@ -174,9 +175,9 @@ static void opened_facts(const struct pz_item *item, const struct pz_dataset *da
 
     *out =
         (struct pz_facts){.has_array = opened->has_array, .array = opened->array, .stamp = stamp};
-    for (size_t i = 0; i < opened->basis.count; i++)
-        if (opened->basis.items[i].version.modified_ns > out->modified_ns)
-            out->modified_ns = opened->basis.items[i].version.modified_ns;
+    for (size_t i = 0; i < opened->dependencies.count; i++)
+        if (opened->dependencies.items[i].version.modified_ns > out->modified_ns)
+            out->modified_ns = opened->dependencies.items[i].version.modified_ns;
 }
 
 enum pz_status pz_item_facts(struct pz_sources *sources, const struct pz_group *group,

@@ -17,7 +17,7 @@ struct pz_item {
 
 struct pz_group {
     struct pz_place place;
-    struct pz_basis basis;
+    struct pz_dependencies dependencies;
     struct pz_item *items; /* the members in the order of their names, then the stacks */
     size_t count;
 

@@ -7,7 +7,7 @@
 
 struct walk {
     struct pz_sources *sources;
-    struct pz_basis *basis;
+    struct pz_dependencies *dependencies;
     struct pz_place at;
     struct pz_member found; /* what is there */
     char *pending;          /* the path still to follow starts at `rest`, within this */
@@ -29,8 +29,8 @@ static enum pz_status follow(struct walk *walk, const struct pz_member *link, st
                        walk->at.file->label, PZ_LINK_DEPTH_MAX);
     if (link->target_file) {
         struct pz_file *file;
-        PZ_TRY(pz_reach_reference(walk->sources->reach, walk->at.file, link->target_file,
-                                  walk->basis, &file, err));
+        PZ_TRY(pz_store_reference(walk->sources->store, walk->at.file, link->target_file,
+                                  walk->dependencies, &file, err));
         PZ_DROP(walk->at.file);
         walk->at.file = file;
     }
@@ -79,11 +79,12 @@ static enum pz_status step(struct walk *walk, const char *name, struct pz_error 
 }
 
 enum pz_status pz_catalog_resolve(struct pz_sources *sources, struct pz_file *file,
-                                  const char *path, struct pz_basis *basis, struct pz_place *out,
-                                  struct pz_member *found, struct pz_error *err)
+                                  const char *path, struct pz_dependencies *dependencies,
+                                  struct pz_place *out, struct pz_member *found,
+                                  struct pz_error *err)
 {
     struct walk walk = {.sources = sources,
-                        .basis = basis,
+                        .dependencies = dependencies,
                         .at = {PZ_HOLD(file), strdup("/")},
                         .found.kind = PZ_MEMBER_GROUP,
                         .pending = strdup(path)};

@@ -7,13 +7,14 @@
 
 #include "store/store.h"
 
-struct pz_memo;
+struct pz_metadata_cache;
 
 /* What a recipe makes. */
 struct pz_made {
     struct pz_ref *object;
-    const struct pz_basis *basis; /* lives as long as the object; NULL if only its file counts */
-    size_t bytes;                 /* about how much memory it holds */
+    const struct pz_dependencies
+        *dependencies; /* lives as long as the object; NULL if only its file counts */
+    size_t bytes;      /* about how much memory it holds */
 };
 
 struct pz_recipe {
@@ -23,12 +24,14 @@ struct pz_recipe {
     bool exclusive;
 };
 
-struct pz_memo *pz_memo_new(const struct pz_reach *reach); /* NULL when out of memory */
-void pz_memo_free(struct pz_memo *memo);
+struct pz_metadata_cache *
+pz_metadata_cache_new(const struct pz_store *store); /* NULL when out of memory */
+void pz_metadata_cache_free(struct pz_metadata_cache *cache);
 
 /* The object that `recipe` makes for `name` in this version of `file`, with a reference. */
-enum pz_status pz_memo_get(struct pz_memo *memo, const struct pz_recipe *recipe,
-                           const struct pz_file *file, const char *name, void *arg,
-                           struct pz_ref **out, struct pz_error *err);
+enum pz_status pz_metadata_cache_get(struct pz_metadata_cache *cache,
+                                     const struct pz_recipe *recipe, const struct pz_file *file,
+                                     const char *name, void *arg, struct pz_ref **out,
+                                     struct pz_error *err);
 
 #endif

@@ -39,11 +39,11 @@ static enum pz_status find_part(struct stack *stack, const struct pz_place *grou
     struct pz_place place = {0};
     struct pz_member found = {0};
     enum pz_status status = pz_catalog_resolve(stack->sources, group->file, path,
-                                               &stack->out->basis, &place, &found, err);
+                                               &stack->out->dependencies, &place, &found, err);
     if (status == PZ_OK && found.kind == PZ_MEMBER_DATASET)
         status = pz_catalog_dataset(stack->sources, &place, 0, out, err);
     if (*out)
-        pz_basis_merge(&stack->out->basis, &(*out)->opened.basis);
+        pz_dependencies_merge(&stack->out->dependencies, &(*out)->opened.dependencies);
     pz_place_clear(&place);
     free(path);
     return status;
@@ -77,7 +77,7 @@ static enum pz_status open_part(struct stack *stack, const struct pz_place *grou
     pz_error_prefix(err, "%s", name);
     if (status == PZ_INTERRUPTED || status == PZ_NO_MEMORY)
         return status;
-    stack->out->basis.unsure |= !pz_status_rests_on_files(status);
+    stack->out->dependencies.unsure |= !pz_status_rests_on_files(status);
     part->error = malloc(sizeof *part->error);
     if (!part->error)
         return pz_fail_memory(err);

@@ -44,22 +44,23 @@ static enum pz_status find_dataset(struct pz_virtual_sources *all,
                                    const struct pz_virtual_source *source, struct pz_dataset **out,
                                    struct pz_error *err)
 {
-    struct pz_basis *basis = &all->opened->basis;
+    struct pz_dependencies *dependencies = &all->opened->dependencies;
     struct pz_file *file = NULL;
     if (strcmp(source->file, ".") == 0)
         file = PZ_HOLD(all->file);
     else
-        PZ_TRY(pz_reach_reference(all->sources->reach, all->file, source->file, basis, &file, err));
+        PZ_TRY(pz_store_reference(all->sources->store, all->file, source->file, dependencies, &file,
+                                  err));
     struct pz_place place = {0};
     struct pz_member found = {0};
     enum pz_status status =
-        pz_catalog_resolve(all->sources, file, source->path, basis, &place, &found, err);
+        pz_catalog_resolve(all->sources, file, source->path, dependencies, &place, &found, err);
     if (status == PZ_OK && found.kind != PZ_MEMBER_DATASET)
         status = pz_fail(err, PZ_DAMAGED, "%s:%s is a group", place.file->label, place.path);
     if (status == PZ_OK)
         status = pz_catalog_dataset(all->sources, &place, all->depth + 1, out, err);
     if (status == PZ_OK)
-        pz_basis_merge(basis, &(*out)->opened.basis);
+        pz_dependencies_merge(dependencies, &(*out)->opened.dependencies);
     pz_place_clear(&place);
     PZ_DROP(file);
     return status;

@@ -46,7 +46,7 @@ struct pz_coding {
     size_t out_capacity;
     size_t out_bytes;                   /* set on success */
     const struct pz_parallel *parallel; /* may be NULL */
-    struct pz_window wanted; /* of the output; a decoder may pass over blocks outside it */
+    struct pz_range wanted; /* of the output; a decoder may pass over blocks outside it */
 };
 
 struct pz_codec {

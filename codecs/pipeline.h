@@ -23,8 +23,8 @@ size_t pz_pipeline_scratch_bytes(const struct pz_pipeline *pipeline); /* often 0
 struct pz_stored_chunk {
     const uint8_t *bytes; /* followed by PZ_SLACK readable bytes */
     size_t length;
-    uint32_t skipped;        /* HDF5's filter mask */
-    struct pz_window wanted; /* of the decoded chunk; the rest of it may be left unwritten */
+    uint32_t skipped;       /* HDF5's filter mask */
+    struct pz_range wanted; /* of the decoded chunk; the rest of it may be left unwritten */
 };
 
 /* Writes exactly `chunk_bytes` to `out`, or fails and names the filter. */

@@ -26,8 +26,8 @@ struct pz_source_settings {
 struct pz_sources {
     struct pz_source_settings settings;
     struct pz_cache *cache;
-    struct pz_reach *reach;
-    struct pz_memo *memo;
+    struct pz_store *store;
+    struct pz_metadata_cache *metadata;
     struct pz_gpu_offload *offload; /* NULL if no card will be used */
     struct pz_workers *workers;     /* for HDF5 */
 };
@@ -65,9 +65,9 @@ struct pz_opened {
     struct pz_volume *volume;
     bool has_array; /* set, with `array`, as soon as they are known, even if opening then fails */
     struct pz_array array;
-    struct pz_basis basis; /* the other files that it rests on */
-    json_t *notes;         /* keys for NAME.json that only opening reveals; may be NULL */
-    bool lossy;            /* it, or one of its sources, passed through a lossy filter */
+    struct pz_dependencies dependencies; /* the other files that it rests on */
+    json_t *notes; /* keys for NAME.json that only opening reveals; may be NULL */
+    bool lossy;    /* it, or one of its sources, passed through a lossy filter */
     /* Tells apart types that share a dtype, such as two compounds or enums. 0 for plain numbers. */
     uint64_t type_print;
     bool narrowed; /* it is virtual, and converts a source to a type that cannot hold every value */

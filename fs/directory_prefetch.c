@@ -29,7 +29,7 @@ struct trip {
     bool over;
 };
 
-struct pz_scouts {
+struct pz_directory_prefetch {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct pz_tree *tree;
@@ -41,9 +41,9 @@ struct pz_scouts {
     struct trip trip;
 };
 
-struct pz_scouts *pz_scouts_new(struct pz_tree *tree)
+struct pz_directory_prefetch *pz_directory_prefetch_new(struct pz_tree *tree)
 {
-    struct pz_scouts *scouts = calloc(1, sizeof *scouts);
+    struct pz_directory_prefetch *scouts = calloc(1, sizeof *scouts);
 
     if (!scouts)
         return NULL;
@@ -54,7 +54,7 @@ struct pz_scouts *pz_scouts_new(struct pz_tree *tree)
     return scouts;
 }
 
-void pz_scouts_free(struct pz_scouts *scouts)
+void pz_directory_prefetch_free(struct pz_directory_prefetch *scouts)
 {
     if (!scouts)
         return;
@@ -69,13 +69,13 @@ void pz_scouts_free(struct pz_scouts *scouts)
     free(scouts);
 }
 
-static bool is_worth_a_look(const struct pz_scouts *scouts, struct pz_name name)
+static bool is_worth_a_look(const struct pz_directory_prefetch *scouts, struct pz_name name)
 {
     return name.kind == PZ_NODE_GROUP ||
            (name.is_slow && pz_now_ms() - scouts->described_ms < PATIENCE_MS);
 }
 
-static void visit(struct pz_scouts *scouts, struct pz_node *directory, const char *name,
+static void visit(struct pz_directory_prefetch *scouts, struct pz_node *directory, const char *name,
                   unsigned *visits)
 {
     struct pz_node *node = NULL;
@@ -97,7 +97,7 @@ static void visit(struct pz_scouts *scouts, struct pz_node *directory, const cha
 }
 
 /* Finds the walker's place. One that goes in another order than the listing's ends the trip. */
-static void follow(struct pz_scouts *scouts)
+static void follow(struct pz_directory_prefetch *scouts)
 {
     struct trip *trip = &scouts->trip;
     uint64_t count = pz_directory_count(trip->names);
@@ -116,7 +116,7 @@ static void follow(struct pz_scouts *scouts)
 }
 
 /* Called and left with the lock held. */
-static void run_ahead(struct pz_scouts *scouts)
+static void run_ahead(struct pz_directory_prefetch *scouts)
 {
     struct trip *trip = &scouts->trip;
 
@@ -143,7 +143,7 @@ static void run_ahead(struct pz_scouts *scouts)
 
 static void *scout(void *arg);
 
-static bool send_out(struct pz_scouts *scouts)
+static bool send_out(struct pz_directory_prefetch *scouts)
 {
     pthread_t thread;
 
@@ -155,7 +155,7 @@ static bool send_out(struct pz_scouts *scouts)
 }
 
 /* Called and left with the lock held. */
-static void lead_trip(struct pz_scouts *scouts)
+static void lead_trip(struct pz_directory_prefetch *scouts)
 {
     struct pz_node *directory = PZ_HOLD(scouts->trip.latest->parent);
     struct pz_directory *names = NULL;
@@ -175,12 +175,12 @@ static void lead_trip(struct pz_scouts *scouts)
 
 static bool is_stopping(void *scouts)
 {
-    return ((struct pz_scouts *)scouts)->stopping;
+    return ((struct pz_directory_prefetch *)scouts)->stopping;
 }
 
 static void *scout(void *arg)
 {
-    struct pz_scouts *scouts = arg;
+    struct pz_directory_prefetch *scouts = arg;
 
     pz_set_interrupt_check(is_stopping, scouts);
     pthread_mutex_lock(&scouts->lock);
@@ -197,7 +197,7 @@ static void *scout(void *arg)
     return NULL;
 }
 
-static uint64_t count_step(struct pz_scouts *scouts, uint64_t inode)
+static uint64_t count_step(struct pz_directory_prefetch *scouts, uint64_t inode)
 {
     struct trail *found = scouts->trails;
 
@@ -208,7 +208,7 @@ static uint64_t count_step(struct pz_scouts *scouts, uint64_t inode)
     return found->steps;
 }
 
-void pz_scouts_notice(struct pz_scouts *scouts, struct pz_node *node)
+void pz_directory_prefetch_notice(struct pz_directory_prefetch *scouts, struct pz_node *node)
 {
     struct trip *trip = &scouts->trip;
     bool is_description = node->kind == PZ_NODE_VIEW && node->view == PZ_VIEW_JSON;

@@ -8,12 +8,13 @@
 
 #include "fs/tree.h"
 
-struct pz_scouts;
+struct pz_directory_prefetch;
 
-struct pz_scouts *pz_scouts_new(struct pz_tree *tree); /* NULL when out of memory */
-void pz_scouts_free(struct pz_scouts *scouts);
+struct pz_directory_prefetch *
+pz_directory_prefetch_new(struct pz_tree *tree); /* NULL when out of memory */
+void pz_directory_prefetch_free(struct pz_directory_prefetch *scouts);
 
 /* Tells them that a program has listed this group, or looked up this file. It never waits. */
-void pz_scouts_notice(struct pz_scouts *scouts, struct pz_node *node);
+void pz_directory_prefetch_notice(struct pz_directory_prefetch *scouts, struct pz_node *node);
 
 #endif

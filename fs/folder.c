@@ -53,7 +53,7 @@ static enum pz_status find_source(const struct pz_search *search, bool named_by_
     struct pz_file *file;
 
     if (!named_by_user && pz_recognise_name(search->name) != PZ_GUESS_SOURCE) {
-        PZ_TRY(pz_reach_file(sources->reach, found->disk_path, &file, err));
+        PZ_TRY(pz_store_file(sources->store, found->disk_path, &file, err));
         enum pz_status status = pz_catalog_format(sources, file, &format, err);
         PZ_DROP(file);
         if (status == PZ_UNSUPPORTED)
@@ -69,8 +69,8 @@ static enum pz_status find_source(const struct pz_search *search, bool named_by_
 static enum pz_status find_entry(const struct pz_search *search, bool only_folders,
                                  struct pz_found *found, struct pz_error *err)
 {
-    const struct pz_reach *reach = search->tree->sources->reach;
-    bool named_by_user = pz_reach_only_name(reach);
+    const struct pz_store *store = search->tree->sources->store;
+    bool named_by_user = pz_store_only_name(store);
     bool is_rival = rivals_control(search->directory, search->name);
     char *real_path;
     struct stat st;
@@ -83,10 +83,10 @@ static enum pz_status find_entry(const struct pz_search *search, bool only_folde
     if (!(found->disk_path = pz_path_join(search->directory->disk_path, search->name)))
         return pz_fail_memory(err);
     found->disk_path[strlen(found->disk_path) - is_rival] = '\0';
-    if (!pz_reach_below_root(reach, found->disk_path))
+    if (!pz_store_below_root(store, found->disk_path))
         return pz_fail_absent(search, err);
 
-    PZ_TRY(pz_reach_stat(reach, found->disk_path, &st, &real_path, err));
+    PZ_TRY(pz_store_stat(store, found->disk_path, &st, &real_path, err));
     found->modified_ns = pz_timespec_ns(st.st_mtim);
     enum pz_status status = S_ISDIR(st.st_mode) ? find_subfolder(search, real_path, found, err)
                             : S_ISREG(st.st_mode) && (named_by_user || !only_folders)
@@ -134,7 +134,7 @@ static enum pz_status list_entry(struct pz_tree *tree, struct pz_node *node, con
 enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,
                               struct pz_error *err)
 {
-    const char *only_name = pz_reach_only_name(tree->sources->reach);
+    const char *only_name = pz_store_only_name(tree->sources->store);
     char *real_path;
     struct stat st;
 
@@ -144,7 +144,7 @@ enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct
     if (only_name)
         return list_entry(tree, node, only_name, DT_UNKNOWN, out, err);
 
-    PZ_TRY(pz_reach_stat(tree->sources->reach, node->disk_path, &st, &real_path, err));
+    PZ_TRY(pz_store_stat(tree->sources->store, node->disk_path, &st, &real_path, err));
     DIR *folder = opendir(real_path);
     enum pz_status status = folder ? PZ_OK : pz_fail_errno(err, errno, "%s", node->disk_path);
     free(real_path);

@@ -60,7 +60,7 @@ void pz_handle_expect_whole(struct pz_handle *handle)
 }
 
 enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t length,
-                              uint8_t *out, struct pz_loans *loans, struct pz_error *err)
+                              uint8_t *out, struct pz_zero_copy *zero_copy, struct pz_error *err)
 {
     const struct pz_found *found = &handle->found;
     const struct pz_wrapping *wrapping = &found->wrapping;
@@ -78,7 +78,7 @@ enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t 
                                     .offset = found->volume_offset + from - head_end,
                                     .length = to - from,
                                     .out = out + (from - offset),
-                                    .loans = loans};
+                                    .zero_copy = zero_copy};
         PZ_TRY(pz_volume_read(handle->cache, &read, err));
         pz_count(PZ_BYTES_SERVED, read.length);
     }

@@ -213,8 +213,8 @@ static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
             status = pz_fail_memory(err);
     }
     if (status == PZ_OK)
-        *out = (struct pz_made){&names->ref, &group->basis,
-                                512 + 256 * (group->count + group->basis.count)};
+        *out = (struct pz_made){&names->ref, &group->dependencies,
+                                512 + 256 * (group->count + group->dependencies.count)};
     else
         PZ_DROP(names);
     return status;
@@ -227,7 +227,7 @@ enum pz_status pz_names_get(struct pz_sources *sources, struct pz_file *file, co
     struct request request = {sources, file, path};
     struct pz_ref *ref;
 
-    PZ_TRY(pz_memo_get(sources->memo, &recipe, file, path, &request, &ref, err));
+    PZ_TRY(pz_metadata_cache_get(sources->metadata, &recipe, file, path, &request, &ref, err));
     *out = PZ_CONTAINER(ref, struct pz_names, ref);
     return PZ_OK;
 }

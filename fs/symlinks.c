@@ -9,7 +9,7 @@
 
 bool pz_item_is_symlink(const struct pz_tree *tree, const struct pz_item *item)
 {
-    return item->target.file && pz_reach_below_root(tree->sources->reach, item->target.file->path);
+    return item->target.file && pz_store_below_root(tree->sources->store, item->target.file->path);
 }
 
 enum pz_status pz_symlink_to_text(struct pz_found *found, char *target, struct pz_error *err)
@@ -103,7 +103,7 @@ enum pz_status pz_symlink_to_item(const struct pz_search *search, const struct p
 
     if (!out)
         return pz_fail_memory(err);
-    pz_folder_write_shown(pz_reach_below_root(sources->reach, item->target.file->path), out);
+    pz_folder_write_shown(pz_store_below_root(sources->store, item->target.file->path), out);
     enum pz_status status = write_shown_path(sources, &item->target, out, err);
     if (extension)
         fprintf(out, ".%s", extension);

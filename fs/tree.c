@@ -138,7 +138,7 @@ void pz_tree_restat(struct pz_tree *tree, struct pz_node *node, uint64_t *size,
     *size = node->size;
     *modified_ns = node->modified_ns;
     if (node->disk_path) {
-        if (pz_reach_stat(tree->sources->reach, node->disk_path, &st, NULL, &ignored) == PZ_OK)
+        if (pz_store_stat(tree->sources->store, node->disk_path, &st, NULL, &ignored) == PZ_OK)
             *modified_ns = pz_timespec_ns(st.st_mtim);
     } else if (node->parent->kind == PZ_NODE_CONTROL &&
                pz_tree_lookup(tree, node->parent, node->name, &fresh, &ignored) == PZ_OK) {
@@ -216,7 +216,7 @@ enum pz_status pz_tree_new(const struct pz_tree_settings *settings, struct pz_tr
 
     enum pz_status status = pz_sources_new(&settings->sources, &tree->sources, err);
     if (status == PZ_OK) {
-        const char *root = pz_reach_root(tree->sources->reach);
+        const char *root = pz_store_root(tree->sources->store);
         struct pz_found found = {.kind = PZ_NODE_FOLDER,
                                  .stamp = pz_hash_text(0, root),
                                  .modified_ns = tree->started_ns,

@@ -100,8 +100,8 @@ struct pz_volume *pz_handle_volume(const struct pz_handle *handle); /* borrowed;
 /* Promises that the file will be read to its end, so that prefetching starts at full width. */
 void pz_handle_expect_whole(struct pz_handle *handle);
 
-/* Reads all of a range that lies inside the file. `loans` as in volume/read/reader.h. */
+/* Reads all of a range that lies inside the file. `zero_copy` as in volume/read/reader.h. */
 enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t length,
-                              uint8_t *out, struct pz_loans *loans, struct pz_error *err);
+                              uint8_t *out, struct pz_zero_copy *zero_copy, struct pz_error *err);
 
 #endif

@@ -35,14 +35,15 @@ static void catch_signals(void)
     signal(SIGXFSZ, SIG_IGN); /* The write then fails, with a message. */
 }
 
-static enum pz_status cannot_write(const struct pz_draft *draft, struct pz_error *err)
+static enum pz_status cannot_write(const struct pz_atomic_file *draft, struct pz_error *err)
 {
     return pz_fail_errno(err, errno, "cannot write %s", draft->path);
 }
 
-enum pz_status pz_draft_open(const char *path, struct pz_draft *out, struct pz_error *err)
+enum pz_status pz_atomic_file_open(const char *path, struct pz_atomic_file *out,
+                                   struct pz_error *err)
 {
-    *out = (struct pz_draft){.fd = -1, .path = path};
+    *out = (struct pz_atomic_file){.fd = -1, .path = path};
     uint64_t token;
     if (getrandom(&token, sizeof token, 0) != sizeof token)
         return cannot_write(out, err);
@@ -62,7 +63,7 @@ enum pz_status pz_draft_open(const char *path, struct pz_draft *out, struct pz_e
     return out->fd < 0 ? cannot_write(out, err) : PZ_OK;
 }
 
-void pz_draft_abandon(struct pz_draft *draft)
+void pz_atomic_file_abandon(struct pz_atomic_file *draft)
 {
     if (draft->hidden_path)
         unlink(draft->hidden_path);
@@ -70,7 +71,7 @@ void pz_draft_abandon(struct pz_draft *draft)
 }
 
 /* As a system call. */
-static int take_name(const struct pz_draft *draft, bool replace)
+static int take_name(const struct pz_atomic_file *draft, bool replace)
 {
     if (access(draft->hidden_path, F_OK) != 0) {
         char self[32];
@@ -87,7 +88,8 @@ static int take_name(const struct pz_draft *draft, bool replace)
     return result != 0 && errno == EINVAL ? link(draft->hidden_path, draft->path) : result;
 }
 
-enum pz_status pz_draft_publish(struct pz_draft *draft, bool replace, struct pz_error *err)
+enum pz_status pz_atomic_file_publish(struct pz_atomic_file *draft, bool replace,
+                                      struct pz_error *err)
 {
     if (fsync(draft->fd) != 0 || take_name(draft, replace) != 0)
         return cannot_write(draft, err);
@@ -100,11 +102,11 @@ enum pz_status pz_draft_publish(struct pz_draft *draft, bool replace, struct pz_
     return PZ_OK;
 }
 
-void pz_draft_close(struct pz_draft *draft)
+void pz_atomic_file_close(struct pz_atomic_file *draft)
 {
     if (draft->fd >= 0)
         close(draft->fd);
-    pz_draft_abandon(draft);
+    pz_atomic_file_abandon(draft);
     free(draft->hidden_path);
     free(draft->folder);
 }

@@ -12,14 +12,14 @@
 
 struct sink_file {
     H5FD_t base;
-    struct pz_hdf5_sink *sink;
+    struct pz_hdf5_output *sink;
     haddr_t allocated, written;
 };
 
 static H5FD_t *sink_open(const char *name, unsigned flags, hid_t fapl, haddr_t highest)
 {
     (void)name, (void)flags, (void)highest;
-    struct pz_hdf5_sink *const *sink = H5Pget_driver_info(fapl);
+    struct pz_hdf5_output *const *sink = H5Pget_driver_info(fapl);
     struct sink_file *file = sink ? calloc(1, sizeof *file) : NULL;
     if (!file)
         return NULL;
@@ -83,7 +83,7 @@ static herr_t sink_truncate(H5FD_t *base, hid_t dxpl, hbool_t closing)
 {
     (void)dxpl, (void)closing;
     struct sink_file *file = (struct sink_file *)base;
-    struct pz_hdf5_sink *sink = file->sink;
+    struct pz_hdf5_output *sink = file->sink;
     if (sink->error.status == PZ_OK && ftruncate(sink->output.fd, (off_t)file->allocated) != 0)
         (void)pz_fail_errno(&sink->error, errno, "cannot write %s", sink->output.name);
     file->written = file->allocated;
@@ -98,7 +98,7 @@ static const H5FD_class_t sink_class = {
     .name = "pzfs_sink",
     .maxaddr = INT64_MAX,
     .fc_degree = H5F_CLOSE_STRONG,
-    .fapl_size = sizeof(struct pz_hdf5_sink *),
+    .fapl_size = sizeof(struct pz_hdf5_output *),
     .open = sink_open,
     .close = sink_close,
     .query = sink_query,
@@ -111,7 +111,7 @@ static const H5FD_class_t sink_class = {
     .fl_map = H5FD_FLMAP_DICHOTOMY,
 };
 
-hid_t pz_hdf5_sink_create(struct pz_hdf5_sink *sink)
+hid_t pz_hdf5_output_create(struct pz_hdf5_output *sink)
 {
     hid_t fapl = H5Pcreate(H5P_FILE_ACCESS), file = H5I_INVALID_HID;
     /* Left to itself, HDF5 2 would write formats that the oldest readers lack. */

@@ -10,12 +10,12 @@
 
 #include "pack/io.h"
 
-struct pz_hdf5_sink {
+struct pz_hdf5_output {
     struct pz_pack_output output; /* an empty file that can be read too */
     struct pz_error error;        /* starts zeroed; the first failure */
 };
 
 /* As H5Fcreate(). `sink` must outlive the file. */
-hid_t pz_hdf5_sink_create(struct pz_hdf5_sink *sink);
+hid_t pz_hdf5_output_create(struct pz_hdf5_output *sink);
 
 #endif

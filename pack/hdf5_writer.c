@@ -25,11 +25,11 @@ struct filter {
 
 struct writer {
     const struct pz_pack_job *job;
-    struct pz_slabs slabs;
+    struct pz_input_boxes slabs;
     struct pz_filter filter;
     const struct pz_codec *codec;
     size_t stored_bound; /* of a chunk */
-    struct pz_hdf5_sink sink;
+    struct pz_hdf5_output sink;
     hid_t dataset;
 };
 
@@ -98,26 +98,26 @@ enum pz_status pz_hdf5_writer_check(const struct pz_pack_job *job, struct pz_err
 
 /* One slab's memory: each chunk's stored length, the slab, room for one chunk, the streams. */
 struct piece {
-    struct pz_slab slab;
+    struct pz_input_box slab;
     size_t *lengths;
     uint8_t *samples, *spare, *streams;
 };
 
 static size_t piece_memory(const struct writer *writer)
 {
-    const struct pz_slabs *slabs = &writer->slabs;
+    const struct pz_input_boxes *slabs = &writer->slabs;
     return slabs->chunks * (sizeof(size_t) + writer->stored_bound) + slabs->bytes +
            slabs->chunk_bytes;
 }
 
 static struct piece piece_at(const struct writer *writer, uint64_t index, uint8_t *memory)
 {
-    const struct pz_slabs *slabs = &writer->slabs;
+    const struct pz_input_boxes *slabs = &writer->slabs;
     struct piece piece = {.lengths = (size_t *)memory};
     piece.samples = memory + slabs->chunks * sizeof(size_t);
     piece.spare = piece.samples + slabs->bytes;
     piece.streams = piece.spare + slabs->chunk_bytes;
-    pz_slab_at(slabs, index, &piece.slab);
+    pz_input_box_at(slabs, index, &piece.slab);
     return piece;
 }
 
@@ -125,7 +125,7 @@ static enum pz_status read_slab(void *arg, uint64_t index, uint8_t *memory, stru
 {
     const struct writer *writer = arg;
     struct piece piece = piece_at(writer, index, memory);
-    return pz_slab_read(&writer->slabs, &piece.slab, piece.samples, err);
+    return pz_input_box_read(&writer->slabs, &piece.slab, piece.samples, err);
 }
 
 static enum pz_status encode_slab(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
@@ -135,7 +135,7 @@ static enum pz_status encode_slab(void *arg, uint64_t index, uint8_t *memory, st
     for (size_t i = 0; i < piece.slab.chunks; i++) {
         struct pz_coding coding = {
             .filter = &writer->filter,
-            .in = pz_slab_chunk(&writer->slabs, &piece.slab, i, piece.samples, piece.spare),
+            .in = pz_input_box_chunk(&writer->slabs, &piece.slab, i, piece.samples, piece.spare),
             .in_bytes = writer->slabs.chunk_bytes,
             .out = piece.streams,
             .out_capacity = writer->stored_bound,
@@ -182,7 +182,7 @@ static enum pz_status store_slab(void *arg, uint64_t index, uint8_t *memory, str
     for (size_t i = 0; i < piece.slab.chunks; piece.streams += piece.lengths[i++]) {
         uint64_t corner[PZ_RANK_MAX];
         hsize_t offset[PZ_RANK_MAX];
-        pz_slab_chunk_corner(&writer->slabs, &piece.slab, i, corner);
+        pz_input_box_chunk_corner(&writer->slabs, &piece.slab, i, corner);
         to_hsizes(corner, writer->job->array.rank, offset);
         PZ_TRY(check(writer,
                      H5Dwrite_chunk(writer->dataset, H5P_DEFAULT, 0, offset, piece.lengths[i],
@@ -269,12 +269,12 @@ enum pz_status pz_hdf5_write(const struct pz_pack_job *job, struct pz_error *err
                             .filter = {filter.id, filter.value_count, filter.values},
                             .codec = pz_codec_find(filter.id),
                             .sink = {.output = job->output}};
-    pz_slabs_plan(job, &writer.slabs);
+    pz_input_boxes_plan(job, &writer.slabs);
     writer.stored_bound = writer.codec->encode_bound(&writer.filter, writer.slabs.chunk_bytes);
 
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     H5PLset_loading_state(0);
-    hid_t file = pz_hdf5_sink_create(&writer.sink);
+    hid_t file = pz_hdf5_output_create(&writer.sink);
     enum pz_status status = check(&writer, file, err);
     if (status == PZ_OK)
         status = create_dataset(&writer, file, &filter, err);

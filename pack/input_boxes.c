@@ -21,11 +21,11 @@ static size_t count_chunks(const struct pz_pack_job *job, const uint64_t *shape)
     return chunks;
 }
 
-void pz_slabs_plan(const struct pz_pack_job *job, struct pz_slabs *out)
+void pz_input_boxes_plan(const struct pz_pack_job *job, struct pz_input_boxes *out)
 {
     const struct pz_array *array = &job->array;
     unsigned rank = array->rank;
-    *out = (struct pz_slabs){.job = job, .count = 1, .in_order = true};
+    *out = (struct pz_input_boxes){.job = job, .count = 1, .in_order = true};
     out->chunk_bytes = product(job->chunk, 0, rank) * array->dtype.size;
     memcpy(out->shape, array->shape, sizeof out->shape);
     for (unsigned axis = 0; axis < rank; axis++) {
@@ -56,7 +56,7 @@ static void find_cell(unsigned rank, const uint64_t *extent, const uint64_t *cel
     }
 }
 
-void pz_slab_at(const struct pz_slabs *slabs, uint64_t index, struct pz_slab *out)
+void pz_input_box_at(const struct pz_input_boxes *slabs, uint64_t index, struct pz_input_box *out)
 {
     const struct pz_array *array = &slabs->job->array;
     find_cell(array->rank, array->shape, slabs->shape, index, out->corner, out->shape);
@@ -87,8 +87,9 @@ static uint64_t row_start(unsigned rank, const uint64_t *extent, const uint64_t 
     return start;
 }
 
-enum pz_status pz_slab_read(const struct pz_slabs *slabs, const struct pz_slab *slab, uint8_t *out,
-                            struct pz_error *err)
+enum pz_status pz_input_box_read(const struct pz_input_boxes *slabs,
+                                 const struct pz_input_box *slab, uint8_t *out,
+                                 struct pz_error *err)
 {
     const struct pz_array *array = &slabs->job->array;
     unsigned outer = outer_rank(array->rank, array->shape, slab->shape);
@@ -101,8 +102,8 @@ enum pz_status pz_slab_read(const struct pz_slabs *slabs, const struct pz_slab *
     return PZ_OK;
 }
 
-void pz_slab_chunk_corner(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
-                          uint64_t corner[PZ_RANK_MAX])
+void pz_input_box_chunk_corner(const struct pz_input_boxes *slabs, const struct pz_input_box *slab,
+                               size_t chunk, uint64_t corner[PZ_RANK_MAX])
 {
     const struct pz_pack_job *job = slabs->job;
     uint64_t shape[PZ_RANK_MAX];
@@ -111,8 +112,9 @@ void pz_slab_chunk_corner(const struct pz_slabs *slabs, const struct pz_slab *sl
         corner[axis] += slab->corner[axis];
 }
 
-const uint8_t *pz_slab_chunk(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
-                             const uint8_t *samples, uint8_t *spare)
+const uint8_t *pz_input_box_chunk(const struct pz_input_boxes *slabs,
+                                  const struct pz_input_box *slab, size_t chunk,
+                                  const uint8_t *samples, uint8_t *spare)
 {
     const struct pz_pack_job *job = slabs->job;
     unsigned rank = job->array.rank;

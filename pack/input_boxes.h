@@ -5,7 +5,7 @@
 #include "pack/job.h"
 
 /* Slabs, and the chunks within each, are numbered so that chunks come in the order of the grid. */
-struct pz_slabs {
+struct pz_input_boxes {
     const struct pz_pack_job *job;
     uint64_t shape[PZ_RANK_MAX];
     uint64_t count;
@@ -15,20 +15,22 @@ struct pz_slabs {
 };
 
 /* A box that is clipped to the array. */
-struct pz_slab {
+struct pz_input_box {
     uint64_t corner[PZ_RANK_MAX], shape[PZ_RANK_MAX];
     size_t bytes, chunks;
 };
 
-void pz_slabs_plan(const struct pz_pack_job *job, struct pz_slabs *out);
-void pz_slab_at(const struct pz_slabs *slabs, uint64_t index, struct pz_slab *out);
-enum pz_status pz_slab_read(const struct pz_slabs *slabs, const struct pz_slab *slab, uint8_t *out,
-                            struct pz_error *err);
+void pz_input_boxes_plan(const struct pz_pack_job *job, struct pz_input_boxes *out);
+void pz_input_box_at(const struct pz_input_boxes *slabs, uint64_t index, struct pz_input_box *out);
+enum pz_status pz_input_box_read(const struct pz_input_boxes *slabs,
+                                 const struct pz_input_box *slab, uint8_t *out,
+                                 struct pz_error *err);
 
-void pz_slab_chunk_corner(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
-                          uint64_t corner[PZ_RANK_MAX]);
+void pz_input_box_chunk_corner(const struct pz_input_boxes *slabs, const struct pz_input_box *slab,
+                               size_t chunk, uint64_t corner[PZ_RANK_MAX]);
 /* The chunk's bytes: in `samples`, the slab's, or else copied to `spare` and padded with zeros. */
-const uint8_t *pz_slab_chunk(const struct pz_slabs *slabs, const struct pz_slab *slab, size_t chunk,
-                             const uint8_t *samples, uint8_t *spare);
+const uint8_t *pz_input_box_chunk(const struct pz_input_boxes *slabs,
+                                  const struct pz_input_box *slab, size_t chunk,
+                                  const uint8_t *samples, uint8_t *spare);
 
 #endif

@@ -6,80 +6,82 @@
 
 static int compare(const void *left, const void *right)
 {
-    const struct pz_basis_item *a = left, *b = right;
+    const struct pz_dependency *a = left, *b = right;
     int order = strcmp(a->path, b->path);
 
     return order ? order : memcmp(&a->version, &b->version, sizeof a->version);
 }
 
-static void drop_repeats(struct pz_basis *basis)
+static void drop_repeats(struct pz_dependencies *dependencies)
 {
     size_t kept = 0;
 
-    if (basis->count > 1)
-        qsort(basis->items, basis->count, sizeof *basis->items, compare);
-    for (size_t i = 0; i < basis->count; i++) {
-        if (kept > 0 && compare(&basis->items[kept - 1], &basis->items[i]) == 0)
-            free(basis->items[i].path);
+    if (dependencies->count > 1)
+        qsort(dependencies->items, dependencies->count, sizeof *dependencies->items, compare);
+    for (size_t i = 0; i < dependencies->count; i++) {
+        if (kept > 0 && compare(&dependencies->items[kept - 1], &dependencies->items[i]) == 0)
+            free(dependencies->items[i].path);
         else
-            basis->items[kept++] = basis->items[i];
+            dependencies->items[kept++] = dependencies->items[i];
     }
-    basis->count = kept;
+    dependencies->count = kept;
 }
 
 /* Thousands of mappings often name a few files, so repeats go before the array grows. */
-static bool make_room(struct pz_basis *basis)
+static bool make_room(struct pz_dependencies *dependencies)
 {
-    if (basis->count < basis->capacity)
+    if (dependencies->count < dependencies->capacity)
         return true;
-    drop_repeats(basis);
-    if (2 * basis->count < basis->capacity)
+    drop_repeats(dependencies);
+    if (2 * dependencies->count < dependencies->capacity)
         return true;
 
-    size_t capacity = 2 * basis->capacity + 1;
-    struct pz_basis_item *items = reallocarray(basis->items, capacity, sizeof *items);
+    size_t capacity = 2 * dependencies->capacity + 1;
+    struct pz_dependency *items = reallocarray(dependencies->items, capacity, sizeof *items);
     if (!items)
         return false;
-    basis->items = items;
-    basis->capacity = capacity;
+    dependencies->items = items;
+    dependencies->capacity = capacity;
     return true;
 }
 
-void pz_basis_add(struct pz_basis *basis, const char *path, const struct pz_version *version)
+void pz_dependencies_add(struct pz_dependencies *dependencies, const char *path,
+                         const struct pz_version *version)
 {
-    char *copy = make_room(basis) ? strdup(path) : NULL;
+    char *copy = make_room(dependencies) ? strdup(path) : NULL;
 
     if (copy)
-        basis->items[basis->count++] = (struct pz_basis_item){copy, *version};
+        dependencies->items[dependencies->count++] = (struct pz_dependency){copy, *version};
     else
-        basis->unsure = true;
+        dependencies->unsure = true;
 }
 
-void pz_basis_merge(struct pz_basis *basis, const struct pz_basis *other)
+void pz_dependencies_merge(struct pz_dependencies *dependencies,
+                           const struct pz_dependencies *other)
 {
     for (size_t i = 0; i < other->count; i++)
-        pz_basis_add(basis, other->items[i].path, &other->items[i].version);
-    basis->unsure |= other->unsure;
+        pz_dependencies_add(dependencies, other->items[i].path, &other->items[i].version);
+    dependencies->unsure |= other->unsure;
 }
 
-void pz_basis_clear(struct pz_basis *basis)
+void pz_dependencies_clear(struct pz_dependencies *dependencies)
 {
-    for (size_t i = 0; i < basis->count; i++)
-        free(basis->items[i].path);
-    free(basis->items);
-    *basis = (struct pz_basis){0};
+    for (size_t i = 0; i < dependencies->count; i++)
+        free(dependencies->items[i].path);
+    free(dependencies->items);
+    *dependencies = (struct pz_dependencies){0};
 }
 
-uint64_t pz_basis_seal(struct pz_basis *basis)
+uint64_t pz_dependencies_seal(struct pz_dependencies *dependencies)
 {
     uint64_t stamp = 0;
 
-    drop_repeats(basis);
-    for (size_t i = 0; i < basis->count; i++) {
-        const struct pz_basis_item *item = &basis->items[i];
-        basis->torn |= i > 0 && strcmp(item[-1].path, item->path) == 0;
+    drop_repeats(dependencies);
+    for (size_t i = 0; i < dependencies->count; i++) {
+        const struct pz_dependency *item = &dependencies->items[i];
+        dependencies->torn |= i > 0 && strcmp(item[-1].path, item->path) == 0;
         stamp = pz_hash(pz_hash_text(stamp, item->path), &item->version, sizeof item->version);
     }
-    basis->unsure |= basis->torn;
+    dependencies->unsure |= dependencies->torn;
     return stamp;
 }

@@ -9,14 +9,14 @@
 #include "base/version.h"
 
 /* Starts zeroed. One thread builds it; after that any thread may read it. */
-struct pz_basis {
-    struct pz_basis_item *items;
+struct pz_dependencies {
+    struct pz_dependency *items;
     size_t count, capacity;
     bool unsure; /* a passing failure or change had a part in the result, so it must not be kept */
     bool torn;   /* sealing found one path at two versions */
 };
 
-struct pz_basis_item {
+struct pz_dependency {
     char *path;
     struct pz_version version;
 };
@@ -28,11 +28,13 @@ static inline bool pz_status_rests_on_files(enum pz_status status)
 }
 
 /* When memory runs out, these two set `unsure`. */
-void pz_basis_add(struct pz_basis *basis, const char *path, const struct pz_version *version);
-void pz_basis_merge(struct pz_basis *basis, const struct pz_basis *other);
-void pz_basis_clear(struct pz_basis *basis);
+void pz_dependencies_add(struct pz_dependencies *dependencies, const char *path,
+                         const struct pz_version *version);
+void pz_dependencies_merge(struct pz_dependencies *dependencies,
+                           const struct pz_dependencies *other);
+void pz_dependencies_clear(struct pz_dependencies *dependencies);
 
 /* Drops repeats. Returns a number that changes whenever any of the versions does. */
-uint64_t pz_basis_seal(struct pz_basis *basis);
+uint64_t pz_dependencies_seal(struct pz_dependencies *dependencies);
 
 #endif

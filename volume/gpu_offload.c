@@ -138,7 +138,7 @@ static size_t plan_loads(struct pz_gpu_plan *plan, const struct pz_load *loads, 
     for (size_t i = 0; i < count; i++) {
         struct pz_error err;
         jobs[i] = pz_gpu_plan_begin(plan);
-        enum pz_status status = pz_stored_describe(&loads[i], &jobs[i], &err);
+        enum pz_status status = pz_stored_plan_job(&loads[i], &jobs[i], &err);
         status = pz_gpu_plan_end(plan, status, &err);
         if (status == PZ_TOO_LARGE && plan->now.jobs > 0)
             return i;
@@ -184,7 +184,7 @@ static bool accepts(struct pz_offloader *hook, const struct pz_want *want)
     bool is_due =
         state == IDLE && pz_counter_value(PZ_BYTES_DECODED) >= WARM_UP_BATCHES * hook->most_bytes;
     return (state == RUNNING || is_due) && want->bytes <= hook->most_bytes &&
-           pz_stored_can_describe(want);
+           pz_stored_suits_gpu(want);
 }
 
 enum pz_status pz_gpu_offload_new(struct pz_cache *cache, enum pz_backend backend,

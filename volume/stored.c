@@ -13,9 +13,9 @@
 struct stored {
     struct pz_volume volume; /* its grain is the chunk shape */
     struct pz_loader loader;
-    const struct pz_store_ops *ops;
+    const struct pz_chunk_source_ops *ops;
     void *store;
-    bool describable;
+    bool suits_gpu;
     char label[];
 };
 
@@ -99,7 +99,7 @@ static enum pz_status load_whole(const struct stored *stored, const struct pz_lo
 
     if (load->want.part) {
         struct ranges ranges = ranges_of(&stored->volume, unpack_slice(load->want.part));
-        chunk.wanted = (struct pz_window){
+        chunk.wanted = (struct pz_range){
             ranges.start, ranges.start + (ranges.count - 1) * ranges.period + ranges.bytes};
     }
     if (stored->ops->load(stored->store, &chunk, err) != PZ_OK)
@@ -134,20 +134,20 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
     return status;
 }
 
-bool pz_stored_can_describe(const struct pz_want *want)
+bool pz_stored_suits_gpu(const struct pz_want *want)
 {
     return want->loader->load == load_entry &&
-           PZ_CONTAINER(want->loader, struct stored, loader)->describable;
+           PZ_CONTAINER(want->loader, struct stored, loader)->suits_gpu;
 }
 
-enum pz_status pz_stored_describe(const struct pz_load *load, struct pz_job *job,
+enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job,
                                   struct pz_error *err)
 {
     const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
     struct pz_chunk_load chunk;
 
     place_chunk(stored, load, NULL, &chunk);
-    return stored->ops->describe(stored->store, &chunk, job, err);
+    return stored->ops->plan_job(stored->store, &chunk, job, err);
 }
 
 bool pz_stored_receive(const struct pz_load *load, const uint8_t *result, size_t bytes)
@@ -292,7 +292,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
     }
     stored->ops = spec->ops;
     stored->store = spec->store;
-    stored->describable = spec->describable;
+    stored->suits_gpu = spec->suits_gpu;
     memcpy(stored->label, spec->label, label_bytes);
 
     pz_ref_init(&stored->loader.ref, destroy_loader);

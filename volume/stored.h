@@ -13,20 +13,20 @@ struct pz_chunk_load {
     uint64_t corner[PZ_RANK_MAX];
     uint8_t *out; /* laid out at the full chunk shape; what is outside the array is never read */
     size_t bytes;
-    struct pz_window wanted; /* of those bytes; the rest is never read either */
+    struct pz_range wanted; /* of those bytes; the rest is never read either */
     const struct pz_parallel *parallel;
 };
 
 struct pz_job;
 
-struct pz_store_ops {
+struct pz_chunk_source_ops {
     /* Under the rules of pz_loader.load. The caller names the dataset and the chunk on failure. */
     enum pz_status (*load)(void *store, const struct pz_chunk_load *load, struct pz_error *err);
     void (*free)(void *store);
 
-    /* If the spec is `describable`: states the load as a job for the GPU. It may need side tables.
+    /* If the spec is `suits_gpu`: states the load as a job for the GPU. It may need side tables.
      */
-    enum pz_status (*describe)(void *store, const struct pz_chunk_load *load, struct pz_job *job,
+    enum pz_status (*plan_job)(void *store, const struct pz_chunk_load *load, struct pz_job *job,
                                struct pz_error *err);
     /* Optional. True if the job's result is only half the work, and is kept for load() to finish.
      */
@@ -38,9 +38,9 @@ struct pz_stored_spec {
     uint64_t chunk[PZ_RANK_MAX];
     struct pz_origin origin;
     size_t scratch_bytes;
-    bool describable;
+    bool suits_gpu;
     const char *label; /* the file and the dataset, for messages; copied */
-    const struct pz_store_ops *ops;
+    const struct pz_chunk_source_ops *ops;
     void *store; /* owned by the volume from the call on, even if that fails */
 };
 
@@ -49,8 +49,8 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
                              struct pz_volume **out, struct pz_error *err);
 
 /* For an offloader. The first takes any loader's wants; the last is true if the load is done. */
-bool pz_stored_can_describe(const struct pz_want *want);
-enum pz_status pz_stored_describe(const struct pz_load *load, struct pz_job *job,
+bool pz_stored_suits_gpu(const struct pz_want *want);
+enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job,
                                   struct pz_error *err);
 bool pz_stored_receive(const struct pz_load *load, const uint8_t *result, size_t bytes);
 

@@ -43,12 +43,12 @@ static enum pz_status copy_blocks(struct pz_handle *handle, uint8_t *block, stru
 
     for (uint64_t offset = 0; offset < size; offset += BLOCK_BYTES) {
         size_t length = pz_min(BLOCK_BYTES, size - offset);
-        struct pz_loans loans = {0};
-        struct iovec pieces[PZ_LOANS_IOV_MAX];
+        struct pz_zero_copy zero_copy = {0};
+        struct iovec pieces[PZ_ZERO_COPY_IOV_MAX];
 
-        PZ_TRY(pz_handle_read(handle, offset, length, block, &loans, err));
-        int number = write_pieces(pieces, pz_loans_iov(&loans, block, length, pieces));
-        pz_loans_return(&loans);
+        PZ_TRY(pz_handle_read(handle, offset, length, block, &zero_copy, err));
+        int number = write_pieces(pieces, pz_zero_copy_iov(&zero_copy, block, length, pieces));
+        pz_zero_copy_release(&zero_copy);
         if (number == EPIPE)
             break; /* the reader has all that it wants */
         if (number != 0)

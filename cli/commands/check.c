@@ -15,9 +15,9 @@
 #define LARGE_BYTES_PER_THREAD (16 * PZ_MIB)
 
 struct check {
-    const struct pz_survey *survey;
+    const struct pz_inventory *inventory;
     struct pz_cache *cache;
-    struct pz_progress progress;
+    struct pz_progress_bar progress;
     bool large; /* which datasets this pass takes */
     atomic_uint_least64_t datasets, bytes, failures;
 };
@@ -34,7 +34,7 @@ static void say(struct check *check, const struct pz_finding *finding, const cha
     char *text = pz_text_format("%s: %s%s", finding->path, what, why);
     char *line = text ? pz_text_line(text) : NULL;
 
-    pz_progress_print(&check->progress, line ? line : "out of memory");
+    pz_progress_bar_print(&check->progress, line ? line : "out of memory");
     free(line);
     free(text);
 }
@@ -51,7 +51,7 @@ static void note_progress(void *arg, uint64_t bytes)
     const struct scan *scan = arg;
 
     scan->check->bytes += bytes;
-    pz_progress_add(&scan->check->progress, bytes);
+    pz_progress_bar_add(&scan->check->progress, bytes);
 }
 
 static void note_bad_chunk(void *arg, uint64_t first, uint64_t last, const struct pz_error *err)
@@ -84,7 +84,7 @@ static enum pz_status scan_dataset(struct check *check, const struct pz_finding 
     struct pz_handle *handle;
     enum pz_status status = PZ_OK;
 
-    PZ_TRY(pz_survey_open(check->survey, finding->node, PZ_VIEW_RAW, &handle, err));
+    PZ_TRY(pz_inventory_open(check->inventory, finding->node, PZ_VIEW_RAW, &handle, err));
     struct pz_volume *volume = pz_handle_volume(handle);
     if (volume) {
         struct scan scan = {check, finding, &volume->array};
@@ -111,7 +111,7 @@ static bool needs_decoding(const struct pz_finding *finding)
 static void check_one(void *arg, size_t index)
 {
     struct check *check = arg;
-    const struct pz_finding *finding = &check->survey->findings[index];
+    const struct pz_finding *finding = &check->inventory->findings[index];
     bool large = bytes_of(finding) >= LARGE_BYTES_PER_THREAD * pz_cache_threads(check->cache);
     struct pz_error err;
 
@@ -122,30 +122,30 @@ static void check_one(void *arg, size_t index)
         note_failure(check, finding, "", err.text);
 }
 
-static void check_all(void *arg, const struct pz_survey *survey)
+static void check_all(void *arg, const struct pz_inventory *inventory)
 {
     struct check *check = arg;
-    const struct pz_finding *end = survey->findings + survey->count;
+    const struct pz_finding *end = inventory->findings + inventory->count;
     uint64_t total = 0;
 
-    check->survey = survey;
-    check->cache = pz_tree_sources(survey->target.tree)->cache;
-    for (const struct pz_finding *finding = survey->findings; finding < end; finding++)
+    check->inventory = inventory;
+    check->cache = pz_tree_sources(inventory->target.tree)->cache;
+    for (const struct pz_finding *finding = inventory->findings; finding < end; finding++)
         if (needs_decoding(finding) && !pz_add(total, bytes_of(finding), &total))
             total = UINT64_MAX;
-    pz_progress_start(&check->progress, "Checking", total);
+    pz_progress_bar_start(&check->progress, "Checking", total);
 
-    for (const struct pz_finding *finding = survey->findings; finding < end; finding++) {
+    for (const struct pz_finding *finding = inventory->findings; finding < end; finding++) {
         if (finding->kind == PZ_FOUND_UNREADABLE)
             note_failure(check, finding, "", finding->problem);
         else if (finding->kind == PZ_FOUND_DANGLING)
             say(check, finding, "warning: ", finding->problem);
     }
     check->large = false;
-    pz_crew_for(pz_survey_width(survey), survey->count, check_one, check);
+    pz_crew_for(pz_inventory_width(inventory), inventory->count, check_one, check);
     check->large = true;
-    pz_crew_for(1, survey->count, check_one, check);
-    pz_progress_end(&check->progress);
+    pz_crew_for(1, inventory->count, check_one, check);
+    pz_progress_bar_end(&check->progress);
 }
 
 static enum pz_status check_path(const struct pz_arguments *arguments, int *exit_status,
@@ -155,7 +155,7 @@ static enum pz_status check_path(const struct pz_arguments *arguments, int *exit
     char size[PZ_SIZE_TEXT_MAX];
 
     (void)err;
-    if (!pz_survey_all(arguments, check_all, &check, exit_status))
+    if (!pz_inventory_all(arguments, check_all, &check, exit_status))
         return PZ_OK;
 
     uint64_t datasets = check.datasets;

@@ -14,7 +14,7 @@
 #include "cli/commands/inventory_visit.h"
 
 struct walk {
-    struct pz_survey *survey;
+    struct pz_inventory *inventory;
     struct pz_visit_list level, links, found;
     void *seen, *stamps; /* tsearch() trees of inode numbers and of stamps */
 };
@@ -23,7 +23,7 @@ static void visit_one(void *arg, size_t index)
 {
     struct walk *walk = arg;
 
-    pz_visit(walk->survey, &walk->level.items[index]);
+    pz_visit(walk->inventory, &walk->level.items[index]);
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -77,7 +77,7 @@ static bool walk_levels(struct walk *walk)
     while (going && walk->level.count > 0) {
         struct pz_visit_list next = {0};
 
-        pz_crew_for(pz_survey_width(walk->survey), walk->level.count, visit_one, walk);
+        pz_crew_for(pz_inventory_width(walk->inventory), walk->level.count, visit_one, walk);
         for (size_t i = 0; going && i < walk->level.count; i++)
             going = gather(walk, &walk->level.items[i], &next);
         if (going && next.count == 0)
@@ -95,7 +95,7 @@ static bool is_one_frame(const struct pz_node *node)
 
 static bool start_walk(struct walk *walk, const char *path)
 {
-    const struct pz_target *target = &walk->survey->target;
+    const struct pz_target *target = &walk->inventory->target;
     size_t length = pz_path_trimmed_length(path, strlen(path));
     char *first = pz_text_format("%.*s%s", (int)length, path, target->by_stem ? ".json" : "");
     if (!first || !pz_visit_move(&walk->level, &(struct pz_visit){.finding = {.path = first,
@@ -115,16 +115,16 @@ static int compare_findings(const void *a, const void *b)
 
 static bool keep_findings(struct walk *walk)
 {
-    struct pz_survey *survey = walk->survey;
+    struct pz_inventory *inventory = walk->inventory;
 
-    survey->findings = calloc(walk->found.count + 1, sizeof *survey->findings);
-    if (!survey->findings)
+    inventory->findings = calloc(walk->found.count + 1, sizeof *inventory->findings);
+    if (!inventory->findings)
         return false;
-    for (; survey->count < walk->found.count; survey->count++) {
-        survey->findings[survey->count] = walk->found.items[survey->count].finding;
-        walk->found.items[survey->count].finding = (struct pz_finding){0};
+    for (; inventory->count < walk->found.count; inventory->count++) {
+        inventory->findings[inventory->count] = walk->found.items[inventory->count].finding;
+        walk->found.items[inventory->count].finding = (struct pz_finding){0};
     }
-    qsort(survey->findings, survey->count, sizeof *survey->findings, compare_findings);
+    qsort(inventory->findings, inventory->count, sizeof *inventory->findings, compare_findings);
     return true;
 }
 
@@ -134,8 +134,8 @@ static bool keep_findings(struct walk *walk)
  */
 static bool mark_repeats(struct walk *walk)
 {
-    for (size_t i = 0; i < walk->survey->count; i++) {
-        struct pz_finding *finding = &walk->survey->findings[i];
+    for (size_t i = 0; i < walk->inventory->count; i++) {
+        struct pz_finding *finding = &walk->inventory->findings[i];
 
         if (finding->kind != PZ_FOUND_DATASET || pz_finding_has_layout(finding, "virtual") ||
             pz_finding_has_layout(finding, "external") || pz_finding_has_layout(finding, "stack"))
@@ -153,22 +153,22 @@ static void keep_key(void *key)
     (void)key;
 }
 
-static void clear(struct pz_survey *survey)
+static void clear(struct pz_inventory *inventory)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        pz_finding_clear(&survey->findings[i]);
-    free(survey->findings);
-    pz_target_close(&survey->target);
+    for (size_t i = 0; i < inventory->count; i++)
+        pz_finding_clear(&inventory->findings[i]);
+    free(inventory->findings);
+    pz_target_close(&inventory->target);
 }
 
 /* Steps over the first of `paths`, and over those after it that lie in the same tree. */
-static enum pz_status take(const struct pz_options *options, char ***paths, struct pz_survey *out,
-                           struct pz_error *err)
+static enum pz_status take(const struct pz_options *options, char ***paths,
+                           struct pz_inventory *out, struct pz_error *err)
 {
     const char *path = *(*paths)++;
-    struct walk walk = {.survey = out};
+    struct walk walk = {.inventory = out};
 
-    *out = (struct pz_survey){0};
+    *out = (struct pz_inventory){0};
     PZ_TRY(pz_target_open(options, path, &out->target, err));
     if (is_one_frame(out->target.node)) {
         clear(out);
@@ -192,10 +192,10 @@ static enum pz_status take(const struct pz_options *options, char ***paths, stru
     return pz_fail_memory(err);
 }
 
-bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void *arg,
-                   int *exit_status)
+bool pz_inventory_all(const struct pz_arguments *arguments, pz_inventory_fn *use, void *arg,
+                      int *exit_status)
 {
-    struct pz_survey survey;
+    struct pz_inventory inventory;
     struct pz_error err;
     bool used = false;
 
@@ -204,9 +204,9 @@ bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void
         *exit_status = pz_command_report(&err);
     }
     for (char **paths = arguments->operands; *paths;) {
-        if (take(&arguments->options, &paths, &survey, &err) == PZ_OK) {
-            use(arg, &survey);
-            clear(&survey);
+        if (take(&arguments->options, &paths, &inventory, &err) == PZ_OK) {
+            use(arg, &inventory);
+            clear(&inventory);
             used = true;
         } else {
             *exit_status = pz_command_report(&err);
@@ -222,7 +222,7 @@ bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)
     return layout && strcmp(layout, name) == 0;
 }
 
-unsigned pz_survey_width(const struct pz_survey *survey)
+unsigned pz_inventory_width(const struct pz_inventory *inventory)
 {
-    return 2 * pz_tree_sources(survey->target.tree)->settings.threads;
+    return 2 * pz_tree_sources(inventory->target.tree)->settings.threads;
 }

@@ -26,27 +26,27 @@ struct pz_finding {
 
 bool pz_finding_has_layout(const struct pz_finding *finding, const char *name);
 
-struct pz_survey {
+struct pz_inventory {
     struct pz_target target;
     struct pz_finding *findings; /* in the natural order of their paths */
     size_t count;
 };
 
-typedef void pz_survey_fn(void *arg, const struct pz_survey *survey);
+typedef void pz_inventory_fn(void *arg, const struct pz_inventory *inventory);
 
 /*
  * Calls `use` for each run of operands that lie in one tree, and returns whether there was any.
  * It reports each PATH that cannot be opened, and then sets `exit_status`. A link is followed only
  * if what it leads to is not found otherwise.
  */
-bool pz_survey_all(const struct pz_arguments *arguments, pz_survey_fn *use, void *arg,
-                   int *exit_status);
+bool pz_inventory_all(const struct pz_arguments *arguments, pz_inventory_fn *use, void *arg,
+                      int *exit_status);
 
 /* How many threads suit a job that reads many small things. */
-unsigned pz_survey_width(const struct pz_survey *survey);
+unsigned pz_inventory_width(const struct pz_inventory *inventory);
 
 /* Opens another view of the dataset to which `view` belongs. */
-enum pz_status pz_survey_open(const struct pz_survey *survey, struct pz_node *view,
-                              enum pz_view wanted, struct pz_handle **out, struct pz_error *err);
+enum pz_status pz_inventory_open(const struct pz_inventory *inventory, struct pz_node *view,
+                                 enum pz_view wanted, struct pz_handle **out, struct pz_error *err);
 
 #endif

@@ -45,10 +45,10 @@ static size_t stem_length(const char *name)
     return dot && !strchr(dot, '/') ? (size_t)(dot - name) : strlen(name);
 }
 
-enum pz_status pz_survey_open(const struct pz_survey *survey, struct pz_node *view,
-                              enum pz_view wanted, struct pz_handle **out, struct pz_error *err)
+enum pz_status pz_inventory_open(const struct pz_inventory *inventory, struct pz_node *view,
+                                 enum pz_view wanted, struct pz_handle **out, struct pz_error *err)
 {
-    struct pz_tree *tree = survey->target.tree;
+    struct pz_tree *tree = inventory->target.tree;
 
     if (view->view == wanted)
         return pz_handle_open(tree, view, out, err);
@@ -89,7 +89,7 @@ static void note_problem(struct pz_visit *visit, enum pz_finding_kind kind, cons
     visit->outcome = visit->finding.problem ? PZ_VISIT_FOUND : PZ_VISIT_NO_MEMORY;
 }
 
-static enum pz_status visit_dataset(const struct pz_survey *survey, struct pz_visit *visit,
+static enum pz_status visit_dataset(const struct pz_inventory *inventory, struct pz_visit *visit,
                                     struct pz_error *err)
 {
     struct pz_finding *finding = &visit->finding;
@@ -98,7 +98,7 @@ static enum pz_status visit_dataset(const struct pz_survey *survey, struct pz_vi
     char *text;
 
     finding->path[stem_length(finding->path)] = '\0';
-    PZ_TRY(pz_survey_open(survey, finding->node, PZ_VIEW_JSON, &handle, err));
+    PZ_TRY(pz_inventory_open(inventory, finding->node, PZ_VIEW_JSON, &handle, err));
     PZ_TRY(read_text(handle, &text, err));
     finding->facts = json_loads(text, JSON_ALLOW_NUL, &fault);
     free(text);
@@ -192,10 +192,10 @@ static enum pz_status visit_link(struct pz_tree *tree, struct pz_visit *visit, s
     return PZ_OK;
 }
 
-static enum pz_status visit_node(const struct pz_survey *survey, struct pz_visit *visit,
+static enum pz_status visit_node(const struct pz_inventory *inventory, struct pz_visit *visit,
                                  struct pz_error *err)
 {
-    struct pz_tree *tree = survey->target.tree;
+    struct pz_tree *tree = inventory->target.tree;
 
     if (!visit->finding.node)
         PZ_TRY(pz_tree_lookup(tree, visit->directory, visit->name, &visit->finding.node, err));
@@ -205,7 +205,7 @@ static enum pz_status visit_node(const struct pz_survey *survey, struct pz_visit
         return visit_directory(tree, visit, err);
     case PZ_NODE_VIEW:
     case PZ_NODE_FRAMES:
-        return visit_dataset(survey, visit, err);
+        return visit_dataset(inventory, visit, err);
     case PZ_NODE_ERROR:
         return visit_error_file(tree, visit, err);
     case PZ_NODE_LINK:
@@ -216,11 +216,11 @@ static enum pz_status visit_node(const struct pz_survey *survey, struct pz_visit
     }
 }
 
-void pz_visit(const struct pz_survey *survey, struct pz_visit *visit)
+void pz_visit(const struct pz_inventory *inventory, struct pz_visit *visit)
 {
     struct pz_error err;
 
     visit->outcome = PZ_VISIT_NOTHING;
-    if (visit_node(survey, visit, &err) != PZ_OK)
+    if (visit_node(inventory, visit, &err) != PZ_OK)
         note_problem(visit, PZ_FOUND_UNREADABLE, err.text);
 }

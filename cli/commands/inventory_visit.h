@@ -1,4 +1,4 @@
-/* One step of a survey: what a single name turns out to be. */
+/* One step of a inventory: what a single name turns out to be. */
 #ifndef PZ_CLI_COMMANDS_INVENTORY_VISIT_H
 #define PZ_CLI_COMMANDS_INVENTORY_VISIT_H
 
@@ -21,7 +21,7 @@ struct pz_visit {
  * Sets the outcome, and for a directory the children. After a link, the finding's node is what it
  * leads to, and visiting again looks at that. Threads may make different visits at once.
  */
-void pz_visit(const struct pz_survey *survey, struct pz_visit *visit);
+void pz_visit(const struct pz_inventory *inventory, struct pz_visit *visit);
 
 /* Leaves `visit` empty. False when out of memory. */
 bool pz_visit_move(struct pz_visit_list *list, struct pz_visit *visit);

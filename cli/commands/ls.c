@@ -201,18 +201,18 @@ static unsigned column_count(const struct table *table)
     return table->json ? 1 : COLUMNS;
 }
 
-static void add_rows(void *arg, const struct pz_survey *survey)
+static void add_rows(void *arg, const struct pz_inventory *inventory)
 {
     struct table *table = arg;
-    row *rows = reallocarray(table->rows, table->count + survey->count + 1, sizeof *rows);
+    row *rows = reallocarray(table->rows, table->count + inventory->count + 1, sizeof *rows);
 
     if (!rows) {
         table->incomplete = true;
         return;
     }
     table->rows = rows;
-    for (size_t i = 0; i < survey->count; i++, table->count++) {
-        const struct pz_finding *finding = &survey->findings[i];
+    for (size_t i = 0; i < inventory->count; i++, table->count++) {
+        const struct pz_finding *finding = &inventory->findings[i];
 
         for (enum column column = DATASET; column < column_count(table); column++) {
             char *cell = table->json ? finding_as_json(finding) : make_cell(finding, column);
@@ -228,7 +228,7 @@ static enum pz_status ls(const struct pz_arguments *arguments, int *exit_status,
 {
     struct table table = {.json = arguments->json};
 
-    if (pz_survey_all(arguments, add_rows, &table, exit_status) && !table.incomplete)
+    if (pz_inventory_all(arguments, add_rows, &table, exit_status) && !table.incomplete)
         (table.json ? print_json : print_table)(&table);
     for (size_t i = 0; i < table.count; i++)
         for (enum column column = DATASET; column < column_count(&table); column++)

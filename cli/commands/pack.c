@@ -33,16 +33,16 @@ static enum pz_status check_output(const struct pz_pack_arguments *arguments,
 
 static void add_progress(void *progress, uint64_t bytes)
 {
-    pz_progress_add(progress, bytes);
+    pz_progress_bar_add(progress, bytes);
 }
 
 static enum pz_status write_output(struct pz_pack_arguments *arguments, struct pz_error *err)
 {
     struct pz_pack_job *job = &arguments->job;
-    struct pz_draft draft;
-    enum pz_status status = pz_draft_open(arguments->out, &draft, err);
-    struct pz_progress progress;
-    pz_progress_start(&progress, arguments->out, job->input->bytes);
+    struct pz_atomic_file draft;
+    enum pz_status status = pz_atomic_file_open(arguments->out, &draft, err);
+    struct pz_progress_bar progress;
+    pz_progress_bar_start(&progress, arguments->out, job->input->bytes);
     job->output = (struct pz_pack_output){draft.fd, arguments->out};
     job->threads = pz_machine_processors();
     job->progress = add_progress;
@@ -52,25 +52,25 @@ static enum pz_status write_output(struct pz_pack_arguments *arguments, struct p
     if (status == PZ_OK)
         status = pz_pack_input_finish(job->input, err);
     if (status == PZ_OK)
-        status = pz_draft_publish(&draft, arguments->force, err);
+        status = pz_atomic_file_publish(&draft, arguments->force, err);
     job->progress_arg = NULL;
-    pz_progress_end(&progress);
-    pz_draft_close(&draft);
+    pz_progress_bar_end(&progress);
+    pz_atomic_file_close(&draft);
     return status;
 }
 
 /* Deep chunks need parts of the array that lie far apart, so a pipe goes to disk first. */
 static enum pz_status spool_and_write(struct pz_pack_arguments *arguments, struct pz_error *err)
 {
-    struct pz_draft spool;
-    enum pz_status status = pz_draft_open(arguments->out, &spool, err);
-    pz_draft_abandon(&spool);
+    struct pz_atomic_file spool;
+    enum pz_status status = pz_atomic_file_open(arguments->out, &spool, err);
+    pz_atomic_file_abandon(&spool);
     if (status == PZ_OK)
         status = pz_pack_input_spool(arguments->job.input,
                                      &(struct pz_pack_output){spool.fd, arguments->out}, err);
     if (status == PZ_OK)
         status = write_output(arguments, err);
-    pz_draft_close(&spool);
+    pz_atomic_file_close(&spool);
     return status;
 }
 
@@ -85,9 +85,9 @@ static enum pz_status pack(struct pz_pack_arguments *arguments, struct pz_pack_i
                               pz_array_bytes(&arguments->job.array), input, err));
     PZ_TRY(check_output(arguments, &input->st, err));
     arguments->job.input = input;
-    struct pz_slabs slabs = {.in_order = true};
+    struct pz_input_boxes slabs = {.in_order = true};
     if (arguments->hdf5)
-        pz_slabs_plan(&arguments->job, &slabs);
+        pz_input_boxes_plan(&arguments->job, &slabs);
     return input->seekable || slabs.in_order ? write_output(arguments, err)
                                              : spool_and_write(arguments, err);
 }

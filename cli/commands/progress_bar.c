@@ -12,11 +12,12 @@ enum { REDRAW_MS = 100, BAR_WIDTH = 20, USUAL_COLUMNS = 80, LONGEST_SECONDS = 10
 
 #define ERASE_TO_END "\033[K"
 
-void pz_progress_start(struct pz_progress *progress, const char *label, uint64_t total_bytes)
+void pz_progress_bar_start(struct pz_progress_bar *progress, const char *label,
+                           uint64_t total_bytes)
 {
     uint64_t now = pz_now_ms();
 
-    *progress = (struct pz_progress){
+    *progress = (struct pz_progress_bar){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .label = label,
         .total = total_bytes,
@@ -34,7 +35,7 @@ static int terminal_columns(void)
                                                                        : USUAL_COLUMNS;
 }
 
-static void draw(struct pz_progress *progress, uint64_t now)
+static void draw(struct pz_progress_bar *progress, uint64_t now)
 {
     double share = (double)progress->done / (double)pz_max(progress->total, progress->done);
     double seconds = (double)(now - progress->started_ms) / 1000;
@@ -56,14 +57,14 @@ static void draw(struct pz_progress *progress, uint64_t now)
     progress->visible = true;
 }
 
-static void erase(struct pz_progress *progress)
+static void erase(struct pz_progress_bar *progress)
 {
     if (progress->visible)
         fputs("\r" ERASE_TO_END, stderr);
     progress->visible = false;
 }
 
-void pz_progress_add(struct pz_progress *progress, uint64_t bytes)
+void pz_progress_bar_add(struct pz_progress_bar *progress, uint64_t bytes)
 {
     if (!progress->wanted || bytes == 0)
         return;
@@ -75,7 +76,7 @@ void pz_progress_add(struct pz_progress *progress, uint64_t bytes)
     pthread_mutex_unlock(&progress->lock);
 }
 
-void pz_progress_print(struct pz_progress *progress, const char *line)
+void pz_progress_bar_print(struct pz_progress_bar *progress, const char *line)
 {
     pthread_mutex_lock(&progress->lock);
     erase(progress);
@@ -84,7 +85,7 @@ void pz_progress_print(struct pz_progress *progress, const char *line)
     pthread_mutex_unlock(&progress->lock);
 }
 
-void pz_progress_end(struct pz_progress *progress)
+void pz_progress_bar_end(struct pz_progress_bar *progress)
 {
     erase(progress);
     pthread_mutex_destroy(&progress->lock);

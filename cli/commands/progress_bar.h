@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct pz_progress {
+struct pz_progress_bar {
     pthread_mutex_t lock;
     const char *label;
     uint64_t total, done; /* in bytes */
@@ -15,10 +15,11 @@ struct pz_progress {
 };
 
 /* `label` is borrowed. Nothing shows for a job that ends within a moment. */
-void pz_progress_start(struct pz_progress *progress, const char *label, uint64_t total_bytes);
-void pz_progress_add(struct pz_progress *progress, uint64_t bytes);
+void pz_progress_bar_start(struct pz_progress_bar *progress, const char *label,
+                           uint64_t total_bytes);
+void pz_progress_bar_add(struct pz_progress_bar *progress, uint64_t bytes);
 /* Writes a line to standard output without tearing the bar. */
-void pz_progress_print(struct pz_progress *progress, const char *line);
-void pz_progress_end(struct pz_progress *progress); /* Erases the bar. */
+void pz_progress_bar_print(struct pz_progress_bar *progress, const char *line);
+void pz_progress_bar_end(struct pz_progress_bar *progress); /* Erases the bar. */
 
 #endif

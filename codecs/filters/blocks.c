@@ -113,7 +113,7 @@ static enum pz_status decode_chain_run(const struct pz_blocks *blocks, const str
         uint8_t *out = job->coding->out + at, *plain = chain->bit_width ? run->scratch : out;
 
         PZ_TRY(pz_chain_skip_block(job->coding, &offset, err));
-        if (pz_window_misses(job->coding->wanted, at, bytes))
+        if (pz_range_skips(job->coding->wanted, at, bytes))
             continue;
         const uint8_t *in = job->coding->in + start;
         if (chain->copies && offset - start == bytes)

@@ -128,7 +128,7 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
         bool by_bit = job->flags & BLOSC_DOBITSHUFFLE && count % 8 == 0;
         uint8_t *out = job->coding->out + at, *plain = by_byte || by_bit ? run->scratch : out;
 
-        if (pz_window_misses(job->coding->wanted, at, bytes))
+        if (pz_range_skips(job->coding->wanted, at, bytes))
             continue;
         PZ_TRY(decode_streams(job, at / blocks->block_bytes, plain, bytes, err));
         if (by_byte)

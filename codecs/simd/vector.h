@@ -7,12 +7,13 @@
 #define PZ_CODECS_SIMD_VECTOR_H
 
 #include "base/arith.h"
+#include "base/sanitizer.h"
 #include "codecs/simd/kernels.h"
 
 #define INLINE TARGET __attribute__((always_inline)) static inline
 /* Unrolled, an array of vectors lives in registers. With sanitizers that takes minutes to compile.
  */
-#ifdef PZ_SANITIZED
+#if PZ_SANITIZED
 #define UNROLLED
 #else
 #define UNROLLED _Pragma("GCC unroll 16")

@@ -71,7 +71,7 @@ static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *f
         else if (storage.kind == PZ_STORED_VIRTUAL)
             status = open_virtual(sources, file, depth, &storage, out, err);
         else
-            status = pz_hdf5_store_open(sources, file, path, &reply, &storage, out, err);
+            status = pz_hdf5_dataset_open(sources, file, path, &reply, &storage, out, err);
     }
     pz_storage_clear(&storage);
     free(reply.body);

@@ -228,7 +228,7 @@ static struct pz_want summed_want(const struct piece *piece)
     return want_of(piece, piece->band, &piece->sums->summed, band_bytes(piece, piece->band));
 }
 
-enum pz_status pz_pzc_sums_describe(const struct pz_pzc_sums *sums, struct pz_job *job,
+enum pz_status pz_pzc_sums_plan_job(const struct pz_pzc_sums *sums, struct pz_job *job,
                                     struct pz_error *err)
 {
     return pz_job_delta(job, sums->slice_bytes / 2, sums->bias, err);

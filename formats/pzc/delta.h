@@ -12,12 +12,12 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
                                struct pz_pzc_sums **out, struct pz_error *err);
 void pz_pzc_sums_free(struct pz_pzc_sums *sums); /* Accepts NULL. */
 
-/* As pz_store_ops.load. */
+/* As pz_chunk_source_ops.load. */
 enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
                                 struct pz_error *err);
 
 /* The GPU sums a piece's own differences. Its result is kept until the piece's load needs it. */
-enum pz_status pz_pzc_sums_describe(const struct pz_pzc_sums *sums, struct pz_job *job,
+enum pz_status pz_pzc_sums_plan_job(const struct pz_pzc_sums *sums, struct pz_job *job,
                                     struct pz_error *err);
 void pz_pzc_sums_keep(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
                       const uint8_t *result);

@@ -133,7 +133,7 @@ static enum pz_status find_blocks(struct lc_stream *stream, const struct pz_pzc_
     return check_end(stream, before + out->stored, err);
 }
 
-static enum pz_status describe_range(void *state, const struct pz_pzc_range *range,
+static enum pz_status plan_range_job(void *state, const struct pz_pzc_range *range,
                                      struct pz_job *job, struct pz_error *err)
 {
     struct lc_stream *stream = state;
@@ -227,7 +227,7 @@ enum pz_status pz_pzc_open_lc(const struct pz_pzc_payload *payload, struct pz_pz
                               struct pz_error *err)
 {
     static const struct pz_pzc_stream_ops ops = {
-        .read = read_range, .free = free_stream, .describe = describe_range};
+        .read = read_range, .free = free_stream, .plan_job = plan_range_job};
     struct pz_lc_header header;
 
     PZ_TRY(read_header(payload, &header, err));

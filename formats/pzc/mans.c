@@ -336,7 +336,7 @@ static enum pz_status read_range(void *state, const struct pz_pzc_range *range,
                                 range->out, range->parallel, err);
 }
 
-static enum pz_status describe_range(void *state, const struct pz_pzc_range *range,
+static enum pz_status plan_range_job(void *state, const struct pz_pzc_range *range,
                                      struct pz_job *job, struct pz_error *err)
 {
     struct source *source = state;
@@ -401,7 +401,7 @@ enum pz_status pz_pzc_open_mans(const struct pz_pzc_payload *payload, struct pz_
                                 struct pz_error *err)
 {
     static const struct pz_pzc_stream_ops ops = {
-        .read = read_range, .free = free_source, .describe = describe_range};
+        .read = read_range, .free = free_source, .plan_job = plan_range_job};
     struct source *source = calloc(1, sizeof *source);
     if (!source)
         return pz_fail_memory(err);

@@ -106,7 +106,7 @@ static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, st
     return stream->ops->read(stream->state, &range, err);
 }
 
-static enum pz_status describe_chunk(void *arg, const struct pz_chunk_load *load,
+static enum pz_status plan_chunk_job(void *arg, const struct pz_chunk_load *load,
                                      struct pz_job *job, struct pz_error *err)
 {
     const struct store *store = arg;
@@ -114,8 +114,8 @@ static enum pz_status describe_chunk(void *arg, const struct pz_chunk_load *load
     struct pz_pzc_range range = {0};
 
     pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
-    PZ_TRY(stream->ops->describe(stream->state, &range, job, err));
-    return store->sums ? pz_pzc_sums_describe(store->sums, job, err) : PZ_OK;
+    PZ_TRY(stream->ops->plan_job(stream->state, &range, job, err));
+    return store->sums ? pz_pzc_sums_plan_job(store->sums, job, err) : PZ_OK;
 }
 
 static bool keep_chunk(void *arg, const struct pz_chunk_load *load, const uint8_t *result)
@@ -150,7 +150,7 @@ static enum pz_status open_store(const struct pz_pzc_payload *payload, struct st
     store->array = meta->array;
     store->stream = stream;
     spec->scratch_bytes = stream.scratch_bytes;
-    spec->describable = stream.ops->describe != NULL;
+    spec->suits_gpu = stream.ops->plan_job != NULL;
 
     if (meta->delta != PZ_PZC_DELTA_NONE && meta->array.shape[0] > 1 &&
         pz_array_bytes(&meta->array) > 0)
@@ -164,8 +164,8 @@ static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *f
                                    const char *path, unsigned depth, struct pz_opened *out,
                                    struct pz_error *err)
 {
-    static const struct pz_store_ops ops = {
-        .load = load_chunk, .free = free_store, .describe = describe_chunk, .keep = keep_chunk};
+    static const struct pz_chunk_source_ops ops = {
+        .load = load_chunk, .free = free_store, .plan_job = plan_chunk_job, .keep = keep_chunk};
     struct pz_pzc_payload payload;
 
     (void)depth;

@@ -38,7 +38,7 @@ struct pz_pzc_stream_ops {
     enum pz_status (*load)(void *state, const struct pz_chunk_load *load, struct pz_error *err);
     void (*free)(void *state);
     /* Optional: states a read() as a job for the GPU. The range has no `out`. */
-    enum pz_status (*describe)(void *state, const struct pz_pzc_range *range, struct pz_job *job,
+    enum pz_status (*plan_job)(void *state, const struct pz_pzc_range *range, struct pz_job *job,
                                struct pz_error *err);
 };
 

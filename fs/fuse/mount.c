@@ -69,7 +69,7 @@ static enum pz_status start_session(struct pz_mount *mount,
 
     complaint = &said;
     fuse_set_log_func(on_log);
-    if (!mount->replies || !mount->scouts || !build_arguments(settings, &args))
+    if (!mount->replies || !mount->prefetch || !build_arguments(settings, &args))
         status = pz_fail_memory(err);
     else if (fuse_opt_parse(&args, mount, noted, NULL) != 0 ||
              !(mount->session =
@@ -121,7 +121,7 @@ enum pz_status pz_mount_new(struct pz_tree *tree, const struct pz_mount_settings
     mount->gid = settings->gid;
     mount->umask = settings->umask;
     mount->replies = pz_pool_new(REPLY_POOL_BYTES);
-    mount->scouts = pz_scouts_new(tree);
+    mount->prefetch = pz_directory_prefetch_new(tree);
     pz_inodes_init(&mount->inodes, pz_tree_root(tree));
     sem_init(&mount->chores, 0, 0);
     /* From here on a signal must lead to an unmount. */
@@ -201,7 +201,7 @@ void pz_mount_free(struct pz_mount *mount)
     handle_signals(SIG_DFL);
     if (mount->session)
         fuse_session_destroy(mount->session);
-    pz_scouts_free(mount->scouts);
+    pz_directory_prefetch_free(mount->prefetch);
     pz_inodes_clear(&mount->inodes);
     pz_pool_free(mount->replies);
     sem_destroy(&mount->chores);

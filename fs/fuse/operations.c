@@ -109,7 +109,7 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
         return;
     }
     if (!pz_node_is_directory(node))
-        pz_scouts_notice(mount->scouts, node);
+        pz_directory_prefetch_notice(mount->prefetch, node);
     struct fuse_entry_param entry = enter(mount, parent, node);
     if (!entry.ino)
         fuse_reply_err(req, ENOMEM);
@@ -179,7 +179,7 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
     struct pz_mount *mount = fuse_req_userdata(req);
     struct pz_handle *handle = handle_of(info);
     uint64_t size = pz_handle_size(handle), start = pz_min((uint64_t)offset, size);
-    struct pz_loans loans = {0};
+    struct pz_zero_copy zero_copy = {0};
     struct pz_error err;
 
     (void)id;
@@ -187,15 +187,15 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
     uint8_t *buffer = pz_pool_take(mount->replies, pz_round_up(length, BLOCK_BYTES));
     /* This thread waits only for others, never for storage, so it can break off by itself. */
     pz_set_interrupt_check(pz_call_is_unwanted, req);
-    enum pz_status status =
-        buffer ? pz_handle_read(handle, start, length, buffer, &loans, &err) : pz_fail_memory(&err);
+    enum pz_status status = buffer ? pz_handle_read(handle, start, length, buffer, &zero_copy, &err)
+                                   : pz_fail_memory(&err);
     pz_set_interrupt_check(NULL, NULL);
     if (status == PZ_NOT_FOUND)
         status = PZ_IO;
     if (went_well(req, status, &err)) {
-        struct iovec iov[PZ_LOANS_IOV_MAX];
-        fuse_reply_iov(req, iov, pz_loans_iov(&loans, buffer, length, iov));
-        pz_loans_return(&loans);
+        struct iovec iov[PZ_ZERO_COPY_IOV_MAX];
+        fuse_reply_iov(req, iov, pz_zero_copy_iov(&zero_copy, buffer, length, iov));
+        pz_zero_copy_release(&zero_copy);
     }
     if (buffer)
         pz_pool_return(mount->replies, buffer);
@@ -289,7 +289,7 @@ static enum pz_status list_afresh(struct page *page, struct pz_error *err)
     pz_directory_close(page->names);
     page->names = NULL;
     pz_call_begin(&call, page->req, page->id);
-    pz_scouts_notice(page->mount->scouts, call.node);
+    pz_directory_prefetch_notice(page->mount->prefetch, call.node);
     enum pz_status status = pz_directory_open(page->mount->tree, call.node, &page->names, err);
     if (!pz_call_end(&call))
         page->req = NULL;

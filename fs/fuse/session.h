@@ -50,7 +50,7 @@ struct pz_mount {
     struct pz_inodes inodes;
     struct pz_calls calls;
     struct pz_pool *replies;
-    struct pz_scouts *scouts;
+    struct pz_directory_prefetch *prefetch;
 
     sem_t chores; /* wakes the keeper, a thread for what a request's own thread must not do */
     atomic_bool contacted, stopping;

@@ -44,7 +44,7 @@ static void decode_every_way(const struct pz_pipeline *pipeline,
 
     struct pz_stored_chunk middle = *stored;
     size_t start = pipeline->chunk_bytes / 2, length = pipeline->chunk_bytes / 4 + 1;
-    middle.wanted = (struct pz_window){start, start + length};
+    middle.wanted = (struct pz_range){start, start + length};
     uint8_t *part = decode(pipeline, &middle, NULL, 0xFF);
     CHECK(!alone || (part && memcmp(alone + start, part + start, length) == 0), "a window differs");
     guarded_free(part);

@@ -57,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     struct pz_file *file = write_file(data, size);
     json_t *json = json_object();
-    enum pz_status described = pz_format_pzc.describe(&sources, file, "/data", json, &err);
+    enum pz_status described = pz_format_pzc.plan_job(&sources, file, "/data", json, &err);
 
     if (pz_format_pzc.open(&sources, file, "/data", 0, &opened, &err) == PZ_OK) {
         CHECK(described == PZ_OK, "it opens, but cannot be described");

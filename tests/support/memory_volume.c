@@ -24,7 +24,7 @@ static enum pz_status load(void *store, const struct pz_chunk_load *chunk, struc
 struct pz_volume *memory_volume_new(struct pz_cache *cache, const struct pz_array *array,
                                     const void *values, uint64_t chunk_bytes)
 {
-    static const struct pz_store_ops ops = {.load = load, .free = free};
+    static const struct pz_chunk_source_ops ops = {.load = load, .free = free};
     static uint64_t made;
     struct memory *memory = malloc(sizeof *memory + pz_array_bytes(array));
     CHECK(memory, "out of memory");

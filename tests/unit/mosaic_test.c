@@ -54,7 +54,7 @@ static bool is_selected(const struct pz_hyperslab *slab, const struct pz_array *
         const struct pz_range *block = slab->blocks + i * slab->block_rank;
         bool inside = true;
         for (unsigned axis = 0; axis < slab->block_rank; axis++)
-            inside &= place[axis] >= block[axis].first && place[axis] < block[axis].end;
+            inside &= place[axis] >= block[axis].start && place[axis] < block[axis].end;
         if (inside)
             return true;
     }
@@ -74,8 +74,8 @@ static void scatter_blocks(struct rng *rng, struct slab *out, struct pz_range *b
 {
     struct pz_hyperslab *slab = &out->slab;
     struct pz_range *range = &box[rng_below(rng, slab->block_rank)], whole = *range;
-    if (depth > 0 && whole.end - whole.first > 1) {
-        range->end = whole.first + 1 + rng_below(rng, whole.end - whole.first - 1);
+    if (depth > 0 && whole.end - whole.start > 1) {
+        range->end = whole.start + 1 + rng_below(rng, whole.end - whole.start - 1);
         scatter_blocks(rng, out, box, depth - 1);
         *range = (struct pz_range){range->end, whole.end};
         scatter_blocks(rng, out, box, depth - 1);
@@ -252,8 +252,8 @@ static void bounds_find_what_a_scan_finds(void **state)
         for (int j = 0; j < COUNT; j++) {
             const struct pz_range *a = boxes[i], *b = boxes[j];
             assert_int_equal(found[j],
-                             pz_max(a[0].first, b[0].first) < pz_min(a[0].end, b[0].end) &&
-                                 pz_max(a[1].first, b[1].first) < pz_min(a[1].end, b[1].end));
+                             pz_max(a[0].start, b[0].start) < pz_min(a[0].end, b[0].end) &&
+                                 pz_max(a[1].start, b[1].start) < pz_min(a[1].end, b[1].end));
         }
     }
     pz_bounds_free(bounds);
@@ -276,14 +276,16 @@ static void interleaved_frames_are_lent_and_not_filled(void **state)
         assert_ok(pz_mosaic_add(mosaic, to, source, from, &err));
     }
     assert_ok(pz_mosaic_finish(mosaic, PZ_OK, &volume, &err));
-    struct pz_loans loans = {0};
-    struct pz_flat_read read = {
-        .volume = volume, .length = sizeof buffer, .out = (uint8_t *)buffer, .loans = &loans};
+    struct pz_zero_copy zero_copy = {0};
+    struct pz_flat_read read = {.volume = volume,
+                                .length = sizeof buffer,
+                                .out = (uint8_t *)buffer,
+                                .zero_copy = &zero_copy};
     assert_ok(pz_volume_read(cache, &read, &err));
-    assert_int_equal(loans.count, WRITERS);
+    assert_int_equal(zero_copy.count, WRITERS);
     assert_memory_equal(buffer, values, sizeof buffer);
     assert_int_equal(volume->overdraw, 0);
-    pz_loans_return(&loans);
+    pz_zero_copy_release(&zero_copy);
     PZ_DROP(volume);
     PZ_DROP(source);
 }

@@ -57,7 +57,7 @@ static struct pz_cache *cache_of(uint64_t budget)
 
 static struct pz_volume *volume_of(struct pz_cache *cache, const struct grid *grid)
 {
-    static const struct pz_store_ops ops = {.load = load, .free = free};
+    static const struct pz_chunk_source_ops ops = {.load = load, .free = free};
     static uint64_t objects;
     struct pz_stored_spec spec = {.array = grid->array,
                                   .origin.object = ++objects,
@@ -95,24 +95,24 @@ static uint8_t expected(const struct grid *grid, const struct pz_selection *sele
     return byte_at(grid->array.rank, index, at % grid->array.dtype.size);
 }
 
-/* Reads with loans, as a mount does, and compares every `stride`th byte. */
+/* Reads with zero_copy, as a mount does, and compares every `stride`th byte. */
 static void check_range(struct pz_cache *cache, struct pz_volume *volume, const struct grid *grid,
                         const struct pz_selection *selection, uint64_t offset, size_t length,
                         size_t stride)
 {
-    struct pz_loans loans = {0};
-    struct pz_flat_read read = {volume, 1, false, offset, length, guarded_new(length), &loans};
-    struct iovec iov[PZ_LOANS_IOV_MAX];
+    struct pz_zero_copy zero_copy = {0};
+    struct pz_flat_read read = {volume, 1, false, offset, length, guarded_new(length), &zero_copy};
+    struct iovec iov[PZ_ZERO_COPY_IOV_MAX];
     struct pz_error err;
 
     assert_int_equal(pz_volume_read(cache, &read, &err), PZ_OK);
-    int count = pz_loans_iov(&loans, read.out, length, iov);
+    int count = pz_zero_copy_iov(&zero_copy, read.out, length, iov);
     for (int i = 0; i < count; offset += iov[i++].iov_len)
         for (size_t at = 0; at < iov[i].iov_len; at += stride)
             assert_int_equal(((uint8_t *)iov[i].iov_base)[at],
                              expected(grid, selection, offset + at));
     assert_int_equal(offset, read.offset + length);
-    pz_loans_return(&loans);
+    pz_zero_copy_release(&zero_copy);
     guarded_free(read.out);
 }
 

@@ -39,8 +39,8 @@ struct sorting {
 static int by_first(const void *a, const void *b, void *arg)
 {
     const struct sorting *by = arg;
-    uint64_t x = by->boxes[(size_t) * (const uint32_t *)a * by->rank + by->axis].first;
-    uint64_t y = by->boxes[(size_t) * (const uint32_t *)b * by->rank + by->axis].first;
+    uint64_t x = by->boxes[(size_t) * (const uint32_t *)a * by->rank + by->axis].start;
+    uint64_t y = by->boxes[(size_t) * (const uint32_t *)b * by->rank + by->axis].start;
     return (x > y) - (x < y);
 }
 
@@ -55,12 +55,12 @@ static void build(struct pz_bounds *bounds, struct subtree tree, struct sorting 
         double widths = 0;
         for (uint32_t i = 0; i < tree.count; i++) {
             struct pz_range range = sorted.boxes[(size_t)order[i] * rank + axis];
-            all = (struct pz_range){pz_min(all.first, range.first), pz_max(all.end, range.end)};
-            widths += (double)(range.end - range.first);
+            all = (struct pz_range){pz_min(all.start, range.start), pz_max(all.end, range.end)};
+            widths += (double)(range.end - range.start);
         }
         bounds->nodes[tree.node * rank + axis] = all;
         /* Split along the axis that has room for the most boxes side by side. */
-        double spread = (double)(all.end - all.first) / widths;
+        double spread = (double)(all.end - all.start) / widths;
         if (spread > best_spread) {
             best_spread = spread;
             best_axis = axis;
@@ -101,7 +101,7 @@ static bool search(const struct pz_bounds *bounds, struct subtree tree, const st
 {
     const struct pz_range *node = bounds->nodes + tree.node * bounds->rank;
     for (unsigned axis = 0; axis < bounds->rank; axis++)
-        if (node[axis].first >= box[axis].end || box[axis].first >= node[axis].end)
+        if (node[axis].start >= box[axis].end || box[axis].start >= node[axis].end)
             return true;
     if (tree.count == 1)
         return found(arg, bounds->order[tree.first]);

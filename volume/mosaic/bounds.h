@@ -6,11 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A bounding box is one of these for each axis. */
-struct pz_range {
-    uint64_t first, end;
-};
+#include "base/range.h"
 
+/* A bounding box is a range for each axis. */
 struct pz_bounds;
 
 /* Indexes `count` boxes that lie back to back, and keeps no pointer. NULL when out of memory. */

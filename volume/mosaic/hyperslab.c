@@ -15,7 +15,7 @@ uint64_t pz_hyperslab_elements(const struct pz_hyperslab *slab)
         const struct pz_range *block = slab->blocks + i * slab->block_rank;
         uint64_t size = 1;
         for (unsigned axis = 0; axis < slab->block_rank; axis++)
-            size = pz_mul_capped(size, block[axis].end - block[axis].first);
+            size = pz_mul_capped(size, block[axis].end - block[axis].start);
         if (!pz_add(elements, size, &elements))
             return UINT64_MAX;
     }
@@ -59,8 +59,8 @@ static int in_c_order(const void *a, const void *b, void *width)
 {
     const struct pz_range *x = a, *y = b;
     for (unsigned axis = 0; axis < *(const unsigned *)width; axis++)
-        if (x[axis].first != y[axis].first)
-            return x[axis].first < y[axis].first ? -1 : 1;
+        if (x[axis].start != y[axis].start)
+            return x[axis].start < y[axis].start ? -1 : 1;
     return 0;
 }
 
@@ -68,7 +68,7 @@ static uint64_t row_count(const struct pz_range *block, unsigned width)
 {
     uint64_t rows = 1;
     for (unsigned axis = 0; axis + 1 < width; axis++)
-        rows = pz_mul_capped(rows, block[axis].end - block[axis].first);
+        rows = pz_mul_capped(rows, block[axis].end - block[axis].start);
     return rows;
 }
 
@@ -101,13 +101,13 @@ static enum pz_status cut_into_rows(struct packing *packing, size_t *pieces_left
         for (uint64_t row = row_count(block, width); row-- > 0; piece += width) {
             uint64_t rest = row;
             for (unsigned axis = 0; axis + 1 < width; axis++) {
-                uint64_t extent = block[axis].end - block[axis].first;
-                piece[axis].first = block[axis].first + rest % extent;
-                piece[axis].end = piece[axis].first + 1;
+                uint64_t extent = block[axis].end - block[axis].start;
+                piece[axis].start = block[axis].start + rest % extent;
+                piece[axis].end = piece[axis].start + 1;
                 rest /= extent;
             }
             piece[width - 1] = block[width - 1];
-            length += block[width - 1].end - block[width - 1].first;
+            length += block[width - 1].end - block[width - 1].start;
         }
     }
     qsort_r(packing->pieces, packing->count, width * sizeof *piece, in_c_order, &width);
@@ -118,7 +118,7 @@ static enum pz_status cut_into_rows(struct packing *packing, size_t *pieces_left
 
 static struct pz_stripe stripe_of(struct pz_range range)
 {
-    return pz_stripe_dense(range.first, range.end - range.first);
+    return pz_stripe_dense(range.start, range.end - range.start);
 }
 
 /* The stripes of the selection, which hold for every piece along the axes that do not fold. */

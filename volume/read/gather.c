@@ -16,10 +16,10 @@ void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_ga
 static void write_out(struct pz_gather *gather, const struct pz_strided *plan, const uint8_t *from,
                       uint8_t *to)
 {
-    if (gather->loans && gather->loans->count) {
+    if (gather->zero_copy && gather->zero_copy->count) {
         int64_t low, high;
         pz_strided_extent(plan, &low, &high);
-        pz_loans_make_way(gather->loans, to + low, to + high);
+        pz_zero_copy_make_way(gather->zero_copy, to + low, to + high);
     }
     pz_strided_copy(plan, from, to);
 }
@@ -31,8 +31,9 @@ static void make_copy(struct pz_gather *gather, const struct pz_copy *copy)
     uint8_t *to = copy->buffer + copy->to;
 
     /* A loan takes the batch's pin with it, so only a chunk's last copy can be one. */
-    if (gather->loans && !copy->value && copy->is_last && copy->plan.depth == 0 &&
-        pz_loans_take(gather->loans, (struct pz_loan){to, from, copy->plan.run, *entry}))
+    if (gather->zero_copy && !copy->value && copy->is_last && copy->plan.depth == 0 &&
+        pz_zero_copy_take(gather->zero_copy,
+                          (struct pz_pinned_range){to, from, copy->plan.run, *entry}))
         *entry = NULL;
     else
         write_out(gather, &copy->plan, from, to);
@@ -82,8 +83,8 @@ enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err)
 {
     if (!gather->started && gather->batch.count > 0) {
         /* Loans would stay pinned, and uncounted, while this batch waits its turn. */
-        if (gather->loans)
-            pz_loans_copy(gather->loans);
+        if (gather->zero_copy)
+            pz_zero_copy_undo(gather->zero_copy);
         PZ_TRY(pz_batch_start(gather->cache, &gather->batch, err));
         gather->started = true;
     }
@@ -193,16 +194,16 @@ static enum pz_status read_aside(struct pz_gather *gather, struct pz_volume *sou
                                  const struct pz_box *box, uint8_t *aside, struct pz_error *err)
 {
     uint8_t *buffer = gather->buffer;
-    struct pz_loans *loans = gather->loans;
+    struct pz_zero_copy *zero_copy = gather->zero_copy;
 
     PZ_TRY(pz_gather_flush(gather, err));
     gather->buffer = aside;
-    gather->loans = NULL;
+    gather->zero_copy = NULL;
     enum pz_status status = source->visit(source, box, gather, err);
     if (status == PZ_OK)
         status = pz_gather_flush(gather, err);
     gather->buffer = buffer;
-    gather->loans = loans;
+    gather->zero_copy = zero_copy;
     return status;
 }
 

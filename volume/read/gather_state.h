@@ -28,9 +28,9 @@ struct pz_copy {
 struct pz_gather {
     struct pz_cache *cache;
     enum pz_gather_mode mode;
-    uint8_t *buffer;            /* for the boxes visited from now on */
-    struct pz_loans *loans;     /* may be NULL */
-    const struct pz_scan *scan; /* in that mode */
+    uint8_t *buffer;                /* for the boxes visited from now on */
+    struct pz_zero_copy *zero_copy; /* may be NULL */
+    const struct pz_scan *scan;     /* in that mode */
     size_t scan_element_bytes;
 
     bool started;
@@ -45,14 +45,15 @@ void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_ga
 
 /* Has the team start on what is collected. pz_gather_flush() must come next. */
 enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err);
-/* Makes the copies collected so far. Afterwards nothing but loans is pinned, even on failure. */
+/* Makes the copies collected so far. Afterwards nothing but zero_copy is pinned, even on failure.
+ */
 enum pz_status pz_gather_flush(struct pz_gather *gather, struct pz_error *err);
 
-/* loans.c: takes over the entry's pin, if a loan of this range is possible and worthwhile. */
-bool pz_loans_take(struct pz_loans *loans, struct pz_loan loan);
-/* Turns the loans into copies. */
-void pz_loans_copy(struct pz_loans *loans);
+/* zero_copy.c: takes over the entry's pin, if a loan of this range is possible and worthwhile. */
+bool pz_zero_copy_take(struct pz_zero_copy *zero_copy, struct pz_pinned_range loan);
+/* Turns the zero_copy into copies. */
+void pz_zero_copy_undo(struct pz_zero_copy *zero_copy);
 /* The same, if one lies in the range, which is about to be written. */
-void pz_loans_make_way(struct pz_loans *loans, const uint8_t *low, const uint8_t *high);
+void pz_zero_copy_make_way(struct pz_zero_copy *zero_copy, const uint8_t *low, const uint8_t *high);
 
 #endif

@@ -65,7 +65,7 @@ static enum pz_status read_elements(struct pz_cache *cache, const struct pz_flat
 
     pz_gather_init(&gather, cache, PZ_GATHER_COPY, plan.reader);
     gather.buffer = read->out;
-    gather.loans = read->loans;
+    gather.zero_copy = read->zero_copy;
     PZ_TRY(pz_volume_visit_flat(volume, read->offset / size, read->length / size, &like,
                                 (int64_t)size, &gather, err));
     PZ_TRY(pz_gather_start(&gather, err));
@@ -105,16 +105,16 @@ enum pz_status pz_volume_read(struct pz_cache *cache, const struct pz_flat_read 
     middle.offset += head;
     middle.out += head;
     middle.length -= head + tail;
-    if (read->loans)
-        read->loans->cache = cache;
+    if (read->zero_copy)
+        read->zero_copy->cache = cache;
 
     enum pz_status status = read_within(cache, read, read->offset, head, err);
     if (status == PZ_OK && middle.length > 0)
         status = read_elements(cache, &middle, err);
     if (status == PZ_OK)
         status = read_within(cache, read, middle.offset + middle.length, tail, err);
-    if (status != PZ_OK && read->loans)
-        pz_loans_return(read->loans);
+    if (status != PZ_OK && read->zero_copy)
+        pz_zero_copy_release(read->zero_copy);
     return status;
 }
 

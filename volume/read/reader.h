@@ -7,26 +7,26 @@
 #include "cache/cache.h"
 #include "volume/volume.h"
 
-enum { PZ_LOANS_MAX = 16 };
+enum { PZ_ZERO_COPY_MAX = 16 };
 
 /* Ranges of a buffer that were left unwritten, because a pinned chunk holds those very bytes. */
-struct pz_loans {
+struct pz_zero_copy {
     struct pz_cache *cache;
     size_t count;
-    struct pz_loan {
+    struct pz_pinned_range {
         uint8_t *place; /* in the buffer; these rise and do not overlap */
         const uint8_t *bytes;
         size_t length;
         struct pz_entry *entry;
-    } items[PZ_LOANS_MAX];
+    } items[PZ_ZERO_COPY_MAX];
 };
 
-enum { PZ_LOANS_IOV_MAX = 2 * PZ_LOANS_MAX + 1 };
+enum { PZ_ZERO_COPY_IOV_MAX = 2 * PZ_ZERO_COPY_MAX + 1 };
 
-/* Lists the pieces of a buffer and of its loans in order. Returns how many there are. */
-int pz_loans_iov(const struct pz_loans *loans, uint8_t *buffer, size_t length,
-                 struct iovec iov[PZ_LOANS_IOV_MAX]);
-void pz_loans_return(struct pz_loans *loans);
+/* Lists the pieces of a buffer and of its zero_copy in order. Returns how many there are. */
+int pz_zero_copy_iov(const struct pz_zero_copy *zero_copy, uint8_t *buffer, size_t length,
+                     struct iovec iov[PZ_ZERO_COPY_IOV_MAX]);
+void pz_zero_copy_release(struct pz_zero_copy *zero_copy);
 
 struct pz_flat_read {
     struct pz_volume *volume;
@@ -35,7 +35,8 @@ struct pz_flat_read {
     uint64_t offset; /* the range lies inside the volume, at any alignment */
     size_t length;
     uint8_t *out;
-    struct pz_loans *loans; /* zeroed, or NULL to have everything copied; empty after a failure */
+    struct pz_zero_copy
+        *zero_copy; /* zeroed, or NULL to have everything copied; empty after a failure */
 };
 
 enum pz_status pz_volume_read(struct pz_cache *cache, const struct pz_flat_read *read,

@@ -3,42 +3,43 @@
 
 #define LOAN_MIN (16 * PZ_KIB)
 
-static uint8_t *end_of(const struct pz_loans *loans)
+static uint8_t *end_of(const struct pz_zero_copy *zero_copy)
 {
-    const struct pz_loan *last = &loans->items[loans->count - 1];
+    const struct pz_pinned_range *last = &zero_copy->items[zero_copy->count - 1];
 
     return last->place + last->length;
 }
 
-bool pz_loans_take(struct pz_loans *loans, struct pz_loan loan)
+bool pz_zero_copy_take(struct pz_zero_copy *zero_copy, struct pz_pinned_range loan)
 {
-    if (loan.length < LOAN_MIN || loans->count == PZ_LOANS_MAX ||
-        (loans->count > 0 && loan.place < end_of(loans)))
+    if (loan.length < LOAN_MIN || zero_copy->count == PZ_ZERO_COPY_MAX ||
+        (zero_copy->count > 0 && loan.place < end_of(zero_copy)))
         return false;
-    loans->items[loans->count++] = loan;
+    zero_copy->items[zero_copy->count++] = loan;
     return true;
 }
 
-void pz_loans_make_way(struct pz_loans *loans, const uint8_t *low, const uint8_t *high)
+void pz_zero_copy_make_way(struct pz_zero_copy *zero_copy, const uint8_t *low, const uint8_t *high)
 {
-    if (loans->count > 0 && high > loans->items[0].place && low < end_of(loans))
-        pz_loans_copy(loans);
+    if (zero_copy->count > 0 && high > zero_copy->items[0].place && low < end_of(zero_copy))
+        pz_zero_copy_undo(zero_copy);
 }
 
-void pz_loans_copy(struct pz_loans *loans)
+void pz_zero_copy_undo(struct pz_zero_copy *zero_copy)
 {
-    for (size_t i = 0; i < loans->count; i++)
-        memcpy(loans->items[i].place, loans->items[i].bytes, loans->items[i].length);
-    pz_loans_return(loans);
+    for (size_t i = 0; i < zero_copy->count; i++)
+        memcpy(zero_copy->items[i].place, zero_copy->items[i].bytes, zero_copy->items[i].length);
+    pz_zero_copy_release(zero_copy);
 }
 
-int pz_loans_iov(const struct pz_loans *loans, uint8_t *buffer, size_t length,
-                 struct iovec iov[PZ_LOANS_IOV_MAX])
+int pz_zero_copy_iov(const struct pz_zero_copy *zero_copy, uint8_t *buffer, size_t length,
+                     struct iovec iov[PZ_ZERO_COPY_IOV_MAX])
 {
     uint8_t *at = buffer;
     int count = 0;
 
-    for (const struct pz_loan *loan = loans->items; loan < loans->items + loans->count; loan++) {
+    for (const struct pz_pinned_range *loan = zero_copy->items;
+         loan < zero_copy->items + zero_copy->count; loan++) {
         if (loan->place > at)
             iov[count++] = (struct iovec){at, (size_t)(loan->place - at)};
         iov[count++] = (struct iovec){(void *)loan->bytes, loan->length};
@@ -49,9 +50,9 @@ int pz_loans_iov(const struct pz_loans *loans, uint8_t *buffer, size_t length,
     return count;
 }
 
-void pz_loans_return(struct pz_loans *loans)
+void pz_zero_copy_release(struct pz_zero_copy *zero_copy)
 {
-    for (size_t i = 0; i < loans->count; i++)
-        pz_cache_put(loans->cache, loans->items[i].entry);
-    loans->count = 0;
+    for (size_t i = 0; i < zero_copy->count; i++)
+        pz_cache_put(zero_copy->cache, zero_copy->items[i].entry);
+    zero_copy->count = 0;
 }

@@ -74,7 +74,7 @@ static bool is_stopped(pid_t pid)
 static bool look_in(struct exchange *exchange, unsigned waited_ms)
 {
     const struct pz_process *process = exchange->process;
-    struct pz_progress progress = {0};
+    struct pz_heartbeat progress = {0};
     if (pread(process->shared, &progress, sizeof progress, 0) < 0)
         progress.reading = 0;
     uint64_t cpu = cpu_ns(process->pid);

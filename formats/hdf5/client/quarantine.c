@@ -8,13 +8,13 @@ static uint64_t object_key(const char *path)
     return pz_hash_text(0, path) | 1;
 }
 
-static void strike(struct pz_suspects *suspects, const struct pz_version *file, uint64_t object,
+static void strike(struct pz_quarantine *quarantine, const struct pz_version *file, uint64_t object,
                    uint64_t now_ms)
 {
-    struct pz_suspect *chosen = suspects->items;
+    struct pz_quarantine_entry *chosen = quarantine->items;
     uint64_t from = now_ms;
-    for (size_t i = 0; i < PZ_COUNT(suspects->items); i++) {
-        struct pz_suspect *suspect = &suspects->items[i];
+    for (size_t i = 0; i < PZ_COUNT(quarantine->items); i++) {
+        struct pz_quarantine_entry *suspect = &quarantine->items[i];
         if (suspect->object == object && pz_version_equal(&suspect->file, file)) {
             chosen = suspect;
             from = pz_max(now_ms, suspect->clear_at);
@@ -23,25 +23,25 @@ static void strike(struct pz_suspects *suspects, const struct pz_version *file, 
         if (suspect->clear_at < chosen->clear_at)
             chosen = suspect;
     }
-    *chosen = (struct pz_suspect){*file, object, from + PZ_STRIKE_MS};
-    suspects->all_clear_at = pz_max(suspects->all_clear_at, chosen->clear_at);
+    *chosen = (struct pz_quarantine_entry){*file, object, from + PZ_STRIKE_MS};
+    quarantine->all_clear_at = pz_max(quarantine->all_clear_at, chosen->clear_at);
 }
 
-void pz_suspects_strike(struct pz_suspects *suspects, const struct pz_version *file,
+void pz_quarantine_strike(struct pz_quarantine *quarantine, const struct pz_version *file,
+                          const char *path, uint64_t now_ms)
+{
+    strike(quarantine, file, object_key(path), now_ms);
+    strike(quarantine, file, 0, now_ms);
+}
+
+bool pz_quarantine_bars(const struct pz_quarantine *quarantine, const struct pz_version *file,
                         const char *path, uint64_t now_ms)
 {
-    strike(suspects, file, object_key(path), now_ms);
-    strike(suspects, file, 0, now_ms);
-}
-
-bool pz_suspects_bar(const struct pz_suspects *suspects, const struct pz_version *file,
-                     const char *path, uint64_t now_ms)
-{
-    if (now_ms >= suspects->all_clear_at)
+    if (now_ms >= quarantine->all_clear_at)
         return false;
     uint64_t object = object_key(path);
-    for (size_t i = 0; i < PZ_COUNT(suspects->items); i++) {
-        const struct pz_suspect *suspect = &suspects->items[i];
+    for (size_t i = 0; i < PZ_COUNT(quarantine->items); i++) {
+        const struct pz_quarantine_entry *suspect = &quarantine->items[i];
         uint64_t limit = suspect->object ? PZ_STRIKES_PER_OBJECT : PZ_STRIKES_PER_FILE;
         if (suspect->clear_at > now_ms + (limit - 1) * PZ_STRIKE_MS &&
             (suspect->object == 0 || suspect->object == object) &&

@@ -14,8 +14,8 @@ enum {
 };
 
 /* Starts zeroed. */
-struct pz_suspects {
-    struct pz_suspect {
+struct pz_quarantine {
+    struct pz_quarantine_entry {
         struct pz_version file;
         uint64_t object;   /* a hash of its path, or 0 for the whole file */
         uint64_t clear_at; /* when its last strike lapses */
@@ -23,9 +23,9 @@ struct pz_suspects {
     uint64_t all_clear_at;
 };
 
-void pz_suspects_strike(struct pz_suspects *suspects, const struct pz_version *file,
+void pz_quarantine_strike(struct pz_quarantine *quarantine, const struct pz_version *file,
+                          const char *path, uint64_t now_ms);
+bool pz_quarantine_bars(const struct pz_quarantine *quarantine, const struct pz_version *file,
                         const char *path, uint64_t now_ms);
-bool pz_suspects_bar(const struct pz_suspects *suspects, const struct pz_version *file,
-                     const char *path, uint64_t now_ms);
 
 #endif

@@ -30,7 +30,7 @@ struct pz_workers {
     pthread_mutex_t lock;
     pthread_cond_t freed;
     atomic_bool stopped;
-    struct pz_suspects suspects;
+    struct pz_quarantine quarantine;
     char **arguments;
     unsigned usual; /* how many may be at work, apart from those that are held up */
     unsigned count;
@@ -171,7 +171,7 @@ static struct worker *acquire(struct pz_workers *workers, const struct pz_questi
             pz_error_set(err, PZ_INTERRUPTED, 0, "interrupted");
             break;
         }
-        if (pz_suspects_bar(&workers->suspects, file, question->path, now)) {
+        if (pz_quarantine_bars(&workers->quarantine, file, question->path, now)) {
             pz_error_set(err, PZ_IO, 0, "set aside for now: it keeps crashing or hanging libhdf5");
             break;
         }
@@ -201,8 +201,8 @@ static void release(struct pz_workers *workers, struct worker *worker,
     pthread_mutex_lock(&workers->lock);
     worker->busy = false;
     if (strike)
-        pz_suspects_strike(&workers->suspects, &question->file->version, question->path,
-                           pz_now_ms());
+        pz_quarantine_strike(&workers->quarantine, &question->file->version, question->path,
+                             pz_now_ms());
     pthread_cond_broadcast(&workers->freed);
     pthread_mutex_unlock(&workers->lock);
 }

@@ -12,12 +12,12 @@ enum {
     PAGE_CHUNKS_MIN = 32,
 };
 
-static size_t chunks_on_page(const struct pz_hdf5_store *store, uint64_t page)
+static size_t chunks_on_page(const struct pz_hdf5_dataset *store, uint64_t page)
 {
     return pz_min(store->page_chunks, store->chunk_count - page * store->page_chunks);
 }
 
-static enum pz_status ask_page(const struct pz_hdf5_store *store, uint64_t page,
+static enum pz_status ask_page(const struct pz_hdf5_dataset *store, uint64_t page,
                                struct pz_chunk_page *out, struct pz_error *err)
 {
     struct pz_question question = {.file = store->file,
@@ -35,12 +35,12 @@ static enum pz_status ask_page(const struct pz_hdf5_store *store, uint64_t page,
 
 static enum pz_status load_page(const struct pz_load *load, struct pz_error *err)
 {
-    return ask_page(PZ_CONTAINER(load->want.loader, struct pz_hdf5_store, pages), load->want.index,
-                    (struct pz_chunk_page *)load->out, err);
+    return ask_page(PZ_CONTAINER(load->want.loader, struct pz_hdf5_dataset, pages),
+                    load->want.index, (struct pz_chunk_page *)load->out, err);
 }
 
-static enum pz_status need_page(struct pz_hdf5_store *store, struct pz_cache *cache, uint64_t page,
-                                struct pz_entry **out, struct pz_error *err)
+static enum pz_status need_page(struct pz_hdf5_dataset *store, struct pz_cache *cache,
+                                uint64_t page, struct pz_entry **out, struct pz_error *err)
 {
     struct pz_want want = {.loader = &store->pages,
                            .index = page,
@@ -49,7 +49,7 @@ static enum pz_status need_page(struct pz_hdf5_store *store, struct pz_cache *ca
 }
 
 /* One load fetches the next page early. Otherwise all of them would wait for it together. */
-static void look_ahead(struct pz_hdf5_store *store, struct pz_cache *cache, uint64_t index)
+static void look_ahead(struct pz_hdf5_dataset *store, struct pz_cache *cache, uint64_t index)
 {
     uint64_t next = index / store->page_chunks + 1;
     struct pz_entry *entry;
@@ -61,7 +61,7 @@ static void look_ahead(struct pz_hdf5_store *store, struct pz_cache *cache, uint
 }
 
 /* The place of the chunk that holds the load's corner, and how far into it the corner is. */
-static enum pz_status locate(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+static enum pz_status locate(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
                              struct pz_chunk_place *place, uint64_t *inside, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
@@ -84,7 +84,7 @@ static enum pz_status locate(struct pz_hdf5_store *store, const struct pz_chunk_
     return status;
 }
 
-static enum pz_status decode(const struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+static enum pz_status decode(const struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
                              const struct pz_chunk_place *place, uint8_t *out, struct pz_error *err)
 {
     size_t scratch_bytes = pz_pipeline_scratch_bytes(&store->pipeline);
@@ -107,7 +107,7 @@ static enum pz_status decode(const struct pz_hdf5_store *store, const struct pz_
     return status;
 }
 
-static enum pz_status decode_and_convert(const struct pz_hdf5_store *store,
+static enum pz_status decode_and_convert(const struct pz_hdf5_dataset *store,
                                          const struct pz_chunk_load *load,
                                          const struct pz_chunk_place *place, struct pz_error *err)
 {
@@ -120,7 +120,7 @@ static enum pz_status decode_and_convert(const struct pz_hdf5_store *store,
     return status;
 }
 
-static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+static enum pz_status load_chunk(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
@@ -147,16 +147,16 @@ static enum pz_status load_chunk(struct pz_hdf5_store *store, const struct pz_ch
     return PZ_OK;
 }
 
-bool pz_hdf5_is_describable(const struct pz_hdf5_store *store)
+bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *store)
 {
     const struct pz_pipeline *pipeline = &store->pipeline;
     return pipeline->filter_count == 1 && !pipeline->swap_width && pz_job_codec(pipeline->filters);
 }
 
-enum pz_status pz_hdf5_describe_chunk(void *opaque, const struct pz_chunk_load *load,
-                                      struct pz_job *job, struct pz_error *err)
+enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, struct pz_job *job,
+                                struct pz_error *err)
 {
-    struct pz_hdf5_store *store = opaque;
+    struct pz_hdf5_dataset *store = opaque;
     struct pz_chunk_place place;
     uint64_t inside;
     PZ_TRY(locate(store, load, &place, &inside, err));
@@ -174,7 +174,7 @@ enum pz_status pz_hdf5_describe_chunk(void *opaque, const struct pz_chunk_load *
 }
 
 /* A large unfiltered chunk is read in equal pieces, if its shape divides into some of fair size. */
-static void cut_pieces(struct pz_hdf5_store *store)
+static void cut_pieces(struct pz_hdf5_dataset *store)
 {
     enum { LARGE = 4, FAIR = 64 }; /* as a multiple and a fraction of the usual piece */
     const struct pz_storage *storage = &store->storage;
@@ -198,7 +198,7 @@ static void cut_pieces(struct pz_hdf5_store *store)
  * An optional filter that cannot take the type, or that is there twice, is left with useless values
  * and skipped for every chunk. The first page tells that from damage.
  */
-static enum pz_status check_filters(const struct pz_hdf5_store *store, struct pz_error *err)
+static enum pz_status check_filters(const struct pz_hdf5_dataset *store, struct pz_error *err)
 {
     if (pz_pipeline_check(&store->pipeline, err) == PZ_OK)
         return PZ_OK;
@@ -218,7 +218,7 @@ static enum pz_status check_filters(const struct pz_hdf5_store *store, struct pz
     return status;
 }
 
-enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_store *store, struct pz_error *err)
+enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_dataset *store, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
     store->load = load_chunk;

@@ -12,7 +12,7 @@ void pz_hdf5_swap(const struct pz_storage *storage, uint8_t *elements, size_t by
         pz_swap_bytes(elements, bytes, storage->swap_width);
 }
 
-enum pz_status pz_hdf5_load_fill(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
     (void)err;
@@ -28,8 +28,8 @@ enum pz_status pz_hdf5_load_fill(struct pz_hdf5_store *store, const struct pz_ch
     return PZ_OK;
 }
 
-enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
-                                      struct pz_error *err)
+enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *store,
+                                      const struct pz_chunk_load *load, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
     struct pz_question question = {.file = store->file,
@@ -53,7 +53,7 @@ enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_store *store, const struct 
     return PZ_OK;
 }
 
-enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t *stored,
+enum pz_status pz_hdf5_convert(const struct pz_hdf5_dataset *store, const uint8_t *stored,
                                size_t count, uint8_t *out, struct pz_error *err)
 {
     if (store->storage.narrow.bits) {
@@ -77,7 +77,7 @@ enum pz_status pz_hdf5_convert(const struct pz_hdf5_store *store, const uint8_t 
 
 static void destroy(struct pz_ref *ref)
 {
-    struct pz_hdf5_store *store = PZ_CONTAINER(ref, struct pz_hdf5_store, pages.ref);
+    struct pz_hdf5_dataset *store = PZ_CONTAINER(ref, struct pz_hdf5_dataset, pages.ref);
     for (size_t i = 0; store->part_files && i < store->storage.part_count; i++)
         PZ_DROP(store->part_files[i]);
     free(store->part_files);
@@ -91,44 +91,47 @@ static void destroy(struct pz_ref *ref)
 static enum pz_status load_chunk(void *opaque, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
-    struct pz_hdf5_store *store = opaque;
+    struct pz_hdf5_dataset *store = opaque;
     return store->load(store, load, err);
 }
 
 static void drop(void *opaque)
 {
-    struct pz_hdf5_store *store = opaque;
+    struct pz_hdf5_dataset *store = opaque;
     pz_ref_drop(&store->pages.ref);
 }
 
 /* Two things can change while the file keeps its version: external data, and a growing shape. */
-static uint64_t object_key(const struct pz_hdf5_store *store, struct pz_basis *basis)
+static uint64_t object_key(const struct pz_hdf5_dataset *store,
+                           struct pz_dependencies *dependencies)
 {
     const struct pz_storage *storage = &store->storage;
-    uint64_t names[] = {storage->object,
-                        storage->kind == PZ_STORED_EXTERNAL ? pz_basis_seal(basis) : 0};
+    uint64_t names[] = {storage->object, storage->kind == PZ_STORED_EXTERNAL
+                                             ? pz_dependencies_seal(dependencies)
+                                             : 0};
     return pz_hash(pz_hash(0, names, sizeof names), storage->array.shape,
                    storage->space_rank * sizeof storage->array.shape[0]);
 }
 
-static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened *out,
+static enum pz_status make_volume(struct pz_hdf5_dataset *store, struct pz_opened *out,
                                   struct pz_error *err)
 {
-    static const struct pz_store_ops ops = {
-        .load = load_chunk, .free = drop, .describe = pz_hdf5_describe_chunk};
+    static const struct pz_chunk_source_ops ops = {
+        .load = load_chunk, .free = drop, .plan_job = pz_hdf5_plan_job};
     if (!store->path)
         return pz_fail_memory(err);
-    PZ_TRY(store->storage.kind == PZ_STORED_CHUNKED ? pz_hdf5_plan_chunked(store, err)
-                                                    : pz_hdf5_plan_flat(store, &out->basis, err));
+    PZ_TRY(store->storage.kind == PZ_STORED_CHUNKED
+               ? pz_hdf5_plan_chunked(store, err)
+               : pz_hdf5_plan_flat(store, &out->dependencies, err));
     char *label = pz_text_format("%s:%s", store->file->label, store->path);
     if (!label)
         return pz_fail_memory(err);
 
     struct pz_stored_spec spec = {
         .array = store->storage.array,
-        .origin = {store->file->version, object_key(store, &out->basis), 0},
+        .origin = {store->file->version, object_key(store, &out->dependencies), 0},
         .scratch_bytes = store->scratch_bytes,
-        .describable = pz_hdf5_is_describable(store),
+        .suits_gpu = pz_hdf5_suits_gpu(store),
         .label = label,
         .ops = &ops,
         .store = store};
@@ -141,19 +144,19 @@ static enum pz_status make_volume(struct pz_hdf5_store *store, struct pz_opened 
     return status;
 }
 
-enum pz_status pz_hdf5_store_open(struct pz_sources *sources, struct pz_file *file,
-                                  const char *path, struct pz_reply *reply,
-                                  struct pz_storage *storage, struct pz_opened *out,
-                                  struct pz_error *err)
+enum pz_status pz_hdf5_dataset_open(struct pz_sources *sources, struct pz_file *file,
+                                    const char *path, struct pz_reply *reply,
+                                    struct pz_storage *storage, struct pz_opened *out,
+                                    struct pz_error *err)
 {
-    struct pz_hdf5_store *store = malloc(sizeof *store);
+    struct pz_hdf5_dataset *store = malloc(sizeof *store);
     if (!store)
         return pz_fail_memory(err);
-    *store = (struct pz_hdf5_store){.sources = sources,
-                                    .file = PZ_HOLD(file),
-                                    .path = strdup(path),
-                                    .reply = *reply,
-                                    .storage = *storage};
+    *store = (struct pz_hdf5_dataset){.sources = sources,
+                                      .file = PZ_HOLD(file),
+                                      .path = strdup(path),
+                                      .reply = *reply,
+                                      .storage = *storage};
     *reply = (struct pz_reply){0};
     *storage = (struct pz_storage){0};
     pz_ref_init(&store->pages.ref, destroy);

@@ -15,7 +15,7 @@ static enum pz_status read_part(struct pz_file *file, uint8_t *out, size_t lengt
     return PZ_OK;
 }
 
-static enum pz_status read_stream(const struct pz_hdf5_store *store, uint8_t *out, size_t length,
+static enum pz_status read_stream(const struct pz_hdf5_dataset *store, uint8_t *out, size_t length,
                                   uint64_t offset, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
@@ -36,7 +36,7 @@ static enum pz_status read_stream(const struct pz_hdf5_store *store, uint8_t *ou
     return PZ_OK;
 }
 
-static enum pz_status load_stream(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
+static enum pz_status load_stream(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
                                   struct pz_error *err)
 {
     uint64_t offset;
@@ -47,8 +47,8 @@ static enum pz_status load_stream(struct pz_hdf5_store *store, const struct pz_c
     return PZ_OK;
 }
 
-static enum pz_status load_converted(struct pz_hdf5_store *store, const struct pz_chunk_load *load,
-                                     struct pz_error *err)
+static enum pz_status load_converted(struct pz_hdf5_dataset *store,
+                                     const struct pz_chunk_load *load, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
     uint64_t offset;
@@ -68,14 +68,14 @@ static enum pz_status load_converted(struct pz_hdf5_store *store, const struct p
     return status;
 }
 
-static enum pz_status reach_part(struct pz_hdf5_store *store, size_t index, struct pz_basis *basis,
-                                 struct pz_error *err)
+static enum pz_status reach_part(struct pz_hdf5_dataset *store, size_t index,
+                                 struct pz_dependencies *dependencies, struct pz_error *err)
 {
     const struct pz_external_part *part = &store->storage.parts[index];
     struct pz_file **file = &store->part_files[index];
     bool lenient = store->sources->settings.fill_missing;
     enum pz_status status =
-        pz_reach_reference(store->sources->reach, store->file, part->name, basis, file, err);
+        pz_store_reference(store->sources->store, store->file, part->name, dependencies, file, err);
     if (status != PZ_OK) {
         *file = NULL;
         return status == PZ_NOT_FOUND && lenient ? PZ_OK : pz_fail_in(err, "external storage");
@@ -89,7 +89,7 @@ static enum pz_status reach_part(struct pz_hdf5_store *store, size_t index, stru
 }
 
 /* Pieces hold whole elements, which is what fill values and workers deal in. */
-static void cut_pieces(struct pz_hdf5_store *store)
+static void cut_pieces(struct pz_hdf5_dataset *store)
 {
     const struct pz_storage *storage = &store->storage;
     struct pz_array elements = storage->array;
@@ -101,8 +101,8 @@ static void cut_pieces(struct pz_hdf5_store *store)
         store->piece[axis] = storage->array.shape[axis];
 }
 
-enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_store *store, struct pz_basis *basis,
-                                 struct pz_error *err)
+enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *store,
+                                 struct pz_dependencies *dependencies, struct pz_error *err)
 {
     const struct pz_storage *storage = &store->storage;
     cut_pieces(store);
@@ -122,7 +122,7 @@ enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_store *store, struct pz_basis *b
         if (!store->part_files)
             return pz_fail_memory(err);
         for (size_t i = 0; i < storage->part_count; i++)
-            PZ_TRY(reach_part(store, i, basis, err));
+            PZ_TRY(reach_part(store, i, dependencies, err));
     }
     return PZ_OK;
 }

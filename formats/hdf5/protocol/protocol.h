@@ -24,7 +24,7 @@ enum {
 /* The descriptors that a worker starts with. */
 enum {
     PZ_WORKER_SOCKET = 3,
-    PZ_WORKER_SHARED,   /* memory: a pz_progress, and from PZ_SHARED_DATA on, elements */
+    PZ_WORKER_SHARED,   /* memory: a pz_heartbeat, and from PZ_SHARED_DATA on, elements */
     PZ_WORKER_LIFELINE, /* a pipe that the daemon holds open and never writes to */
     PZ_WORKER_DESCRIPTORS,
 };
@@ -32,7 +32,7 @@ enum {
 enum { PZ_SHARED_DATA = 65536 }; /* a multiple of every page size */
 
 /* How the daemon tells a slow worker from a stuck one. */
-struct pz_progress {
+struct pz_heartbeat {
     volatile uint64_t steps;
     volatile uint64_t reading; /* not 0 while it waits for storage */
 };

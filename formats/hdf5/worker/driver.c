@@ -53,12 +53,12 @@ static ssize_t read_padded(const struct file *file, uint8_t *out, size_t length,
 {
     size_t done = 0;
     ssize_t got = 1;
-    pz_progress_reading(true);
+    pz_heartbeat_reading(true);
     while (got > 0 && done < length && (file->growing || address + done < file->size)) {
         got = pread(file->fd, out + done, length - done, (off_t)(address + done));
         done += got > 0 ? (size_t)got : 0;
     }
-    pz_progress_reading(false);
+    pz_heartbeat_reading(false);
     if (got < 0) {
         failure = errno;
         return -1;
@@ -68,7 +68,7 @@ static ssize_t read_padded(const struct file *file, uint8_t *out, size_t length,
     /* Reading is progress until it has gone round the whole file, as a cycle would. */
     bytes_read += length;
     if (bytes_read <= file->size)
-        pz_progress_step();
+        pz_heartbeat_step();
     return (ssize_t)done;
 }
 

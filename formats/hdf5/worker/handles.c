@@ -85,9 +85,9 @@ void pz_handles_close_all(void)
 static enum pz_status look_at(int fd, struct pz_version *version, struct pz_error *err)
 {
     struct stat st;
-    pz_progress_reading(true);
+    pz_heartbeat_reading(true);
     int result = fstat(fd, &st);
-    pz_progress_reading(false);
+    pz_heartbeat_reading(false);
     if (result != 0)
         return pz_fail_errno(err, errno, "cannot read it");
     *version = pz_version_of(&st);

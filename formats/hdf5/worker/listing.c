@@ -96,7 +96,7 @@ static herr_t visit(hid_t group, const char *name, const pz_h5_link *link, void 
     uint64_t before = listing->count;
     listing->status = put_member(listing, group, name, link);
     if (listing->count > before)
-        pz_progress_step();
+        pz_heartbeat_step();
     return listing->status == PZ_OK ? 0 : -1;
 }
 

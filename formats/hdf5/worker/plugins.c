@@ -98,7 +98,7 @@ static void try_folder(struct search *search, const char *folder, size_t length,
 
 static void try_everywhere(struct search *search)
 {
-    pz_progress_reading(true);
+    pz_heartbeat_reading(true);
     for (char *const *folder = given_folders; *folder; folder++)
         try_folder(search, *folder, strlen(*folder), false);
     for (const char *list = getenv("HDF5_PLUGIN_PATH"); list && *list; list += *list == ':') {
@@ -107,7 +107,7 @@ static void try_everywhere(struct search *search)
         list += length;
     }
     try_folder(search, H5_DEFAULT_PLUGINDIR, strlen(H5_DEFAULT_PLUGINDIR), true);
-    pz_progress_reading(false);
+    pz_heartbeat_reading(false);
 }
 
 static const H5Z_class2_t *loaded(uint32_t id)

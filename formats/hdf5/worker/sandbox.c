@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/sanitizer.h"
 #include "formats/hdf5/protocol/protocol.h"
 
 #if defined(__x86_64__)
@@ -19,15 +20,6 @@
 #elif defined(__aarch64__)
 #define ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
-
-/* A sanitizer maps terabytes before main(), and has reports to make. */
-extern void __sanitizer_set_report_path(const char *path) /* NOLINT(*-reserved-identifier,cert-*) */
-    __attribute__((weak, visibility("default")));
-
-static bool is_sanitized(void)
-{
-    return __sanitizer_set_report_path != NULL;
-}
 
 /*
  * The kernel sends the signal when the pipe loses its writer, even to a worker that is stopped or
@@ -47,7 +39,7 @@ static bool silence(void)
 {
     int null = open("/dev/null", O_RDWR);
     bool done = null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-                (is_sanitized() || dup2(null, STDERR_FILENO) >= 0);
+                (PZ_SANITIZED || dup2(null, STDERR_FILENO) >= 0);
     if (null > STDERR_FILENO)
         close(null);
     return done;
@@ -72,7 +64,7 @@ void pz_sandbox_limit_memory(uint64_t chunk_bytes)
     static uint64_t current = UINT64_MAX;
     struct rlimit limit;
     chunk_bytes -= chunk_bytes % PZ_MIB;
-    if (chunk_bytes == current || is_sanitized() || getrlimit(RLIMIT_DATA, &limit) != 0)
+    if (chunk_bytes == current || PZ_SANITIZED || getrlimit(RLIMIT_DATA, &limit) != 0)
         return;
     limit.rlim_cur = pz_min(memory_for(chunk_bytes), limit.rlim_max);
     setrlimit(RLIMIT_DATA, &limit);
@@ -137,7 +129,7 @@ bool pz_sandbox_enter(uint64_t largest_chunk)
         return false;
     prctl(PR_SET_NAME, "pzfs-worker");
     lower_limit(RLIMIT_CORE, 1); /* unlike 0, this also stops a core from being piped */
-    if (!is_sanitized())
+    if (!PZ_SANITIZED)
         lower_limit(RLIMIT_DATA, memory_for(largest_chunk));
     filter_system_calls();
     return true;

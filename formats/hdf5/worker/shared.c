@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-static struct pz_progress *progress;
+static struct pz_heartbeat *progress;
 static uint8_t *elements;
 static size_t element_room;
 
@@ -18,12 +18,12 @@ bool pz_shared_attach(void)
     return progress != NULL;
 }
 
-void pz_progress_step(void)
+void pz_heartbeat_step(void)
 {
     progress->steps++;
 }
 
-void pz_progress_reading(bool reading)
+void pz_heartbeat_reading(bool reading)
 {
     progress->reading = reading;
 }

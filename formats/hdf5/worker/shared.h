@@ -7,9 +7,9 @@
 bool pz_shared_attach(void);
 
 /* Restarts the daemon's patience. A request may take only a bounded number of steps. */
-void pz_progress_step(void);
+void pz_heartbeat_step(void);
 /* Goes around waits for storage, which may last any time. */
-void pz_progress_reading(bool reading);
+void pz_heartbeat_reading(bool reading);
 
 /* The room for elements, or NULL. `bytes` is the request's `shared_bytes`. */
 uint8_t *pz_shared_elements(size_t bytes);

@@ -275,7 +275,7 @@ static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *in
     attributes->left -= (int64_t)strlen(name) + ENTRY_TEXT;
     if (attributes->left < 0)
         return 1;
-    pz_progress_step();
+    pz_heartbeat_step();
     attributes->starved =
         !pz_json_set(attributes->json, name, attribute_json(object, name, &attributes->left));
     return attributes->starved ? -1 : 0;
