@@ -22,6 +22,8 @@ struct pz_found {
     enum pz_node_kind kind;
     enum pz_view view;
     uint64_t stamp;
+    uint64_t identity; /* of a file with several names; 0 stands for the hash of the path */
+    unsigned links;    /* how many names it has; 0 stands for 1 */
     int64_t modified_ns;
     char *target, *disk_path, *group_path;
 

@@ -103,6 +103,8 @@ static struct pz_node *node_new(struct pz_node *parent, const char *name,
     node->kind = found->kind;
     node->view = found->view;
     node->inode = parent ? pz_node_child_inode(parent, name) : ROOT_INODE;
+    node->identity = found->identity ? found->identity : node->inode;
+    node->links = found->links ? found->links : 1;
     /* A directory outlives the versions of what is in it, so that it can stay a working one. */
     node->stamp = found->kind == PZ_NODE_FRAMES ? 0 : found->stamp;
     node->size = pz_found_size(found);

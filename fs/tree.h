@@ -45,7 +45,9 @@ struct pz_node {
     struct pz_node *parent; /* NULL for the root */
     enum pz_node_kind kind;
     enum pz_view view; /* of a PZ_NODE_VIEW */
-    uint64_t inode;    /* depends on the path alone */
+    uint64_t inode;    /* a hash of the path */
+    uint64_t identity; /* shared by the hard links to one file; otherwise the hash of the path */
+    unsigned links;    /* how many names have this identity */
     uint64_t stamp;    /* changes with a file's bytes, a link's target or a directory's place */
     uint64_t size;
     int64_t modified_ns;
@@ -78,6 +80,7 @@ struct pz_name {
     enum pz_node_kind kind;
     enum pz_view view; /* of a dataset's file or a link to one; PZ_VIEW_COUNT for a group's link */
     bool is_slow;      /* to look up, because something must be opened first */
+    uint64_t identity; /* as its node will have it; 0 stands for the hash of the path */
 };
 
 enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,

@@ -54,9 +54,9 @@ static struct stat stat_of(const struct pz_mount *mount, const struct pz_node *n
     struct timespec time = {(modified_ns - fraction) / NS_PER_SECOND, fraction};
 
     /* A link count of 1 tells `find` that a directory does not count its subdirectories. */
-    return (struct stat){.st_ino = node->inode,
+    return (struct stat){.st_ino = node->identity,
                          .st_mode = mode_of(mount, node->kind),
-                         .st_nlink = 1,
+                         .st_nlink = node->links,
                          .st_uid = mount->uid,
                          .st_gid = mount->gid,
                          .st_size = (off_t)size,
@@ -264,7 +264,7 @@ static bool add_entry(struct page *page, uint64_t position)
     if (position >= 2) {
         struct pz_name name = pz_directory_name(page->names, position - 2);
         text = name.text;
-        entry.attr.st_ino = pz_node_child_inode(directory, text);
+        entry.attr.st_ino = name.identity ? name.identity : pz_node_child_inode(directory, text);
         entry.attr.st_mode = mode_of(page->mount, name.kind);
     }
     /* Attributes count as a lookup, so they go only with an entry that is sure to fit. */
