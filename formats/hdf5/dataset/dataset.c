@@ -12,11 +12,11 @@ void pz_hdf5_swap(const struct pz_storage *storage, uint8_t *elements, size_t by
         pz_swap_bytes(elements, bytes, storage->swap_width);
 }
 
-enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
+enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
     (void)err;
-    const struct pz_storage *storage = &store->storage;
+    const struct pz_storage *storage = &dataset->storage;
     if (!storage->fill) {
         memset(load->out, 0, load->bytes);
         return PZ_OK;
@@ -28,12 +28,12 @@ enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *store, const struct pz_
     return PZ_OK;
 }
 
-enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *store,
+enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *dataset,
                                       const struct pz_chunk_load *load, struct pz_error *err)
 {
-    const struct pz_storage *storage = &store->storage;
-    struct pz_question question = {.file = store->file,
-                                   .path = store->path,
+    const struct pz_storage *storage = &dataset->storage;
+    struct pz_question question = {.file = dataset->file,
+                                   .path = dataset->path,
                                    .request.operation = PZ_ASK_READ,
                                    .output = load->out,
                                    .output_bytes = load->bytes};
@@ -42,70 +42,70 @@ enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *store,
         pz_mul_capped(load->bytes / storage->element_bytes,
                       pz_max(storage->element_bytes, storage->stored_element_bytes));
     for (unsigned axis = 0; axis < storage->space_rank; axis++) {
-        request->extent[axis] = store->piece[axis];
+        request->extent[axis] = dataset->piece[axis];
         request->box_start[axis] = load->corner[axis];
         request->box_count[axis] =
-            pz_min(store->piece[axis], storage->array.shape[axis] - load->corner[axis]);
+            pz_min(dataset->piece[axis], storage->array.shape[axis] - load->corner[axis]);
     }
-    PZ_TRY(pz_workers_ask(store->sources->workers, &question, NULL, err));
+    PZ_TRY(pz_workers_ask(dataset->sources->workers, &question, NULL, err));
     pz_hdf5_swap(storage, load->out, load->bytes);
     pz_count(PZ_BYTES_DECODED_BY_WORKERS, load->bytes);
     return PZ_OK;
 }
 
-enum pz_status pz_hdf5_convert(const struct pz_hdf5_dataset *store, const uint8_t *stored,
+enum pz_status pz_hdf5_convert(const struct pz_hdf5_dataset *dataset, const uint8_t *stored,
                                size_t count, uint8_t *out, struct pz_error *err)
 {
-    if (store->storage.narrow.bits) {
-        pz_narrow_widen(&store->storage.narrow, (unsigned)store->storage.element_bytes, stored,
+    if (dataset->storage.narrow.bits) {
+        pz_narrow_widen(&dataset->storage.narrow, (unsigned)dataset->storage.element_bytes, stored,
                         count, out);
         return PZ_OK;
     }
-    struct pz_question question = {.file = store->file,
-                                   .path = store->path,
+    struct pz_question question = {.file = dataset->file,
+                                   .path = dataset->path,
                                    .request.operation = PZ_ASK_CONVERT,
                                    .request.count = count,
                                    .input = stored,
-                                   .input_bytes = count * store->storage.stored_element_bytes,
-                                   .output_bytes = count * store->storage.element_bytes};
+                                   .input_bytes = count * dataset->storage.stored_element_bytes,
+                                   .output_bytes = count * dataset->storage.element_bytes};
     question.output = out;
     question.request.shared_bytes = pz_max(question.input_bytes, question.output_bytes);
-    PZ_TRY(pz_workers_ask(store->sources->workers, &question, NULL, err));
+    PZ_TRY(pz_workers_ask(dataset->sources->workers, &question, NULL, err));
     pz_count(PZ_BYTES_DECODED_BY_WORKERS, question.output_bytes);
     return PZ_OK;
 }
 
 static void destroy(struct pz_ref *ref)
 {
-    struct pz_hdf5_dataset *store = PZ_CONTAINER(ref, struct pz_hdf5_dataset, pages.ref);
-    for (size_t i = 0; store->part_files && i < store->storage.part_count; i++)
-        PZ_DROP(store->part_files[i]);
-    free(store->part_files);
-    pz_storage_clear(&store->storage);
-    free(store->reply.body);
-    free(store->path);
-    PZ_DROP(store->file);
-    free(store);
+    struct pz_hdf5_dataset *dataset = PZ_CONTAINER(ref, struct pz_hdf5_dataset, pages.ref);
+    for (size_t i = 0; dataset->part_files && i < dataset->storage.part_count; i++)
+        PZ_DROP(dataset->part_files[i]);
+    free(dataset->part_files);
+    pz_storage_clear(&dataset->storage);
+    free(dataset->reply.body);
+    free(dataset->path);
+    PZ_DROP(dataset->file);
+    free(dataset);
 }
 
 static enum pz_status load_chunk(void *opaque, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
-    struct pz_hdf5_dataset *store = opaque;
-    return store->load(store, load, err);
+    struct pz_hdf5_dataset *dataset = opaque;
+    return dataset->load(dataset, load, err);
 }
 
 static void drop(void *opaque)
 {
-    struct pz_hdf5_dataset *store = opaque;
-    pz_ref_drop(&store->pages.ref);
+    struct pz_hdf5_dataset *dataset = opaque;
+    pz_ref_drop(&dataset->pages.ref);
 }
 
 /* Two things can change while the file keeps its version: external data, and a growing shape. */
-static uint64_t object_key(const struct pz_hdf5_dataset *store,
+static uint64_t object_key(const struct pz_hdf5_dataset *dataset,
                            struct pz_dependencies *dependencies)
 {
-    const struct pz_storage *storage = &store->storage;
+    const struct pz_storage *storage = &dataset->storage;
     uint64_t names[] = {storage->object, storage->kind == PZ_STORED_EXTERNAL
                                              ? pz_dependencies_seal(dependencies)
                                              : 0};
@@ -113,33 +113,33 @@ static uint64_t object_key(const struct pz_hdf5_dataset *store,
                    storage->space_rank * sizeof storage->array.shape[0]);
 }
 
-static enum pz_status make_volume(struct pz_hdf5_dataset *store, struct pz_opened *out,
+static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_opened *out,
                                   struct pz_error *err)
 {
     static const struct pz_chunk_source_ops ops = {
         .load = load_chunk, .free = drop, .plan_job = pz_hdf5_plan_job};
-    if (!store->path)
+    if (!dataset->path)
         return pz_fail_memory(err);
-    PZ_TRY(store->storage.kind == PZ_STORED_CHUNKED
-               ? pz_hdf5_plan_chunked(store, err)
-               : pz_hdf5_plan_flat(store, &out->dependencies, err));
-    char *label = pz_text_format("%s:%s", store->file->label, store->path);
+    PZ_TRY(dataset->storage.kind == PZ_STORED_CHUNKED
+               ? pz_hdf5_plan_chunked(dataset, err)
+               : pz_hdf5_plan_flat(dataset, &out->dependencies, err));
+    char *label = pz_text_format("%s:%s", dataset->file->label, dataset->path);
     if (!label)
         return pz_fail_memory(err);
 
     struct pz_stored_spec spec = {
-        .array = store->storage.array,
-        .origin = {store->file->version, object_key(store, &out->dependencies), 0},
-        .scratch_bytes = store->scratch_bytes,
-        .suits_gpu = pz_hdf5_suits_gpu(store),
+        .array = dataset->storage.array,
+        .origin = {dataset->file->version, object_key(dataset, &out->dependencies), 0},
+        .scratch_bytes = dataset->scratch_bytes,
+        .suits_gpu = pz_hdf5_suits_gpu(dataset),
         .label = label,
         .ops = &ops,
-        .store = store};
-    memcpy(spec.chunk, store->piece, sizeof spec.chunk);
-    store->pages.origin = spec.origin;
-    store->pages.origin.table = 1;
-    pz_ref_take(&store->pages.ref);
-    enum pz_status status = pz_stored_new(store->sources->cache, &spec, &out->volume, err);
+        .store = dataset};
+    memcpy(spec.chunk, dataset->piece, sizeof spec.chunk);
+    dataset->pages.origin = spec.origin;
+    dataset->pages.origin.table = 1;
+    pz_ref_take(&dataset->pages.ref);
+    enum pz_status status = pz_stored_new(dataset->sources->cache, &spec, &out->volume, err);
     free(label);
     return status;
 }
@@ -149,18 +149,18 @@ enum pz_status pz_hdf5_dataset_open(struct pz_sources *sources, struct pz_file *
                                     struct pz_storage *storage, struct pz_opened *out,
                                     struct pz_error *err)
 {
-    struct pz_hdf5_dataset *store = malloc(sizeof *store);
-    if (!store)
+    struct pz_hdf5_dataset *dataset = malloc(sizeof *dataset);
+    if (!dataset)
         return pz_fail_memory(err);
-    *store = (struct pz_hdf5_dataset){.sources = sources,
-                                      .file = PZ_HOLD(file),
-                                      .path = strdup(path),
-                                      .reply = *reply,
-                                      .storage = *storage};
+    *dataset = (struct pz_hdf5_dataset){.sources = sources,
+                                        .file = PZ_HOLD(file),
+                                        .path = strdup(path),
+                                        .reply = *reply,
+                                        .storage = *storage};
     *reply = (struct pz_reply){0};
     *storage = (struct pz_storage){0};
-    pz_ref_init(&store->pages.ref, destroy);
-    enum pz_status status = make_volume(store, out, err);
-    drop(store);
+    pz_ref_init(&dataset->pages.ref, destroy);
+    enum pz_status status = make_volume(dataset, out, err);
+    drop(dataset);
     return status;
 }

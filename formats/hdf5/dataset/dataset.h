@@ -11,16 +11,17 @@ enum pz_status pz_hdf5_dataset_open(struct pz_sources *sources, struct pz_file *
                                     struct pz_storage *storage, struct pz_opened *out,
                                     struct pz_error *err);
 
-/* The rest is shared by store.c, flat.c and chunked.c. */
+/* The rest is shared by dataset.c, flat.c and chunked.c. */
 
 struct pz_hdf5_dataset {
-    struct pz_loader pages; /* makes pages of chunk places; its count is the store's */
+    struct pz_loader
+        pages; /* makes pages of chunk places; it holds this struct's reference count */
     struct pz_sources *sources;
     struct pz_file *file;
     char *path;
     struct pz_reply reply;
     struct pz_storage storage;
-    enum pz_status (*load)(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
+    enum pz_status (*load)(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                            struct pz_error *err);
     uint64_t piece[PZ_RANK_MAX]; /* the volume's chunk shape */
     size_t scratch_bytes;
@@ -34,23 +35,23 @@ struct pz_hdf5_dataset {
 };
 
 /* Each sets `load`, `piece` and what else it needs. */
-enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_dataset *store, struct pz_error *err);
-enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *store,
+enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset, struct pz_error *err);
+enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *dataset,
                                  struct pz_dependencies *dependencies, struct pz_error *err);
 
 /* For chunks that one filter with a kernel decodes; see pz_chunk_source_ops.plan_job. */
-bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *store);
+bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *dataset);
 enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, struct pz_job *job,
                                 struct pz_error *err);
 
 /* Two loads that any layout may use: the fill value, and whatever H5Dread() gives. */
-enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
+enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                                  struct pz_error *err);
-enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *store,
+enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *dataset,
                                       const struct pz_chunk_load *load, struct pz_error *err);
 
 /* Turns `count` stored elements into shown ones, for most types with a worker's help. */
-enum pz_status pz_hdf5_convert(const struct pz_hdf5_dataset *store, const uint8_t *stored,
+enum pz_status pz_hdf5_convert(const struct pz_hdf5_dataset *dataset, const uint8_t *stored,
                                size_t count, uint8_t *out, struct pz_error *err);
 
 /* Makes stored elements that need no conversion little-endian. */

@@ -15,12 +15,12 @@ static enum pz_status read_part(struct pz_file *file, uint8_t *out, size_t lengt
     return PZ_OK;
 }
 
-static enum pz_status read_stream(const struct pz_hdf5_dataset *store, uint8_t *out, size_t length,
-                                  uint64_t offset, struct pz_error *err)
+static enum pz_status read_stream(const struct pz_hdf5_dataset *dataset, uint8_t *out,
+                                  size_t length, uint64_t offset, struct pz_error *err)
 {
-    const struct pz_storage *storage = &store->storage;
+    const struct pz_storage *storage = &dataset->storage;
     if (storage->kind == PZ_STORED_CONTIGUOUS)
-        return pz_file_read(store->file, out, length, storage->address + offset, err);
+        return pz_file_read(dataset->file, out, length, storage->address + offset, err);
     for (size_t i = 0; length > 0 && i < storage->part_count; i++) {
         const struct pz_external_part *part = &storage->parts[i];
         if (offset >= part->bytes) {
@@ -28,7 +28,7 @@ static enum pz_status read_stream(const struct pz_hdf5_dataset *store, uint8_t *
             continue;
         }
         size_t here = pz_min(length, part->bytes - offset);
-        PZ_TRY(read_part(store->part_files[i], out, here, part->offset + offset, err));
+        PZ_TRY(read_part(dataset->part_files[i], out, here, part->offset + offset, err));
         out += here;
         length -= here;
         offset = 0;
@@ -36,21 +36,21 @@ static enum pz_status read_stream(const struct pz_hdf5_dataset *store, uint8_t *
     return PZ_OK;
 }
 
-static enum pz_status load_stream(struct pz_hdf5_dataset *store, const struct pz_chunk_load *load,
+static enum pz_status load_stream(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                                   struct pz_error *err)
 {
     uint64_t offset;
     size_t length;
-    pz_stored_flat_range(&store->storage.array, load, &offset, &length);
-    PZ_TRY(read_stream(store, load->out, length, offset, err));
-    pz_hdf5_swap(&store->storage, load->out, length);
+    pz_stored_flat_range(&dataset->storage.array, load, &offset, &length);
+    PZ_TRY(read_stream(dataset, load->out, length, offset, err));
+    pz_hdf5_swap(&dataset->storage, load->out, length);
     return PZ_OK;
 }
 
-static enum pz_status load_converted(struct pz_hdf5_dataset *store,
+static enum pz_status load_converted(struct pz_hdf5_dataset *dataset,
                                      const struct pz_chunk_load *load, struct pz_error *err)
 {
-    const struct pz_storage *storage = &store->storage;
+    const struct pz_storage *storage = &dataset->storage;
     uint64_t offset;
     size_t length;
     pz_stored_flat_range(&storage->array, load, &offset, &length);
@@ -61,21 +61,21 @@ static enum pz_status load_converted(struct pz_hdf5_dataset *store,
         return pz_fail_memory(err);
 
     offset = offset / storage->element_bytes * storage->stored_element_bytes;
-    enum pz_status status = read_stream(store, stored, stored_bytes, offset, err);
+    enum pz_status status = read_stream(dataset, stored, stored_bytes, offset, err);
     if (status == PZ_OK)
-        status = pz_hdf5_convert(store, stored, count, load->out, err);
+        status = pz_hdf5_convert(dataset, stored, count, load->out, err);
     pz_cache_release(load->cache, stored, stored_bytes);
     return status;
 }
 
-static enum pz_status reach_part(struct pz_hdf5_dataset *store, size_t index,
-                                 struct pz_dependencies *dependencies, struct pz_error *err)
+static enum pz_status open_part(struct pz_hdf5_dataset *dataset, size_t index,
+                                struct pz_dependencies *dependencies, struct pz_error *err)
 {
-    const struct pz_external_part *part = &store->storage.parts[index];
-    struct pz_file **file = &store->part_files[index];
-    bool lenient = store->sources->settings.fill_missing;
-    enum pz_status status =
-        pz_store_reference(store->sources->store, store->file, part->name, dependencies, file, err);
+    const struct pz_external_part *part = &dataset->storage.parts[index];
+    struct pz_file **file = &dataset->part_files[index];
+    bool lenient = dataset->sources->settings.fill_missing;
+    enum pz_status status = pz_store_reference(dataset->sources->store, dataset->file, part->name,
+                                               dependencies, file, err);
     if (status != PZ_OK) {
         *file = NULL;
         return status == PZ_NOT_FOUND && lenient ? PZ_OK : pz_fail_in(err, "external storage");
@@ -89,40 +89,41 @@ static enum pz_status reach_part(struct pz_hdf5_dataset *store, size_t index,
 }
 
 /* Pieces hold whole elements, which is what fill values and workers deal in. */
-static void cut_pieces(struct pz_hdf5_dataset *store)
+static void cut_pieces(struct pz_hdf5_dataset *dataset)
 {
-    const struct pz_storage *storage = &store->storage;
+    const struct pz_storage *storage = &dataset->storage;
     struct pz_array elements = storage->array;
     elements.rank = storage->space_rank;
     elements.dtype = (struct pz_dtype){
         PZ_RECORD, (uint32_t)pz_max(storage->element_bytes, storage->stored_element_bytes)};
-    pz_stored_flat_chunks(&elements, pz_stored_piece_bytes(store->sources->cache), store->piece);
+    pz_stored_flat_chunks(&elements, pz_stored_piece_bytes(dataset->sources->cache),
+                          dataset->piece);
     for (unsigned axis = storage->space_rank; axis < storage->array.rank; axis++)
-        store->piece[axis] = storage->array.shape[axis];
+        dataset->piece[axis] = storage->array.shape[axis];
 }
 
-enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *store,
+enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *dataset,
                                  struct pz_dependencies *dependencies, struct pz_error *err)
 {
-    const struct pz_storage *storage = &store->storage;
-    cut_pieces(store);
-    store->load = storage->converted ? load_converted : load_stream;
+    const struct pz_storage *storage = &dataset->storage;
+    cut_pieces(dataset);
+    dataset->load = storage->converted ? load_converted : load_stream;
     if (storage->kind == PZ_STORED_NOWHERE) {
-        store->load = pz_hdf5_load_fill;
+        dataset->load = pz_hdf5_load_fill;
     } else if (storage->kind == PZ_STORED_COMPACT) {
-        store->load = pz_hdf5_load_by_worker;
+        dataset->load = pz_hdf5_load_by_worker;
     } else if (storage->kind == PZ_STORED_CONTIGUOUS) {
-        uint64_t size = store->file->version.size;
+        uint64_t size = dataset->file->version.size;
         uint64_t bytes = pz_mul_capped(pz_array_bytes(&storage->array) / storage->element_bytes,
                                        storage->stored_element_bytes);
         if (storage->address > size || bytes > size - storage->address)
             return pz_fail(err, PZ_DAMAGED, "its data runs past the end of the file");
     } else {
-        store->part_files = calloc(pz_max(storage->part_count, 1), sizeof(struct pz_file *));
-        if (!store->part_files)
+        dataset->part_files = calloc(pz_max(storage->part_count, 1), sizeof(struct pz_file *));
+        if (!dataset->part_files)
             return pz_fail_memory(err);
         for (size_t i = 0; i < storage->part_count; i++)
-            PZ_TRY(reach_part(store, i, dependencies, err));
+            PZ_TRY(open_part(dataset, i, dependencies, err));
     }
     return PZ_OK;
 }
