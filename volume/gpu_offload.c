@@ -162,7 +162,7 @@ static enum pz_status run_loads(struct pz_gpu_batch *lane, const struct pz_load 
         pz_count(PZ_GPU_BATCHES, 1);
         for (size_t i = 0; i < planned; i++) {
             const uint8_t *result = jobs[i].bytes ? pz_gpu_batch_result(lane, &jobs[i]) : NULL;
-            done[first + i] = result && pz_stored_receive(&loads[first + i], result, jobs[i].bytes);
+            done[first + i] = result && pz_stored_receive(&loads[first + i], result);
         }
     }
     return PZ_OK;

@@ -92,11 +92,12 @@ static uint64_t place_chunk(const struct stored *stored, const struct pz_load *l
 }
 
 static enum pz_status load_whole(const struct stored *stored, const struct pz_load *load,
-                                 uint8_t *out, struct pz_error *err)
+                                 const uint8_t *decoded, uint8_t *out, struct pz_error *err)
 {
     struct pz_chunk_load chunk;
     uint64_t inside = place_chunk(stored, load, out, &chunk);
 
+    chunk.decoded = decoded;
     if (load->want.part) {
         struct ranges ranges = ranges_of(&stored->volume, unpack_slice(load->want.part));
         chunk.wanted = (struct pz_range){
@@ -105,6 +106,7 @@ static enum pz_status load_whole(const struct stored *stored, const struct pz_lo
     if (stored->ops->load(stored->store, &chunk, err) != PZ_OK)
         return name_chunk(stored, &chunk, err);
     pz_count(PZ_BYTES_DECODED, inside);
+    pz_count(PZ_BYTES_DECODED_ON_GPU, decoded ? inside : 0);
     pz_count(PZ_CHUNKS_DECODED, 1);
     return PZ_OK;
 }
@@ -118,20 +120,27 @@ static void copy_slice(const struct pz_volume *volume, struct slice slice, const
         memcpy(out + i * ranges.pitch, whole + ranges.start + i * ranges.period, ranges.bytes);
 }
 
-static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)
+static enum pz_status fill_entry(const struct pz_load *load, const uint8_t *decoded,
+                                 struct pz_error *err)
 {
     const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
 
     if (load->want.part == 0)
-        return load_whole(stored, load, load->out, err);
+        return load_whole(stored, load, decoded, load->out, err);
 
     size_t bytes = stored->volume.grain_bytes;
     uint8_t *whole = pz_cache_alloc(load->cache, bytes);
-    enum pz_status status = whole ? load_whole(stored, load, whole, err) : pz_fail_memory(err);
+    enum pz_status status =
+        whole ? load_whole(stored, load, decoded, whole, err) : pz_fail_memory(err);
     if (status == PZ_OK)
         copy_slice(&stored->volume, unpack_slice(load->want.part), whole, load->out);
     pz_cache_release(load->cache, whole, bytes);
     return status;
+}
+
+static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)
+{
+    return fill_entry(load, NULL, err);
 }
 
 bool pz_stored_suits_gpu(const struct pz_want *want)
@@ -150,24 +159,16 @@ enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job
     return stored->ops->plan_job(stored->store, &chunk, job, err);
 }
 
-bool pz_stored_receive(const struct pz_load *load, const uint8_t *result, size_t bytes)
+bool pz_stored_receive(const struct pz_load *load, const uint8_t *result)
 {
     const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
     struct pz_chunk_load chunk;
-    uint64_t inside = place_chunk(stored, load, NULL, &chunk);
+    struct pz_error ignored; /* the CPU then tries, and reports it */
 
+    place_chunk(stored, load, NULL, &chunk);
     if (stored->ops->keep && stored->ops->keep(stored->store, &chunk, result))
         return false;
-    if (load->want.part == 0 && bytes <= chunk.bytes)
-        memcpy(load->out, result, bytes);
-    else if (bytes == chunk.bytes)
-        copy_slice(&stored->volume, unpack_slice(load->want.part), result, load->out);
-    else
-        return false;
-    pz_count(PZ_BYTES_DECODED, inside);
-    pz_count(PZ_BYTES_DECODED_ON_GPU, inside);
-    pz_count(PZ_CHUNKS_DECODED, 1);
-    return true;
+    return fill_entry(load, result, &ignored) == PZ_OK;
 }
 
 /* A walk over the cache entries that a box touches. */

@@ -15,6 +15,11 @@ struct pz_chunk_load {
     size_t bytes;
     struct pz_range wanted; /* of those bytes; the rest is never read either */
     const struct pz_parallel *parallel;
+    /*
+     * What the GPU made of this load's job, or NULL. It stands in for the codec alone: only load()
+     * writes `out`, so no step that follows decoding can be skipped.
+     */
+    const uint8_t *decoded;
 };
 
 struct pz_job;
@@ -52,7 +57,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
 bool pz_stored_suits_gpu(const struct pz_want *want);
 enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job,
                                   struct pz_error *err);
-bool pz_stored_receive(const struct pz_load *load, const uint8_t *result, size_t bytes);
+bool pz_stored_receive(const struct pz_load *load, const uint8_t *result);
 
 /*
  * For an array stored as one stream: a chunk shape of about `bytes` whose chunks are each one

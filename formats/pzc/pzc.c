@@ -100,9 +100,13 @@ static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, st
 
     if (store->sums)
         return pz_pzc_sums_load(store->sums, load, err);
+    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
+    if (load->decoded) {
+        memcpy(load->out, load->decoded, range.length);
+        return PZ_OK;
+    }
     if (stream->ops->load)
         return stream->ops->load(stream->state, load, err);
-    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
     return stream->ops->read(stream->state, &range, err);
 }
 

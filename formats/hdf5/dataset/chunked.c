@@ -88,6 +88,11 @@ static enum pz_status decode(const struct pz_hdf5_dataset *dataset,
                              const struct pz_chunk_load *load, const struct pz_chunk_place *place,
                              uint8_t *out, struct pz_error *err)
 {
+    if (load->decoded) {
+        struct pz_stored_chunk unfiltered = {
+            .bytes = load->decoded, .length = dataset->pipeline.chunk_bytes, .skipped = UINT32_MAX};
+        return pz_pipeline_decode(&dataset->pipeline, &unfiltered, out, NULL, NULL, err);
+    }
     size_t scratch_bytes = pz_pipeline_scratch_bytes(&dataset->pipeline);
     uint8_t *bytes = pz_cache_alloc(load->cache, place->bytes);
     uint8_t *scratch = NULL;
@@ -152,7 +157,7 @@ static enum pz_status load_chunk(struct pz_hdf5_dataset *dataset, const struct p
 bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *dataset)
 {
     const struct pz_pipeline *pipeline = &dataset->pipeline;
-    return pipeline->filter_count == 1 && !pipeline->swap_width && pz_job_codec(pipeline->filters);
+    return pipeline->filter_count == 1 && pz_job_codec(pipeline->filters);
 }
 
 enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, struct pz_job *job,
@@ -170,7 +175,8 @@ enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, 
         bytes ? pz_file_read(dataset->file, bytes, place.bytes, place.address, err)
               : pz_fail_memory(err);
     if (status == PZ_OK)
-        status = pz_job_chunk(job, dataset->pipeline.filters, bytes, place.bytes, load->bytes, err);
+        status = pz_job_chunk(job, dataset->pipeline.filters, bytes, place.bytes,
+                              dataset->pipeline.chunk_bytes, err);
     pz_cache_release(load->cache, bytes, place.bytes);
     return status;
 }
