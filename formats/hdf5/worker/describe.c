@@ -176,23 +176,44 @@ static json_t *filters_json(const struct pz_h5_dataset *dataset, bool *lossy)
     return list;
 }
 
+/* Of the grid over the present shape, or over the largest that is not unlimited. */
+static uint64_t chunk_count(const struct pz_h5_dataset *dataset, const hsize_t *shape)
+{
+    uint64_t chunks = 1;
+    for (unsigned axis = 0; axis < dataset->rank; axis++) {
+        hsize_t extent = shape[axis] == H5S_UNLIMITED ? dataset->shape[axis] : shape[axis];
+        chunks = pz_mul_capped(chunks, pz_div_up(extent, dataset->chunk[axis]));
+    }
+    return chunks;
+}
+
 static json_t *stored_bytes_json(const struct pz_h5_dataset *dataset)
 {
     H5D_chunk_index_t index;
     if (dataset->layout == H5D_CHUNKED && H5Dget_chunk_index_type(dataset->id, &index) >= 0 &&
-        index != H5D_CHUNK_IDX_BTREE && index != H5D_CHUNK_IDX_BT2) {
-        uint64_t chunks = 1;
-        for (unsigned axis = 0; axis < dataset->rank; axis++) {
-            hsize_t most = dataset->max_shape[axis];
-            chunks =
-                pz_mul_capped(chunks, pz_div_up(most == H5S_UNLIMITED ? dataset->shape[axis] : most,
-                                                dataset->chunk[axis]));
-        }
-        if (chunks > SUMMED_CHUNKS_MAX)
-            return json_null();
-    }
+        index != H5D_CHUNK_IDX_BTREE && index != H5D_CHUNK_IDX_BT2 &&
+        chunk_count(dataset, dataset->max_shape) > SUMMED_CHUNKS_MAX)
+        return json_null();
     hsize_t bytes = H5Dget_storage_size(dataset->id);
     return bytes == 0 && *pz_h5_cause() ? json_null() : pz_json_unsigned(bytes);
+}
+
+/* Adds "unwritten_chunks" unless it is 0. It follows "stored_bytes", and is null if that is. */
+static bool add_unwritten_chunks(json_t *json, const struct pz_h5_dataset *dataset)
+{
+    const json_t *stored = json_object_get(json, "stored_bytes");
+    uint64_t chunks = 0;
+    hsize_t written = 0;
+    if (dataset->layout == H5D_CHUNKED) {
+        if (json_is_null(stored) || H5Dget_num_chunks(dataset->id, dataset->space, &written) < 0)
+            return pz_json_set(json, "unwritten_chunks", json_null());
+        chunks = chunk_count(dataset, dataset->shape);
+    } else if (dataset->layout == H5D_CONTIGUOUS && json_is_integer(stored)) {
+        chunks = H5Sget_simple_extent_npoints(dataset->space) > 0; /* all of it counts as one */
+        written = json_integer_value(stored) > 0;
+    }
+    return written >= chunks ||
+           pz_json_set(json, "unwritten_chunks", pz_json_unsigned(chunks - written));
 }
 
 static json_t *fill_json(const struct pz_h5_dataset *dataset)
@@ -230,6 +251,7 @@ enum pz_status pz_answer_describe(const struct pz_h5_dataset *dataset, struct pz
                 pz_json_set(json, "filters", filters_json(dataset, &lossy)) &&
                 pz_json_set(json, "lossy", json_boolean(lossy)) &&
                 pz_json_set(json, "stored_bytes", stored_bytes_json(dataset)) &&
+                add_unwritten_chunks(json, dataset) &&
                 pz_json_set(json, "fill_value", fill_json(dataset)) &&
                 pz_json_set(json, "attributes", pz_json_attributes(dataset->id));
     if (!made) {
