@@ -88,8 +88,45 @@ unsigned pz_machine_processors(void)
     return (unsigned)least_limit(processor_limit, pz_max((uint64_t)count, 1));
 }
 
+/* 0 unless the variable holds a plain number. */
+static uint64_t number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+
+    return text && !text[strspn(text, "0123456789")] ? strtoull(text, NULL, 10) : 0;
+}
+
+/* Slurm counts each node's tasks in a list such as "2(x3),1": three nodes of two, then one of one.
+ */
+static uint64_t slurm_tasks_here(void)
+{
+    char *at = getenv("SLURM_STEP_TASKS_PER_NODE");
+    uint64_t node = number_in("SLURM_NODEID"), tasks = 1;
+
+    for (at = at ? at : getenv("SLURM_TASKS_PER_NODE"); at; at = strchr(at, ',')) {
+        tasks = strtoull(at + (*at == ','), &at, 10);
+        uint64_t nodes = strncmp(at, "(x", 2) == 0 ? strtoull(at + 2, &at, 10) : 1;
+        if (node < nodes)
+            break;
+        node -= nodes;
+    }
+    return pz_max(tasks, 1);
+}
+
+/* One task's share of what its job asked for on this node. Without cgroups, only these say it. */
+static uint64_t slurm_share(uint64_t installed)
+{
+    uint64_t mib = number_in("SLURM_MEM_PER_NODE"); /* 0 asks for all that the node has */
+
+    if (!mib)
+        mib = pz_mul_capped(number_in("SLURM_MEM_PER_CPU"),
+                            pz_max(number_in("SLURM_CPUS_ON_NODE"), 1));
+    return (mib ? pz_min(pz_mul_capped(mib, PZ_MIB), installed) : installed) / slurm_tasks_here();
+}
+
 uint64_t pz_machine_memory(void)
 {
-    return least_limit(memory_limit,
-                       (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE));
+    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+    return least_limit(memory_limit, slurm_share(installed));
 }

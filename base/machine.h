@@ -10,8 +10,9 @@
  */
 void pz_machine_unpin(void);
 
-/* Both honour the affinity mask and the limits of the process's cgroup. */
+/* Within the affinity mask and the limit of the process's cgroup. */
 unsigned pz_machine_processors(void);
+/* Bytes, within the limit of the cgroup and a task's share of its Slurm job. */
 uint64_t pz_machine_memory(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* Paths, text and errors, against the C library and against literal values. */
+/* Paths, text, errors and limits, against the C library and against literal values. */
 #include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -10,6 +10,7 @@
 
 #include "base/arith.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "store/paths.h"
 #include "tests/support/buffers.h"
@@ -90,6 +91,37 @@ static void a_full_message_keeps_its_file_and_its_cause(void **state)
     assert_non_null(strstr(err.text, "source number 0: cannot open: Permission denied"));
 }
 
+static void a_slurm_task_gets_its_share_of_the_memory(void **state)
+{
+    static const char *const names[] = {"SLURM_MEM_PER_NODE",        "SLURM_MEM_PER_CPU",
+                                        "SLURM_CPUS_ON_NODE",        "SLURM_TASKS_PER_NODE",
+                                        "SLURM_STEP_TASKS_PER_NODE", "SLURM_NODEID"};
+    static const struct {
+        const char *values[PZ_COUNT(names)];
+        uint64_t mib;
+    } jobs[] = {
+        {{"240"}, 240},
+        {{"240", NULL, "8", "4"}, 60},
+        {{"240", NULL, "8", "4", "1"}, 240},
+        {{"240", NULL, "8", "2(x3),5,6(x2)", NULL, "2"}, 120},
+        {{"240", NULL, "8", "2(x3),5,6(x2)", NULL, "3"}, 48},
+        {{"240", NULL, "8", "2(x3),5,6(x2)", NULL, "5"}, 40},
+        {{"240", NULL, "8", ",,(x", NULL, "9"}, 240},
+        {{NULL, "30"}, 30},
+        {{NULL, "30", "8", "2"}, 120},
+        {{"1G", "30", "8"}, 240},
+    };
+
+    (void)state;
+    for (size_t job = 0; job < PZ_COUNT(jobs); job++) {
+        for (size_t i = 0; i < PZ_COUNT(names); i++) {
+            const char *value = jobs[job].values[i];
+            assert_int_equal(value ? setenv(names[i], value, 1) : unsetenv(names[i]), 0);
+        }
+        assert_int_equal(pz_machine_memory(), jobs[job].mib * PZ_MIB);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +129,7 @@ int main(void)
         cmocka_unit_test(paths_are_tidied_and_compared_by_component),
         cmocka_unit_test(any_bytes_become_text),
         cmocka_unit_test(a_full_message_keeps_its_file_and_its_cause),
+        cmocka_unit_test(a_slurm_task_gets_its_share_of_the_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
