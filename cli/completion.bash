@@ -37,18 +37,26 @@ _pzfs_option() {
     compopt -o nospace 2>/dev/null
 }
 
-# Paths on disk, and once they have entered a file, its datasets.
+# _pzfs_tree_path WORD [files]: paths on disk, and once they have entered a file, its datasets.
+# With "files", each is offered as its .raw, or as its .json if it has no .raw that can be read.
 _pzfs_tree_path() {
-    local typed=${1//\\/} file path
+    local typed=${1//\\/} file row path
+    local named='^\{"path": "(([^"\\]|\\u[^dD])*)"' # escapes that printf can undo
     for ((file = ${#typed}; file > 0; file--)); do
         [[ ${typed:file:1} == / && -f ${typed:0:file} ]] && break
     done
     _pzfs_paths "$typed" -f
     ((file > 0)) || return 0
-    while read -r path; do
-        [[ $path$2 == "$typed"* ]] && COMPREPLY+=("$path$2")
-    done < <("${COMP_WORDS[0]}" ls --json -- "${typed:0:file}" 2>/dev/null |
-        sed -n 's/^  {"path": "\([^"\\]*\)".*/\1/p')
+    while read -r row; do
+        [[ $row =~ $named && $row == *'"dtype": '* ]] || continue
+        printf -v path %b "${BASH_REMATCH[1]}"
+        case ${2:-}:$row in
+        :*) ;;
+        *'"error": "'* | *'"raw_form": false'*) path+=.json ;;
+        *) path+=.raw ;;
+        esac
+        [[ $path == "$typed"* ]] && COMPREPLY+=("$path")
+    done < <("${COMP_WORDS[0]}" ls --json -- "${typed:0:file}" 2>/dev/null)
 }
 
 _pzfs() {
@@ -84,8 +92,8 @@ _pzfs() {
                 --error-bound --force --help'
             ;;
         *:-*) _pzfs_offer "$word" -W '--foreground --unmount --options --help --version' ;;
-        cat:*) _pzfs_tree_path "$word" .raw ;;
-        ls:* | check:*) _pzfs_tree_path "$word" '' ;;
+        cat:*) _pzfs_tree_path "$word" files ;;
+        ls:* | check:*) _pzfs_tree_path "$word" ;;
         :*) _pzfs_offer "$word" -W 'ls cat check run pack' && _pzfs_paths "$word" -f ;;
         *) _pzfs_paths "$word" -f ;;
         esac

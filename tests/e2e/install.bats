@@ -97,4 +97,13 @@ END
     [[ $(complete_line 'pack a b --dtype uint1') == uint16 ]]
     [[ $(complete_line 'cat day\ 1/sc') == 'day 1/scan.h5' ]]
     [[ $(complete_line 'cat day\ 1/scan.h5/e') == 'day 1/scan.h5/entry/data.raw' ]]
+    in_python <<'END'
+import h5py
+with h5py.File("a.h5", "w") as f:
+    f["café"], f["words"], f["gone"] = [1], ["a", "bc"], h5py.SoftLink("/absent")
+    f.create_dataset("alien", (4,), "u1", compression=32999, allow_unknown_filter=True)
+    f["alien"].id.write_direct_chunk((0,), b"abcd")
+END
+    [[ $(LC_ALL=C.UTF-8 complete_line 'cat a.h5/') == 'a.h5/alien.json a.h5/café.raw a.h5/words.json' ]]
+    [[ $(complete_line 'ls a.h5/w') == a.h5/words ]]
 }
