@@ -10,7 +10,7 @@ struct pz_directory {
     struct pz_tree *tree;
     struct pz_node *node;
     struct pz_name *names; /* NULL for frames, whose names are made on demand */
-    uint64_t count;
+    uint64_t count, passed_over;
     size_t capacity;
     char frame_name[PZ_FRAME_NAME_ROOM];
 
@@ -34,6 +34,17 @@ enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name n
         return pz_fail_memory(err);
     directory->names[directory->count++] = name;
     return PZ_OK;
+}
+
+enum pz_status pz_directory_pass_over(struct pz_directory *directory)
+{
+    directory->passed_over++;
+    return PZ_OK;
+}
+
+uint64_t pz_directory_passed_over(const struct pz_directory *directory)
+{
+    return directory->passed_over;
 }
 
 static int compare_names(const void *a, const void *b)

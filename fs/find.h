@@ -59,6 +59,7 @@ enum pz_status pz_found_node(const struct pz_search *search, enum pz_status stat
 
 enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name name,
                                 struct pz_error *err);
+enum pz_status pz_directory_pass_over(struct pz_directory *directory); /* always PZ_OK */
 
 /* Each kind of directory finds one name, and lists all of them. */
 

@@ -112,8 +112,9 @@ static enum pz_status list_entry(struct pz_tree *tree, struct pz_node *node, con
     snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
     if (type == DT_REG && guess == PZ_GUESS_SOURCE)
         return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
-    if ((type == DT_REG && guess == PZ_GUESS_OTHER) || strcmp(name, ".") == 0 ||
-        strcmp(name, "..") == 0)
+    if (type == DT_REG && guess == PZ_GUESS_OTHER)
+        return pz_directory_pass_over(out);
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return PZ_OK;
 
     struct pz_search search = {.tree = tree, .directory = node, .name = name};
@@ -127,7 +128,7 @@ static enum pz_status list_entry(struct pz_tree *tree, struct pz_node *node, con
     if (status == PZ_NO_MEMORY || status == PZ_INTERRUPTED)
         return status;
     if (pz_status_rests_on_files(status))
-        return PZ_OK;
+        return pz_directory_pass_over(out);
     return pz_directory_add(out, (struct pz_name){.text = name, .kind = kind}, err);
 }
 

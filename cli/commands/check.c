@@ -20,6 +20,9 @@ struct check {
     struct pz_progress_bar progress;
     bool large; /* which datasets this pass takes */
     atomic_uint_least64_t datasets, bytes, failures;
+    /* What was not decoded. `uncounted` is set if a dataset's unwritten chunks are unknown. */
+    uint64_t passed_over, rawless, unwritten;
+    bool uncounted;
 };
 
 struct scan {
@@ -39,14 +42,14 @@ static void say(struct check *check, const struct pz_finding *finding, const cha
     free(text);
 }
 
-static void note_failure(struct check *check, const struct pz_finding *finding, const char *what,
-                         const char *why)
+static void report_failure(struct check *check, const struct pz_finding *finding, const char *what,
+                           const char *why)
 {
     check->failures++;
     say(check, finding, what, why);
 }
 
-static void note_progress(void *arg, uint64_t bytes)
+static void add_progress(void *arg, uint64_t bytes)
 {
     const struct scan *scan = arg;
 
@@ -54,7 +57,7 @@ static void note_progress(void *arg, uint64_t bytes)
     pz_progress_bar_add(&scan->check->progress, bytes);
 }
 
-static void note_bad_chunk(void *arg, uint64_t first, uint64_t last, const struct pz_error *err)
+static void report_bad_chunk(void *arg, uint64_t first, uint64_t last, const struct pz_error *err)
 {
     const struct scan *scan = arg;
     const struct pz_array *array = scan->array;
@@ -75,7 +78,7 @@ static void note_bad_chunk(void *arg, uint64_t first, uint64_t last, const struc
         snprintf(what, sizeof what, "%s %" PRIu64 ": ", unit, first);
     else
         snprintf(what, sizeof what, "%ss %" PRIu64 "-%" PRIu64 ": ", unit, first, last);
-    note_failure(scan->check, scan->finding, what, err->text);
+    report_failure(scan->check, scan->finding, what, err->text);
 }
 
 static enum pz_status scan_dataset(struct check *check, const struct pz_finding *finding,
@@ -89,7 +92,7 @@ static enum pz_status scan_dataset(struct check *check, const struct pz_finding 
     if (volume) {
         struct scan scan = {check, finding, &volume->array};
         status = pz_volume_scan(check->cache, volume,
-                                &(struct pz_scan){&scan, note_progress, note_bad_chunk}, err);
+                                &(struct pz_scan){&scan, add_progress, report_bad_chunk}, err);
     }
     pz_handle_close(handle);
     return status;
@@ -119,7 +122,27 @@ static void check_one(void *arg, size_t index)
         return;
     check->datasets++;
     if (scan_dataset(check, finding, &err) != PZ_OK)
-        note_failure(check, finding, "", err.text);
+        report_failure(check, finding, "", err.text);
+}
+
+/* Reports or counts whatever decoding will not see. */
+static void account_for(struct check *check, const struct pz_finding *finding)
+{
+    const json_t *unwritten = json_object_get(finding->facts, "unwritten_chunks");
+
+    if (finding->kind == PZ_FOUND_UNREADABLE) {
+        report_failure(check, finding, "", finding->problem);
+    } else if (finding->kind == PZ_FOUND_NOTHING) {
+        report_failure(check, finding, "", "no dataset found");
+    } else if (finding->kind == PZ_FOUND_DANGLING) {
+        say(check, finding, "warning: ", finding->problem);
+    } else if (finding->kind == PZ_FOUND_RAWLESS) {
+        check->rawless++;
+    } else if (unwritten && needs_decoding(finding)) {
+        check->uncounted |=
+            !json_is_integer(unwritten) ||
+            !pz_add(check->unwritten, (uint64_t)json_integer_value(unwritten), &check->unwritten);
+    }
 }
 
 static void check_all(void *arg, const struct pz_inventory *inventory)
@@ -135,12 +158,9 @@ static void check_all(void *arg, const struct pz_inventory *inventory)
             total = UINT64_MAX;
     pz_progress_bar_start(&check->progress, "Checking", total);
 
-    for (const struct pz_finding *finding = inventory->findings; finding < end; finding++) {
-        if (finding->kind == PZ_FOUND_UNREADABLE)
-            note_failure(check, finding, "", finding->problem);
-        else if (finding->kind == PZ_FOUND_DANGLING)
-            say(check, finding, "warning: ", finding->problem);
-    }
+    check->passed_over += inventory->passed_over;
+    for (const struct pz_finding *finding = inventory->findings; finding < end; finding++)
+        account_for(check, finding);
     check->large = false;
     pz_crew_for(pz_inventory_width(inventory), inventory->count, check_one, check);
     check->large = true;
@@ -148,27 +168,45 @@ static void check_all(void *arg, const struct pz_inventory *inventory)
     pz_progress_bar_end(&check->progress);
 }
 
-static enum pz_status check_path(const struct pz_arguments *arguments, int *exit_status,
-                                 struct pz_error *err)
+static void print_count(const char *before, uint64_t count, const char *noun, const char *after)
+{
+    printf("%s%" PRIu64 " %s%s%s", before, count, noun, count == 1 ? "" : "s", after);
+}
+
+static void print_summary(const struct check *check)
+{
+    char size[PZ_SIZE_TEXT_MAX];
+
+    print_count("Checked ", check->datasets, "dataset", ", ");
+    fputs(pz_text_size(check->bytes, size), stdout);
+    print_count(": ", check->failures, "failure", "");
+    print_count(", ", check->passed_over, "file", " passed over");
+    print_count(check->uncounted ? ", at least " : ", ", check->unwritten, "chunk",
+                " never written");
+    if (check->rawless)
+        print_count(", ", check->rawless, "dataset", " with no raw form");
+    putchar('\n');
+}
+
+static enum pz_status check_paths(const struct pz_arguments *arguments, int *exit_status,
+                                  struct pz_error *err)
 {
     struct check check = {0};
-    char size[PZ_SIZE_TEXT_MAX];
 
     (void)err;
     if (!pz_inventory_all(arguments, check_all, &check, exit_status))
         return PZ_OK;
-
-    uint64_t datasets = check.datasets;
-    uint64_t failures = check.failures;
-    printf("Checked %" PRIu64 " dataset%s, %s: %" PRIu64 " failure%s\n", datasets,
-           datasets == 1 ? "" : "s", pz_text_size(check.bytes, size), failures,
-           failures == 1 ? "" : "s");
-    if (failures)
+    if (!check.datasets && !check.failures) {
+        puts("Found no dataset that can be decoded");
+        check.failures++;
+    }
+    print_summary(&check);
+    if (check.failures)
         *exit_status = PZ_EXIT_FAILURE;
     return PZ_OK;
 }
 
 int pz_command_check(int argc, char **argv)
 {
-    return pz_arguments_run(argc, argv, PZ_SYNTAX_READ, check_path);
+    return pz_arguments_run(argc, argv, PZ_SYNTAX_READ, check_paths);
 }

@@ -16,7 +16,8 @@
 struct walk {
     struct pz_inventory *inventory;
     struct pz_visit_list level, links, found;
-    void *seen, *stamps; /* tsearch() trees of inode numbers and of stamps */
+    struct pz_visit_list operands; /* each stays PZ_VISIT_NOTHING until it leads to something */
+    void *seen, *stamps;           /* tsearch() trees of inode numbers and of stamps */
 };
 
 static void visit_one(void *arg, size_t index)
@@ -43,6 +44,9 @@ static bool mark_seen(struct walk *walk, const struct pz_visit *visit)
 
 static bool gather(struct walk *walk, struct pz_visit *visit, struct pz_visit_list *next)
 {
+    walk->inventory->passed_over += visit->passed_over;
+    if (visit->outcome != PZ_VISIT_NOTHING)
+        walk->operands.items[visit->finding.operand].outcome = PZ_VISIT_FOUND;
     if (visit->outcome == PZ_VISIT_LINK)
         return pz_visit_move(&walk->links, visit);
     if (visit->outcome == PZ_VISIT_NO_MEMORY || !mark_seen(walk, visit))
@@ -93,19 +97,24 @@ static bool is_one_frame(const struct pz_node *node)
     return node->parent && node->parent->kind == PZ_NODE_FRAMES;
 }
 
-static bool start_walk(struct walk *walk, const char *path)
+/* Adds the PATH at which the inventory's target stands. */
+static bool start_walk(struct walk *walk)
 {
     const struct pz_target *target = &walk->inventory->target;
-    size_t length = pz_path_trimmed_length(path, strlen(path));
-    char *first = pz_text_format("%.*s%s", (int)length, path, target->by_stem ? ".json" : "");
-    if (!first || !pz_visit_move(&walk->level, &(struct pz_visit){.finding = {.path = first,
-                                                                              .node = target->node,
-                                                                              .named = true}})) {
-        free(first);
-        return false;
-    }
-    pz_ref_take(&target->node->ref);
-    return true;
+    int length = (int)pz_path_trimmed_length(target->path, strlen(target->path));
+    struct pz_visit first = {.finding = {.path = pz_text_format("%.*s%s", length, target->path,
+                                                                target->by_stem ? ".json" : ""),
+                                         .node = PZ_HOLD(target->node),
+                                         .operand = walk->operands.count,
+                                         .named = true}};
+    struct pz_visit operand = {
+        .finding = {.kind = PZ_FOUND_NOTHING, .path = strndup(target->path, (size_t)length)}};
+    bool added = first.finding.path && operand.finding.path &&
+                 pz_visit_move(&walk->operands, &operand) && pz_visit_move(&walk->level, &first);
+
+    pz_finding_clear(&first.finding);
+    pz_finding_clear(&operand.finding);
+    return added;
 }
 
 static int compare_findings(const void *a, const void *b)
@@ -117,6 +126,10 @@ static bool keep_findings(struct walk *walk)
 {
     struct pz_inventory *inventory = walk->inventory;
 
+    for (size_t i = 0; i < walk->operands.count; i++)
+        if (walk->operands.items[i].outcome == PZ_VISIT_NOTHING &&
+            !pz_visit_move(&walk->found, &walk->operands.items[i]))
+            return false;
     inventory->findings = calloc(walk->found.count + 1, sizeof *inventory->findings);
     if (!inventory->findings)
         return false;
@@ -176,14 +189,17 @@ static enum pz_status take(const struct pz_options *options, char ***paths,
                        path);
     }
 
-    bool done = start_walk(&walk, path);
+    bool done = start_walk(&walk);
     while (done && **paths && pz_target_move(&out->target, **paths) &&
-           !is_one_frame(out->target.node))
-        done = start_walk(&walk, *(*paths)++);
+           !is_one_frame(out->target.node)) {
+        done = start_walk(&walk);
+        (*paths)++;
+    }
     done = done && walk_levels(&walk) && keep_findings(&walk) && mark_repeats(&walk);
     pz_visit_list_clear(&walk.level);
     pz_visit_list_clear(&walk.links);
     pz_visit_list_clear(&walk.found);
+    pz_visit_list_clear(&walk.operands);
     tdestroy(walk.seen, keep_key);
     tdestroy(walk.stamps, keep_key);
     if (done)

@@ -12,6 +12,7 @@ enum pz_finding_kind {
     PZ_FOUND_RAWLESS,    /* variable-length data and the like, which is no fault */
     PZ_FOUND_UNREADABLE, /* a folder, a file, a group or a dataset */
     PZ_FOUND_DANGLING,
+    PZ_FOUND_NOTHING, /* a PATH below which there is none of the above, and no link */
 };
 
 struct pz_finding {
@@ -20,6 +21,7 @@ struct pz_finding {
     struct pz_node *node; /* a view of the dataset */
     json_t *facts;        /* its .json, less the attributes; NULL for anything else */
     char *problem;        /* NULL for a sound dataset */
+    size_t operand;       /* the PATH that led here, counted within the inventory */
     bool named;           /* a PATH is this very dataset */
     bool repeats;         /* an earlier finding is this dataset under another name */
 };
@@ -30,6 +32,7 @@ struct pz_inventory {
     struct pz_target target;
     struct pz_finding *findings; /* in the natural order of their paths */
     size_t count;
+    uint64_t passed_over; /* files in its folders that are not sources */
 };
 
 typedef void pz_inventory_fn(void *arg, const struct pz_inventory *inventory);

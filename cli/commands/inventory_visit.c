@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/grow.h"
 #include "base/text.h"
 
 void pz_finding_clear(struct pz_finding *finding)
@@ -25,14 +26,8 @@ void pz_visit_list_clear(struct pz_visit_list *list)
 
 bool pz_visit_move(struct pz_visit_list *list, struct pz_visit *visit)
 {
-    if (list->count == list->capacity) {
-        size_t capacity = 2 * list->capacity + 1;
-        struct pz_visit *items = reallocarray(list->items, capacity, sizeof *items);
-        if (!items)
-            return false;
-        list->items = items;
-        list->capacity = capacity;
-    }
+    if (!PZ_GROW(list->items, list->capacity, list->count + 1))
+        return false;
     list->items[list->count++] = *visit;
     *visit = (struct pz_visit){0};
     return true;
@@ -82,7 +77,7 @@ static enum pz_status read_text(struct pz_handle *handle, char **out, struct pz_
     return status;
 }
 
-static void note_problem(struct pz_visit *visit, enum pz_finding_kind kind, const char *text)
+static void set_problem(struct pz_visit *visit, enum pz_finding_kind kind, const char *text)
 {
     visit->finding.kind = kind;
     visit->finding.problem = strdup(text);
@@ -112,7 +107,7 @@ static enum pz_status visit_dataset(const struct pz_inventory *inventory, struct
         finding->kind = PZ_FOUND_RAWLESS;
         json_object_del(finding->facts, "error");
     } else if (problem) {
-        note_problem(visit, PZ_FOUND_UNREADABLE, problem);
+        set_problem(visit, PZ_FOUND_UNREADABLE, problem);
     }
     return PZ_OK;
 }
@@ -129,7 +124,7 @@ static enum pz_status visit_error_file(struct pz_tree *tree, struct pz_visit *vi
     PZ_TRY(pz_handle_open(tree, visit->finding.node, &handle, err));
     PZ_TRY(read_text(handle, &text, err));
     text[strcspn(text, "\n")] = '\0';
-    note_problem(visit, PZ_FOUND_UNREADABLE, text);
+    set_problem(visit, PZ_FOUND_UNREADABLE, text);
     free(text);
     return PZ_OK;
 }
@@ -148,7 +143,8 @@ static bool add_child(struct pz_visit *visit, const char *name)
     char *joined = strcmp(path, ".") == 0
                        ? strdup(name)
                        : pz_text_format("%s/%s", path[1] || *path != '/' ? path : "", name);
-    struct pz_visit child = {.directory = visit->finding.node, .finding.path = joined};
+    struct pz_visit child = {.directory = visit->finding.node,
+                             .finding = {.path = joined, .operand = visit->finding.operand}};
 
     if (joined)
         child.name = joined + strlen(joined) - strlen(name);
@@ -172,6 +168,7 @@ static enum pz_status visit_directory(struct pz_tree *tree, struct pz_visit *vis
         if (is_of_interest(name.kind, name.view) && !add_child(visit, name.text))
             visit->outcome = PZ_VISIT_NO_MEMORY;
     }
+    visit->passed_over = pz_directory_passed_over(directory);
     pz_directory_close(directory);
     return PZ_OK;
 }
@@ -182,7 +179,7 @@ static enum pz_status visit_link(struct pz_tree *tree, struct pz_visit *visit, s
     struct pz_node *target;
 
     if (link->kind == PZ_NODE_DANGLING) {
-        note_problem(visit, PZ_FOUND_DANGLING, link->target);
+        set_problem(visit, PZ_FOUND_DANGLING, link->target);
         return PZ_OK;
     }
     PZ_TRY(pz_tree_walk(tree, link->parent, link->name, &target, err));
@@ -222,5 +219,5 @@ void pz_visit(const struct pz_inventory *inventory, struct pz_visit *visit)
 
     visit->outcome = PZ_VISIT_NOTHING;
     if (visit_node(inventory, visit, &err) != PZ_OK)
-        note_problem(visit, PZ_FOUND_UNREADABLE, err.text);
+        set_problem(visit, PZ_FOUND_UNREADABLE, err.text);
 }

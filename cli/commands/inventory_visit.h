@@ -1,4 +1,4 @@
-/* One step of a inventory: what a single name turns out to be. */
+/* One step of an inventory: what a single name turns out to be. */
 #ifndef PZ_CLI_COMMANDS_INVENTORY_VISIT_H
 #define PZ_CLI_COMMANDS_INVENTORY_VISIT_H
 
@@ -15,6 +15,7 @@ struct pz_visit {
     struct pz_finding finding;
     enum { PZ_VISIT_NOTHING, PZ_VISIT_FOUND, PZ_VISIT_LINK, PZ_VISIT_NO_MEMORY } outcome;
     struct pz_visit_list children;
+    uint64_t passed_over; /* as in pz_directory_passed_over() */
 };
 
 /*

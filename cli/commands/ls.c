@@ -5,6 +5,7 @@
 #include <wchar.h>
 
 #include "base/arith.h"
+#include "base/grow.h"
 #include "base/text.h"
 #include "cli/arguments/arguments.h"
 #include "cli/commands/command.h"
@@ -19,7 +20,7 @@ typedef char *row[COLUMNS];
 
 struct table {
     row *rows;
-    size_t count;
+    size_t count, capacity;
     bool json;       /* a row then has one cell, with its object */
     bool incomplete; /* for want of memory */
 };
@@ -204,22 +205,23 @@ static unsigned column_count(const struct table *table)
 static void add_rows(void *arg, const struct pz_inventory *inventory)
 {
     struct table *table = arg;
-    row *rows = reallocarray(table->rows, table->count + inventory->count + 1, sizeof *rows);
 
-    if (!rows) {
+    if (!PZ_GROW(table->rows, table->capacity, table->count + inventory->count)) {
         table->incomplete = true;
         return;
     }
-    table->rows = rows;
-    for (size_t i = 0; i < inventory->count; i++, table->count++) {
+    for (size_t i = 0; i < inventory->count; i++) {
         const struct pz_finding *finding = &inventory->findings[i];
 
+        if (finding->kind == PZ_FOUND_NOTHING)
+            continue;
         for (enum column column = DATASET; column < column_count(table); column++) {
             char *cell = table->json ? finding_as_json(finding) : make_cell(finding, column);
 
-            rows[table->count][column] = cell;
+            table->rows[table->count][column] = cell;
             table->incomplete |= !cell;
         }
+        table->count++;
     }
 }
 

@@ -38,6 +38,29 @@ static bool leads_down(const char *path)
     return *path != '/' && strncmp(path, "../", 3) != 0 && !strstr(path, "/../");
 }
 
+/*
+ * Messages write a.h5:/entry for a.h5/entry. That is the last colon that follows something on disk
+ * without being part of a name there. The result is for free(), and NULL when out of memory.
+ */
+static char *without_colon(const char *path)
+{
+    char prefix[PATH_MAX];
+    struct stat st;
+
+    for (const char *colon = strchr(path, '\0');
+         (colon = memrchr(path, ':', (size_t)(colon - path)));) {
+        int before = (int)(colon - path), name_end = (int)(strchrnul(colon, '/') - path);
+
+        snprintf(prefix, sizeof prefix, "%.*s", name_end, path);
+        if (lstat(prefix, &st) == 0 || strncmp(colon, "://", 3) == 0)
+            continue;
+        snprintf(prefix, sizeof prefix, "%.*s", before, path);
+        if (stat(prefix, &st) == 0 && (S_ISREG(st.st_mode) || colon[1] == '/'))
+            return pz_text_format("%s/%s", prefix, colon + 1 + (colon[1] == '/'));
+    }
+    return strdup(path);
+}
+
 /* Finds SOURCE, and the part of `path` that lies below it. */
 static enum pz_status split(const char *path, char **source, const char **below,
                             struct pz_error *err)
@@ -136,18 +159,20 @@ enum pz_status pz_target_open(const struct pz_options *options, const char *path
                               struct pz_target *out, struct pz_error *err)
 {
     struct pz_tree_settings settings = options->tree;
-    const char *below;
+    const char *below = NULL;
 
-    *out = (struct pz_target){0};
-    PZ_TRY(split(path, &out->source, &below, err));
+    *out = (struct pz_target){.path = without_colon(path)};
+    enum pz_status status =
+        out->path ? split(out->path, &out->source, &below, err) : pz_fail_memory(err);
     settings.sources.source = out->source;
     pz_command_raise_file_limit();
 
-    enum pz_status status = pz_tree_new(&settings, &out->tree, err);
+    if (status == PZ_OK)
+        status = pz_tree_new(&settings, &out->tree, err);
     if (status == PZ_OK)
         status = find(out, below, err);
     /* The tree knows only the one name that it lacks. */
-    if (status == PZ_NOT_FOUND && strchr(path, '/') && !strchr(err->text, '/'))
+    if (status == PZ_NOT_FOUND && out->tree && strchr(path, '/') && !strchr(err->text, '/'))
         pz_error_prefix(err, "%s", path);
     if (status != PZ_OK)
         pz_target_close(out);
@@ -156,19 +181,18 @@ enum pz_status pz_target_open(const struct pz_options *options, const char *path
 
 bool pz_target_move(struct pz_target *target, const char *path)
 {
-    struct pz_target moved = {.tree = target->tree};
+    struct pz_target moved = {.tree = target->tree, .path = without_colon(path)};
     struct pz_error ignored;
     const char *below;
-    bool found = split(path, &moved.source, &below, &ignored) == PZ_OK &&
+    bool found = moved.path && split(moved.path, &moved.source, &below, &ignored) == PZ_OK &&
                  strcmp(moved.source, target->source) == 0 &&
                  find(&moved, below, &ignored) == PZ_OK;
 
-    free(moved.source);
-    if (found) {
-        PZ_DROP(target->node);
-        target->node = moved.node;
-        target->by_stem = moved.by_stem;
-    }
+    struct pz_target unused = found ? *target : moved;
+    if (found)
+        *target = moved;
+    unused.tree = NULL;
+    pz_target_close(&unused);
     return found;
 }
 
@@ -178,4 +202,5 @@ void pz_target_close(struct pz_target *target)
     if (target->tree)
         pz_tree_free(target->tree);
     free(target->source);
+    free(target->path);
 }

@@ -8,6 +8,7 @@ struct pz_target {
     struct pz_tree *tree;
     struct pz_node *node;
     bool by_stem; /* PATH names a dataset with no extension; `node` is its .json */
+    char *path;   /* PATH, with a slash for the colon of a.h5:/entry */
     char *source;
 };
 

@@ -17,10 +17,10 @@ with h5py.File("master.h5", "w") as master:
 END
     for path in "$SRC" "$SRC/master.h5"; do
         run -0 pzfs check "$path"
-        [[ $output == 'Checked 40 datasets, 40.0 KiB: 0 failures' ]]
+        [[ $output == 'Checked 40 datasets, 40.0 KiB: 0 failures, 0 files passed over, 0 chunks never written, 2 datasets with no raw form' ]]
     done
     run -0 pzfs check "$SRC/master.h5/data_stack"
-    [[ $output == 'Checked 1 dataset, 40.0 KiB: 0 failures' ]]
+    [[ $output == 'Checked 1 dataset, 40.0 KiB: 0 failures, '* ]]
 }
 
 @test "check lists each bad chunk with its frames" {
@@ -30,7 +30,7 @@ END
     run -1 pzfs check "$SRC"
     [[ ${lines[0]} == "$SCAN/entry/data: frames 0-1: "*gzip* ]]
     [[ ${lines[1]} == "$SCAN/entry/data: frames 4-5: "* ]]
-    [[ ${lines[2]} == *': 2 failures' ]]
+    [[ ${lines[2]} == *': 2 failures, '* ]]
     run -0 pzfs check "$SCAN/entry/data@2:4"
 }
 
@@ -46,7 +46,7 @@ h5py.File(sys.argv[1], "w").create_virtual_dataset("data", layout)
 END
     cd "$SRC"
     run -1 pzfs check .
-    [[ $output == 'cut.h5: '*$'\ncut.pzc'*$'\nvirtual.h5/data: '*absent.h5*': 3 failures' ]]
+    [[ $output == 'cut.h5: '*$'\ncut.pzc'*$'\nvirtual.h5/data: '*absent.h5*': 3 failures, '* ]]
     run -0 pzfs check virtual.h5 -o missing=fill
 }
 
@@ -62,7 +62,7 @@ with h5py.File(sys.argv[1], "w") as f:
         f.create_virtual_dataset(f"{group}/data", layout)
 END
     run -1 pzfs check "$SRC/virtual.h5"
-    [[ $output == "$SRC/virtual.h5/b/data: "*'Checked 2 datasets, '*': 1 failure' ]]
+    [[ $output == "$SRC/virtual.h5/b/data: "*'Checked 2 datasets, '*': 1 failure, '* ]]
 }
 
 @test "data with no raw form is marked as such, and an unknown filter is not" {
@@ -83,14 +83,14 @@ END
     cp "$SCAN" a.h5
     cp "$SCAN" b.h5
     run -0 pzfs check ./*.h5 'day 1'
-    [[ $output == 'Checked 3 datasets, 70.3 KiB: 0 failures' ]]
+    [[ $output == 'Checked 3 datasets, 70.3 KiB: 0 failures, '* ]]
     run -1 pzfs check a.h5 none.h5 b.h5
     [[ $output == 'pzfs: none.h5: '*'Checked 2 datasets, '* ]]
     run -0 jq -r '.[].path' <(pzfs ls --json a.h5 b.h5/entry/data 'day 1')
     [[ $output == $'a.h5/entry/data\nb.h5/entry/data\nday 1/scan.h5/entry/data' ]]
     damage_chunk b.h5 entry/data 1
     run -1 pzfs check a.h5 b.h5 'day 1'
-    [[ $output == 'b.h5/entry/data: frames 2-3: '*': 1 failure' ]]
+    [[ $output == 'b.h5/entry/data: frames 2-3: '*': 1 failure, '* ]]
 }
 
 @test "check does not pass a mount, in which it would find nothing" {
@@ -101,9 +101,66 @@ END
     done
 }
 
+@test "check fails where it finds nothing to decode" {
+    make_scan
+    cd "$SRC"
+    mkdir -p empty photos/old
+    touch photos/{a.jpg,b,old/c.dat}
+    in_python <<'END'
+import h5py
+h5py.File("groups.h5", "w").create_group("entry")
+h5py.File("words.h5", "w")["words"] = ["a", "bc"]
+h5py.File("link.h5", "w")["data"] = h5py.ExternalLink("day 1/scan.h5", "/entry/data")
+END
+    run -1 pzfs check photos/
+    [[ $output == $'photos: no dataset found\nChecked 0 datasets, 0 B: 1 failure, 3 files passed over, '* ]]
+    run -1 pzfs check words.h5
+    [[ $output == 'Found no dataset that can be decoded'*', 1 dataset with no raw form' ]]
+    run -1 pzfs check empty groups.h5 link.h5 'day 1/scan.h5' words.h5
+    [[ $output == $'empty: no dataset found\ngroups.h5: no dataset found\nChecked 1 dataset, '*': 2 failures, '* ]]
+    run -0 pzfs ls --json empty
+    [[ $output == '[]' ]]
+}
+
+@test "check counts the chunks that were never written, with every kind of index" {
+    in_python "$SRC" <<'END'
+import sys, h5py
+for version in "earliest", "latest":
+    with h5py.File(f"{sys.argv[1]}/{version}.h5", "w", libver=version) as f:
+        for number, most in enumerate([None, (30, 40), (None, 8), (10, None), (None, None)]):
+            part = f.create_dataset(f"part{number}", (10, 8), "u1", chunks=(4, 4), maxshape=most)
+            part[5] = 1  # two chunks of six
+        f["twin"] = f["part0"]
+        f.create_dataset("single", (4,), "u1", chunks=(4,))
+        f.create_dataset("contiguous", (4,), "u1")
+        f.create_dataset("whole", data=range(9), chunks=(2,))
+        f["flat"], f["empty"] = range(3), range(0)
+END
+    run -0 pzfs check "$SRC"
+    [[ $output == *': 0 failures, 0 files passed over, 44 chunks never written' ]]
+    run -0 jq -c 'map(.unwritten_chunks)' <(pzfs ls --json "$SRC/latest.h5/"{part3,whole})
+    [[ $output == '[4,null]' ]]
+}
+
+@test "a PATH may be written as messages write it, with a colon" {
+    make_scan
+    cd "$SRC/day 1"
+    cp scan.h5 12:00.h5
+    cp scan.h5 12
+    for path in scan.h5:/entry scan.h5:entry scan.h5:/ scan.h5: scan.h5:/entry/data; do
+        [[ $(pzfs ls --json "$path" | jq -r '.[].path') == scan.h5/entry/data ]]
+    done
+    pzfs cat "$SCAN:/entry/data.raw" | cmp - "$RAW"
+    pzfs cat 12:00.h5:/entry/data@0:6.raw | cmp - "$RAW"
+    run -0 pzfs check scan.h5:/entry 12:00.h5:/entry/data
+    [[ $output == 'Checked 2 datasets, '* ]]
+    fails_with 1 'scan.h5:/absent' ls scan.h5:/absent
+}
+
 @test "a dangling link is a warning" {
     in_python "$SRC/a.h5" <<<'import sys, h5py
 h5py.File(sys.argv[1], "w")["data"] = h5py.ExternalLink("absent.h5", "/data")'
+    make_scan
     run -0 pzfs check "$SRC"
     [[ ${lines[0]} == *'a.h5/data: warning: dangling link to '*absent.h5* ]]
 }

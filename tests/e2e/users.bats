@@ -54,7 +54,7 @@ is_denied() {
     chmod 600 "$SCAN"
     is_denied "$OTHER" ./pzfs cat "$SRC/$DATASET.raw"
     run -1 as "$OTHER" ./pzfs check "$SRC"
-    [[ $output == *'closed: '*'Permission denied'*'scan.h5: '*'Permission denied'*'2 failures' ]]
+    [[ $output == *'closed: '*'Permission denied'*'scan.h5: '*'Permission denied'*'2 failures, '* ]]
 }
 
 @test "an ordinary user can mount if /dev/fuse is open to them, and otherwise learns of cat" {
