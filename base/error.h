@@ -11,7 +11,7 @@ enum pz_status {
     PZ_UNSUPPORTED,
     PZ_TOO_LARGE,
     PZ_NOT_FOUND,
-    /* These may pass. */
+    /* These may be over by the next attempt. */
     PZ_DENIED,
     PZ_STALE, /* the source has changed since it was opened */
     PZ_IO,

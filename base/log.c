@@ -29,7 +29,7 @@ void pz_log_set_echo(enum pz_log_echo echo)
         openlog("pzfs", LOG_PID, LOG_USER);
 }
 
-/* False if the record holds the line already. */
+/* False if the log holds the line already. */
 static bool record(const char *text)
 {
     uint64_t hash = pz_hash_text(0, text);

@@ -1,4 +1,4 @@
-/* The record of recent failures, as `.pzfs/errors` shows it. Any thread may call. */
+/* The log of recent failures, as `.pzfs/errors` shows it. Any thread may call. */
 #ifndef PZ_BASE_LOG_H
 #define PZ_BASE_LOG_H
 
@@ -6,13 +6,13 @@
 
 enum pz_log_echo { PZ_LOG_QUIET, PZ_LOG_STDERR, PZ_LOG_SYSLOG };
 
-/* Where lines go besides the record. The default is PZ_LOG_QUIET. */
+/* Where lines go besides `.pzfs/errors`. The default is PZ_LOG_QUIET. */
 void pz_log_set_echo(enum pz_log_echo echo);
 
-/* Adds one line, unless the record already holds it. Interruptions are not failures. */
+/* Adds one line, unless the log already holds it. Interruptions are not failures. */
 void pz_log(const struct pz_error *err);
 
-/* The record, oldest line first, for free(). NULL when out of memory. */
+/* The log, oldest line first, for free(). NULL when out of memory. */
 char *pz_log_text(void);
 
 #endif

@@ -14,11 +14,11 @@
 #include "base/arith.h"
 #include "base/text.h"
 
-static _Atomic(const char *) doomed_path;
+static _Atomic(const char *) path_to_remove;
 
 static void remove_and_die(int number)
 {
-    const char *path = doomed_path;
+    const char *path = path_to_remove;
     if (path)
         unlink(path);
     raise(number);
@@ -35,9 +35,9 @@ static void catch_signals(void)
     signal(SIGXFSZ, SIG_IGN); /* The write then fails, with a message. */
 }
 
-static enum pz_status cannot_write(const struct pz_atomic_file *draft, struct pz_error *err)
+static enum pz_status cannot_write(const struct pz_atomic_file *file, struct pz_error *err)
 {
-    return pz_fail_errno(err, errno, "cannot write %s", draft->path);
+    return pz_fail_errno(err, errno, "cannot write %s", file->path);
 }
 
 enum pz_status pz_atomic_file_open(const char *path, struct pz_atomic_file *out,
@@ -55,7 +55,7 @@ enum pz_status pz_atomic_file_open(const char *path, struct pz_atomic_file *out,
     out->hidden_path = pz_text_format("%s/.pzfs-%016" PRIx64 ".tmp", out->folder, token);
     if (!out->hidden_path)
         return pz_fail_memory(err);
-    doomed_path = out->hidden_path;
+    path_to_remove = out->hidden_path;
     catch_signals();
     out->fd = open(out->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     if (out->fd < 0 && errno == EOPNOTSUPP)
@@ -63,38 +63,38 @@ enum pz_status pz_atomic_file_open(const char *path, struct pz_atomic_file *out,
     return out->fd < 0 ? cannot_write(out, err) : PZ_OK;
 }
 
-void pz_atomic_file_abandon(struct pz_atomic_file *draft)
+void pz_atomic_file_abandon(struct pz_atomic_file *file)
 {
-    if (draft->hidden_path)
-        unlink(draft->hidden_path);
-    doomed_path = NULL;
+    if (file->hidden_path)
+        unlink(file->hidden_path);
+    path_to_remove = NULL;
 }
 
-/* As a system call. */
-static int take_name(const struct pz_atomic_file *draft, bool replace)
+/* Returns 0, or -1 with errno set. linkat() cannot replace, so that goes by the hidden name. */
+static int take_name(const struct pz_atomic_file *file, bool replace)
 {
-    if (access(draft->hidden_path, F_OK) != 0) {
+    if (access(file->hidden_path, F_OK) != 0) {
         char self[32];
-        snprintf(self, sizeof self, "/proc/self/fd/%d", draft->fd);
-        const char *path = replace ? draft->hidden_path : draft->path;
+        snprintf(self, sizeof self, "/proc/self/fd/%d", file->fd);
+        const char *path = replace ? file->hidden_path : file->path;
         int result = linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
         if (result != 0 || !replace)
             return result;
     }
     if (replace)
-        return rename(draft->hidden_path, draft->path);
-    int result = renameat2(AT_FDCWD, draft->hidden_path, AT_FDCWD, draft->path, RENAME_NOREPLACE);
+        return rename(file->hidden_path, file->path);
+    int result = renameat2(AT_FDCWD, file->hidden_path, AT_FDCWD, file->path, RENAME_NOREPLACE);
     /* NFS lacks that flag, but has links. */
-    return result != 0 && errno == EINVAL ? link(draft->hidden_path, draft->path) : result;
+    return result != 0 && errno == EINVAL ? link(file->hidden_path, file->path) : result;
 }
 
-enum pz_status pz_atomic_file_publish(struct pz_atomic_file *draft, bool replace,
+enum pz_status pz_atomic_file_publish(struct pz_atomic_file *file, bool replace,
                                       struct pz_error *err)
 {
-    if (fsync(draft->fd) != 0 || take_name(draft, replace) != 0)
-        return cannot_write(draft, err);
+    if (fsync(file->fd) != 0 || take_name(file, replace) != 0)
+        return cannot_write(file, err);
     /* The file is in place whether or not its folder can be read and synced. */
-    int folder = open(draft->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = open(file->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0) {
         fsync(folder);
         close(folder);
@@ -102,11 +102,11 @@ enum pz_status pz_atomic_file_publish(struct pz_atomic_file *draft, bool replace
     return PZ_OK;
 }
 
-void pz_atomic_file_close(struct pz_atomic_file *draft)
+void pz_atomic_file_close(struct pz_atomic_file *file)
 {
-    if (draft->fd >= 0)
-        close(draft->fd);
-    pz_atomic_file_abandon(draft);
-    free(draft->hidden_path);
-    free(draft->folder);
+    if (file->fd >= 0)
+        close(file->fd);
+    pz_atomic_file_abandon(file);
+    free(file->hidden_path);
+    free(file->folder);
 }

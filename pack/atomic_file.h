@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-/* One at a time. */
+/* A process has one open at a time, since the signal handler knows one name. */
 struct pz_atomic_file {
     int fd;           /* for reading and writing */
     const char *path; /* borrowed */
@@ -17,11 +17,11 @@ struct pz_atomic_file {
 /* `out` needs pz_atomic_file_close() even after a failure. */
 enum pz_status pz_atomic_file_open(const char *path, struct pz_atomic_file *out,
                                    struct pz_error *err);
-/* Gives up the chance of a name, leaving scratch space. Another draft may be opened afterwards. */
-void pz_atomic_file_abandon(struct pz_atomic_file *draft);
+/* Turns it into a scratch file that never gets a name. Another may be opened afterwards. */
+void pz_atomic_file_abandon(struct pz_atomic_file *file);
 /* Without `replace`, fails if anything has taken the name meanwhile. */
-enum pz_status pz_atomic_file_publish(struct pz_atomic_file *draft, bool replace,
+enum pz_status pz_atomic_file_publish(struct pz_atomic_file *file, bool replace,
                                       struct pz_error *err);
-void pz_atomic_file_close(struct pz_atomic_file *draft);
+void pz_atomic_file_close(struct pz_atomic_file *file);
 
 #endif

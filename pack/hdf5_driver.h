@@ -15,7 +15,7 @@ struct pz_hdf5_output {
     struct pz_error error;        /* starts zeroed; the first failure */
 };
 
-/* As H5Fcreate(). `sink` must outlive the file. */
-hid_t pz_hdf5_output_create(struct pz_hdf5_output *sink);
+/* As H5Fcreate(). `target` must outlive the file. */
+hid_t pz_hdf5_output_create(struct pz_hdf5_output *target);
 
 #endif

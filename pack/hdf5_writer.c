@@ -11,10 +11,11 @@
 #include "pack/team.h"
 #include "volume/stored.h"
 
+/* Smaller chunks compress worse and swell the index; larger ones make a small read slow. */
 enum { FRAME_BYTES_MIN = 1 << 18, FRAME_BYTES_MAX = 32 << 20, CHUNK_BYTES = 2 << 20 };
 /* The plugins count in signed 32 bits, and a chunk may grow a little. */
 enum { CHUNK_BYTES_MAX = INT32_MAX - (16 << 20) };
-enum { ZSTD_LEVEL = 3, GZIP_LEVEL = 4 };
+enum { ZSTD_LEVEL = 3, GZIP_LEVEL = 4 }; /* the defaults of zstd and of h5py */
 
 struct filter {
     const char *name; /* as the filter's own plugin stores it */
@@ -25,11 +26,11 @@ struct filter {
 
 struct writer {
     const struct pz_pack_job *job;
-    struct pz_input_boxes slabs;
+    struct pz_input_boxes boxes;
     struct pz_filter filter;
     const struct pz_codec *codec;
     size_t stored_bound; /* of a chunk */
-    struct pz_hdf5_output sink;
+    struct pz_hdf5_output target;
     hid_t dataset;
 };
 
@@ -96,47 +97,47 @@ enum pz_status pz_hdf5_writer_check(const struct pz_pack_job *job, struct pz_err
     return filter_of(job, &filter, err);
 }
 
-/* One slab's memory: each chunk's stored length, the slab, room for one chunk, the streams. */
+/* One box's memory: each chunk's stored length, the box, room for one chunk, the streams. */
 struct piece {
-    struct pz_input_box slab;
+    struct pz_input_box box;
     size_t *lengths;
     uint8_t *samples, *spare, *streams;
 };
 
 static size_t piece_memory(const struct writer *writer)
 {
-    const struct pz_input_boxes *slabs = &writer->slabs;
-    return slabs->chunks * (sizeof(size_t) + writer->stored_bound) + slabs->bytes +
-           slabs->chunk_bytes;
+    const struct pz_input_boxes *boxes = &writer->boxes;
+    return boxes->chunks * (sizeof(size_t) + writer->stored_bound) + boxes->bytes +
+           boxes->chunk_bytes;
 }
 
 static struct piece piece_at(const struct writer *writer, uint64_t index, uint8_t *memory)
 {
-    const struct pz_input_boxes *slabs = &writer->slabs;
+    const struct pz_input_boxes *boxes = &writer->boxes;
     struct piece piece = {.lengths = (size_t *)memory};
-    piece.samples = memory + slabs->chunks * sizeof(size_t);
-    piece.spare = piece.samples + slabs->bytes;
-    piece.streams = piece.spare + slabs->chunk_bytes;
-    pz_input_box_at(slabs, index, &piece.slab);
+    piece.samples = memory + boxes->chunks * sizeof(size_t);
+    piece.spare = piece.samples + boxes->bytes;
+    piece.streams = piece.spare + boxes->chunk_bytes;
+    pz_input_box_at(boxes, index, &piece.box);
     return piece;
 }
 
-static enum pz_status read_slab(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
+static enum pz_status read_box(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
 {
     const struct writer *writer = arg;
     struct piece piece = piece_at(writer, index, memory);
-    return pz_input_box_read(&writer->slabs, &piece.slab, piece.samples, err);
+    return pz_input_box_read(&writer->boxes, &piece.box, piece.samples, err);
 }
 
-static enum pz_status encode_slab(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
+static enum pz_status encode_box(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
 {
     const struct writer *writer = arg;
     struct piece piece = piece_at(writer, index, memory);
-    for (size_t i = 0; i < piece.slab.chunks; i++) {
+    for (size_t i = 0; i < piece.box.chunks; i++) {
         struct pz_coding coding = {
             .filter = &writer->filter,
-            .in = pz_input_box_chunk(&writer->slabs, &piece.slab, i, piece.samples, piece.spare),
-            .in_bytes = writer->slabs.chunk_bytes,
+            .in = pz_input_box_chunk(&writer->boxes, &piece.box, i, piece.samples, piece.spare),
+            .in_bytes = writer->boxes.chunk_bytes,
             .out = piece.streams,
             .out_capacity = writer->stored_bound,
         };
@@ -157,8 +158,8 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *er
 /* Call it straight after libhdf5. `result` is negative for a failure. */
 static enum pz_status check(const struct writer *writer, int64_t result, struct pz_error *err)
 {
-    if (writer->sink.error.status != PZ_OK) {
-        *err = writer->sink.error;
+    if (writer->target.error.status != PZ_OK) {
+        *err = writer->target.error;
         return pz_error_status(err);
     }
     if (result >= 0)
@@ -174,22 +175,22 @@ static void to_hsizes(const uint64_t *values, unsigned rank, hsize_t *out)
         out[axis] = values[axis];
 }
 
-static enum pz_status store_slab(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
+static enum pz_status store_box(void *arg, uint64_t index, uint8_t *memory, struct pz_error *err)
 {
     const struct writer *writer = arg;
     struct piece piece = piece_at(writer, index, memory);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* each thread has a setting of its own */
-    for (size_t i = 0; i < piece.slab.chunks; piece.streams += piece.lengths[i++]) {
+    for (size_t i = 0; i < piece.box.chunks; piece.streams += piece.lengths[i++]) {
         uint64_t corner[PZ_RANK_MAX];
         hsize_t offset[PZ_RANK_MAX];
-        pz_input_box_chunk_corner(&writer->slabs, &piece.slab, i, corner);
+        pz_input_box_chunk_corner(&writer->boxes, &piece.box, i, corner);
         to_hsizes(corner, writer->job->array.rank, offset);
         PZ_TRY(check(writer,
                      H5Dwrite_chunk(writer->dataset, H5P_DEFAULT, 0, offset, piece.lengths[i],
                                     piece.streams),
                      err));
     }
-    writer->job->progress(writer->job->progress_arg, piece.slab.bytes);
+    writer->job->progress(writer->job->progress_arg, piece.box.bytes);
     return PZ_OK;
 }
 
@@ -268,18 +269,18 @@ enum pz_status pz_hdf5_write(const struct pz_pack_job *job, struct pz_error *err
     struct writer writer = {.job = job,
                             .filter = {filter.id, filter.value_count, filter.values},
                             .codec = pz_codec_find(filter.id),
-                            .sink = {.output = job->output}};
-    pz_input_boxes_plan(job, &writer.slabs);
-    writer.stored_bound = writer.codec->encode_bound(&writer.filter, writer.slabs.chunk_bytes);
+                            .target = {.output = job->output}};
+    pz_input_boxes_plan(job, &writer.boxes);
+    writer.stored_bound = writer.codec->encode_bound(&writer.filter, writer.boxes.chunk_bytes);
 
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     H5PLset_loading_state(0);
-    hid_t file = pz_hdf5_output_create(&writer.sink);
+    hid_t file = pz_hdf5_output_create(&writer.target);
     enum pz_status status = check(&writer, file, err);
     if (status == PZ_OK)
         status = create_dataset(&writer, file, &filter, err);
-    struct pz_relay relay = {&writer,   writer.slabs.count, piece_memory(&writer),
-                             read_slab, encode_slab,        store_slab};
+    struct pz_relay relay = {&writer,  writer.boxes.count, piece_memory(&writer),
+                             read_box, encode_box,         store_box};
     if (status == PZ_OK)
         status = pz_relay_run(&relay, job->threads, err);
     if (status == PZ_OK)

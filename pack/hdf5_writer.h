@@ -10,7 +10,7 @@ void pz_hdf5_default_chunks(const struct pz_array *array, uint64_t chunk[PZ_RANK
 /* Refuses, before anything is read, what libhdf5 or the filter's own plugin could not read. */
 enum pz_status pz_hdf5_writer_check(const struct pz_pack_job *job, struct pz_error *err);
 
-/* The input must be seekable, unless the job's slabs are in order (pack/input_boxes.h). */
+/* The input must be seekable, unless the job's boxes are in order (pack/input_boxes.h). */
 enum pz_status pz_hdf5_write(const struct pz_pack_job *job, struct pz_error *err);
 
 #endif

@@ -2,8 +2,11 @@
 
 #include "base/arith.h"
 
-/* A slab is as small as stays in the processor's cache, or larger if that lengthens its reads. */
-enum { SLAB_BYTES = 2 << 20, SCATTERED_SLAB_BYTES = 32 << 20, SLAB_CHUNKS_MAX = 1 << 14 };
+enum {
+    BOX_BYTES = 2 << 20,            /* so that a box is still in the core's cache when encoded */
+    SCATTERED_BOX_BYTES = 32 << 20, /* if it takes many reads: a larger box makes each longer */
+    BOX_CHUNKS_MAX = 1 << 14,       /* so that tiny chunks still make a box for each thread */
+};
 
 static uint64_t product(const uint64_t *lengths, unsigned first, unsigned end)
 {
@@ -32,8 +35,8 @@ void pz_input_boxes_plan(const struct pz_pack_job *job, struct pz_input_boxes *o
         bool scattered = product(out->shape, 0, axis) > 1;
         out->shape[axis] = job->chunk[axis];
         uint64_t chunks = count_chunks(job, out->shape);
-        uint64_t fit = (scattered ? SCATTERED_SLAB_BYTES : SLAB_BYTES) / out->chunk_bytes;
-        uint64_t layers = pz_min(fit, SLAB_CHUNKS_MAX) / chunks;
+        uint64_t fit = (scattered ? SCATTERED_BOX_BYTES : BOX_BYTES) / out->chunk_bytes;
+        uint64_t layers = pz_min(fit, BOX_CHUNKS_MAX) / chunks;
         out->shape[axis] = pz_min(pz_max(layers, 1) * job->chunk[axis], array->shape[axis]);
         out->count *= pz_div_up(array->shape[axis], out->shape[axis]);
         out->in_order &= !scattered || out->shape[axis] == array->shape[axis];
@@ -56,12 +59,12 @@ static void find_cell(unsigned rank, const uint64_t *extent, const uint64_t *cel
     }
 }
 
-void pz_input_box_at(const struct pz_input_boxes *slabs, uint64_t index, struct pz_input_box *out)
+void pz_input_box_at(const struct pz_input_boxes *boxes, uint64_t index, struct pz_input_box *out)
 {
-    const struct pz_array *array = &slabs->job->array;
-    find_cell(array->rank, array->shape, slabs->shape, index, out->corner, out->shape);
+    const struct pz_array *array = &boxes->job->array;
+    find_cell(array->rank, array->shape, boxes->shape, index, out->corner, out->shape);
     out->bytes = product(out->shape, 0, array->rank) * array->dtype.size;
-    out->chunks = count_chunks(slabs->job, out->shape);
+    out->chunks = count_chunks(boxes->job, out->shape);
 }
 
 /* A box of `shape` within `extent` is one contiguous row for each index of this many first axes. */
@@ -87,49 +90,48 @@ static uint64_t row_start(unsigned rank, const uint64_t *extent, const uint64_t 
     return start;
 }
 
-enum pz_status pz_input_box_read(const struct pz_input_boxes *slabs,
-                                 const struct pz_input_box *slab, uint8_t *out,
-                                 struct pz_error *err)
+enum pz_status pz_input_box_read(const struct pz_input_boxes *boxes, const struct pz_input_box *box,
+                                 uint8_t *out, struct pz_error *err)
 {
-    const struct pz_array *array = &slabs->job->array;
-    unsigned outer = outer_rank(array->rank, array->shape, slab->shape);
-    uint64_t rows = product(slab->shape, 0, outer), length = slab->bytes / rows;
+    const struct pz_array *array = &boxes->job->array;
+    unsigned outer = outer_rank(array->rank, array->shape, box->shape);
+    uint64_t rows = product(box->shape, 0, outer), length = box->bytes / rows;
     for (uint64_t row = 0; row < rows; row++) {
-        uint64_t at = row_start(array->rank, array->shape, slab->corner, slab->shape, outer, row);
-        PZ_TRY(pz_pack_read(slabs->job->input, out + row * length, length, at * array->dtype.size,
+        uint64_t at = row_start(array->rank, array->shape, box->corner, box->shape, outer, row);
+        PZ_TRY(pz_pack_read(boxes->job->input, out + row * length, length, at * array->dtype.size,
                             err));
     }
     return PZ_OK;
 }
 
-void pz_input_box_chunk_corner(const struct pz_input_boxes *slabs, const struct pz_input_box *slab,
+void pz_input_box_chunk_corner(const struct pz_input_boxes *boxes, const struct pz_input_box *box,
                                size_t chunk, uint64_t corner[PZ_RANK_MAX])
 {
-    const struct pz_pack_job *job = slabs->job;
+    const struct pz_pack_job *job = boxes->job;
     uint64_t shape[PZ_RANK_MAX];
-    find_cell(job->array.rank, slab->shape, job->chunk, chunk, corner, shape);
+    find_cell(job->array.rank, box->shape, job->chunk, chunk, corner, shape);
     for (unsigned axis = 0; axis < job->array.rank; axis++)
-        corner[axis] += slab->corner[axis];
+        corner[axis] += box->corner[axis];
 }
 
-const uint8_t *pz_input_box_chunk(const struct pz_input_boxes *slabs,
-                                  const struct pz_input_box *slab, size_t chunk,
+const uint8_t *pz_input_box_chunk(const struct pz_input_boxes *boxes,
+                                  const struct pz_input_box *box, size_t chunk,
                                   const uint8_t *samples, uint8_t *spare)
 {
-    const struct pz_pack_job *job = slabs->job;
+    const struct pz_pack_job *job = boxes->job;
     unsigned rank = job->array.rank;
     size_t size = job->array.dtype.size;
     uint64_t corner[PZ_RANK_MAX] = {0}, shape[PZ_RANK_MAX] = {0};
-    find_cell(rank, slab->shape, job->chunk, chunk, corner, shape);
+    find_cell(rank, box->shape, job->chunk, chunk, corner, shape);
     unsigned outer =
-        (unsigned)pz_max(outer_rank(rank, slab->shape, shape), outer_rank(rank, job->chunk, shape));
+        (unsigned)pz_max(outer_rank(rank, box->shape, shape), outer_rank(rank, job->chunk, shape));
     uint64_t rows = product(shape, 0, outer), length = product(shape, outer, rank) * size;
-    if (length == slabs->chunk_bytes)
-        return samples + row_start(rank, slab->shape, corner, shape, 0, 0) * size;
-    if (rows * length < slabs->chunk_bytes)
-        memset(spare, 0, slabs->chunk_bytes);
+    if (length == boxes->chunk_bytes)
+        return samples + row_start(rank, box->shape, corner, shape, 0, 0) * size;
+    if (rows * length < boxes->chunk_bytes)
+        memset(spare, 0, boxes->chunk_bytes);
     for (uint64_t row = 0; row < rows; row++)
         memcpy(spare + row_start(rank, job->chunk, NULL, shape, outer, row) * size,
-               samples + row_start(rank, slab->shape, corner, shape, outer, row) * size, length);
+               samples + row_start(rank, box->shape, corner, shape, outer, row) * size, length);
     return spare;
 }

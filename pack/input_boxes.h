@@ -1,10 +1,10 @@
-/* Reads a flat array in slabs, each a box of whole chunks, and cuts the chunks out of them. */
+/* Reads a flat array in boxes of whole chunks, and cuts the chunks out of them. */
 #ifndef PZ_PACK_INPUT_BOXES_H
 #define PZ_PACK_INPUT_BOXES_H
 
 #include "pack/job.h"
 
-/* Slabs, and the chunks within each, are numbered so that chunks come in the order of the grid. */
+/* Boxes, and the chunks within each, are numbered so that chunks come in the order of the grid. */
 struct pz_input_boxes {
     const struct pz_pack_job *job;
     uint64_t shape[PZ_RANK_MAX];
@@ -21,16 +21,15 @@ struct pz_input_box {
 };
 
 void pz_input_boxes_plan(const struct pz_pack_job *job, struct pz_input_boxes *out);
-void pz_input_box_at(const struct pz_input_boxes *slabs, uint64_t index, struct pz_input_box *out);
-enum pz_status pz_input_box_read(const struct pz_input_boxes *slabs,
-                                 const struct pz_input_box *slab, uint8_t *out,
-                                 struct pz_error *err);
+void pz_input_box_at(const struct pz_input_boxes *boxes, uint64_t index, struct pz_input_box *out);
+enum pz_status pz_input_box_read(const struct pz_input_boxes *boxes, const struct pz_input_box *box,
+                                 uint8_t *out, struct pz_error *err);
 
-void pz_input_box_chunk_corner(const struct pz_input_boxes *slabs, const struct pz_input_box *slab,
+void pz_input_box_chunk_corner(const struct pz_input_boxes *boxes, const struct pz_input_box *box,
                                size_t chunk, uint64_t corner[PZ_RANK_MAX]);
-/* The chunk's bytes: in `samples`, the slab's, or else copied to `spare` and padded with zeros. */
-const uint8_t *pz_input_box_chunk(const struct pz_input_boxes *slabs,
-                                  const struct pz_input_box *slab, size_t chunk,
+/* The chunk's bytes: in `samples`, the box's, or else copied to `spare` and padded with zeros. */
+const uint8_t *pz_input_box_chunk(const struct pz_input_boxes *boxes,
+                                  const struct pz_input_box *box, size_t chunk,
                                   const uint8_t *samples, uint8_t *spare);
 
 #endif

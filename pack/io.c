@@ -26,7 +26,7 @@ enum pz_status pz_pack_input_open(int fd, const char *name, uint64_t bytes,
         return pz_fail_errno(err, EISDIR, "cannot read %s", name);
     out->seekable = S_ISREG(out->st.st_mode);
     if (!out->seekable) {
-        fcntl(fd, F_SETPIPE_SZ, (int)PZ_MIB); /* fewer turns with the producer, if it is a pipe */
+        fcntl(fd, F_SETPIPE_SZ, (int)PZ_MIB); /* fewer context switches, if it is a pipe */
         return PZ_OK;
     }
     /* A script may have read a header from standard input already. */

@@ -11,7 +11,7 @@
 enum {
     RANK_MAX = 3,
     SAMPLE = sizeof(uint16_t),
-    PIECE_BLOCKS = 64,
+    PIECE_BLOCKS = 64, /* 1 MiB, which is still in the core's cache when it is encoded */
     PIECE_BYTES = PIECE_BLOCKS * PZ_LC_BLOCK_BYTES,
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/grow.h"
 #include "base/machine.h"
 #include "base/text.h"
 #include "cli/arguments/paths.h"
@@ -71,11 +72,10 @@ static enum pz_status set_views(struct pz_options *options, char *value, struct 
 static enum pz_status add_folder(struct pz_path_list *list, const char *path,
                                  const char *const **setting, struct pz_error *err)
 {
-    char **paths = reallocarray(list->paths, list->count + 2, sizeof *paths);
-
-    if (!paths)
+    if (!PZ_GROW(list->paths, list->capacity, list->count + 2))
         return pz_fail_memory(err);
-    list->paths = paths;
+
+    char **paths = list->paths;
     *setting = (const char *const *)paths;
     paths[list->count] = paths[list->count + 1] = NULL;
 

@@ -7,7 +7,7 @@
 
 struct pz_path_list {
     char **paths; /* NULL, or ends with NULL */
-    size_t count;
+    size_t count, capacity;
 };
 
 /* The settings point into the members below them. The caller adds SOURCE and the mount point. */

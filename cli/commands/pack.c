@@ -39,11 +39,11 @@ static void add_progress(void *progress, uint64_t bytes)
 static enum pz_status write_output(struct pz_pack_arguments *arguments, struct pz_error *err)
 {
     struct pz_pack_job *job = &arguments->job;
-    struct pz_atomic_file draft;
-    enum pz_status status = pz_atomic_file_open(arguments->out, &draft, err);
+    struct pz_atomic_file output;
+    enum pz_status status = pz_atomic_file_open(arguments->out, &output, err);
     struct pz_progress_bar progress;
     pz_progress_bar_start(&progress, arguments->out, job->input->bytes);
-    job->output = (struct pz_pack_output){draft.fd, arguments->out};
+    job->output = (struct pz_pack_output){output.fd, arguments->out};
     job->threads = pz_machine_processors();
     job->progress = add_progress;
     job->progress_arg = &progress;
@@ -52,10 +52,10 @@ static enum pz_status write_output(struct pz_pack_arguments *arguments, struct p
     if (status == PZ_OK)
         status = pz_pack_input_finish(job->input, err);
     if (status == PZ_OK)
-        status = pz_atomic_file_publish(&draft, arguments->force, err);
+        status = pz_atomic_file_publish(&output, arguments->force, err);
     job->progress_arg = NULL;
     pz_progress_bar_end(&progress);
-    pz_atomic_file_close(&draft);
+    pz_atomic_file_close(&output);
     return status;
 }
 
@@ -85,10 +85,10 @@ static enum pz_status pack(struct pz_pack_arguments *arguments, struct pz_pack_i
                               pz_array_bytes(&arguments->job.array), input, err));
     PZ_TRY(check_output(arguments, &input->st, err));
     arguments->job.input = input;
-    struct pz_input_boxes slabs = {.in_order = true};
+    struct pz_input_boxes boxes = {.in_order = true};
     if (arguments->hdf5)
-        pz_input_boxes_plan(&arguments->job, &slabs);
-    return input->seekable || slabs.in_order ? write_output(arguments, err)
+        pz_input_boxes_plan(&arguments->job, &boxes);
+    return input->seekable || boxes.in_order ? write_output(arguments, err)
                                              : spool_and_write(arguments, err);
 }
 

@@ -15,7 +15,7 @@
 #include "cli/mount/daemon.h"
 #include "cli/mount/mountpoint.h"
 
-/* As shells have them. */
+/* The exit statuses that shells use. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 enum { DAEMON_GRACE_MS = 10000, DAEMON_POLL_US = 1000 };
 
@@ -33,7 +33,7 @@ static int become_command(const struct job *job, const char *mountpoint, pid_t p
 {
     struct pz_error err;
 
-    /* This passes on the one signal that cannot be caught. */
+    /* SIGKILL cannot be caught and passed on, so the kernel sends it when pzfs dies. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         return EXIT_CANNOT_RUN;
     if (sigprocmask(SIG_SETMASK, &job->inherited_mask, NULL) == 0 &&

@@ -103,29 +103,28 @@ static enum pz_status find_dataset(struct pz_tree *tree, struct pz_node *root, c
     return status;
 }
 
-/* Replaces the failure if a dataset's name is followed by a slip, as in data.tiff or data[0].raw.
- */
-static void explain_slip(struct pz_tree *tree, struct pz_node *root, const char *below,
-                         struct pz_error *err)
+/* Gives a better message if a dataset's name has a wrong ending, as in data.png or data[0].raw. */
+static void explain_ending(struct pz_tree *tree, struct pz_node *root, const char *below,
+                           struct pz_error *err)
 {
     const char *name = below + without_last_name(below, strlen(below));
-    const char *slip = strchr(name, '[') ? strchr(name, '[') : strrchr(name, '.');
+    const char *ending = strchr(name, '[') ? strchr(name, '[') : strrchr(name, '.');
     struct pz_node *dataset = NULL;
     struct pz_error ignored;
 
-    if (!slip || (*slip == '.' && names_a_view(name)) ||
-        find_dataset(tree, root, below, (size_t)(slip - below), &dataset, &ignored) != PZ_OK)
+    if (!ending || (*ending == '.' && names_a_view(name)) ||
+        find_dataset(tree, root, below, (size_t)(ending - below), &dataset, &ignored) != PZ_OK)
         return;
     PZ_DROP(dataset);
-    if (*slip == '[')
+    if (*ending == '[')
         pz_error_set(err, PZ_NOT_FOUND, 0, "a selection follows @, as in %.*s@0:10.raw",
-                     (int)(slip - name), name);
+                     (int)(ending - name), name);
     else
         pz_error_set(err, PZ_NOT_FOUND, 0,
-                     "there is no view \"%s\"; use .raw, .json, .npy, .tif, .nhdr or .mhd", slip);
+                     "there is no view \"%s\"; use .raw, .json, .npy, .tif, .nhdr or .mhd", ending);
 }
 
-/* `err` keeps the earlier failure, unless a selection or a slip explains it better. */
+/* `err` keeps the earlier failure, unless a selection or a wrong ending explains it better. */
 static enum pz_status find_by_stem(struct pz_target *target, struct pz_node *root,
                                    const char *below, struct pz_error *err)
 {
@@ -140,7 +139,7 @@ static enum pz_status find_by_stem(struct pz_target *target, struct pz_node *roo
         *err = second;
     /* After a selection, a dot may be part of it. */
     if (!strchr(below + without_last_name(below, length), '@'))
-        explain_slip(target->tree, root, below, err);
+        explain_ending(target->tree, root, below, err);
     return pz_error_status(err);
 }
 

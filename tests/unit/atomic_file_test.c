@@ -23,13 +23,13 @@ int open(const char *path, int flags, ...)
 
 static enum pz_status publish(off_t bytes, bool replace)
 {
-    struct pz_atomic_file draft;
+    struct pz_atomic_file pending;
     struct pz_error err;
-    assert_int_equal(pz_atomic_file_open("out", &draft, &err), PZ_OK);
-    assert_int_equal(access(draft.hidden_path, F_OK), 0);
-    assert_int_equal(ftruncate(draft.fd, bytes), 0);
-    enum pz_status status = pz_atomic_file_publish(&draft, replace, &err);
-    pz_atomic_file_close(&draft);
+    assert_int_equal(pz_atomic_file_open("out", &pending, &err), PZ_OK);
+    assert_int_equal(access(pending.hidden_path, F_OK), 0);
+    assert_int_equal(ftruncate(pending.fd, bytes), 0);
+    enum pz_status status = pz_atomic_file_publish(&pending, replace, &err);
+    pz_atomic_file_close(&pending);
     return status;
 }
 
@@ -41,7 +41,7 @@ static off_t published_bytes(void)
 
 static void only_the_published_file_remains(void **state)
 {
-    char folder[] = "/tmp/pzfs-draft-XXXXXX";
+    char folder[] = "/tmp/pzfs-pending-XXXXXX";
     (void)state;
     assert_non_null(mkdtemp(folder));
     assert_int_equal(chdir(folder), 0);
@@ -51,9 +51,9 @@ static void only_the_published_file_remains(void **state)
     assert_int_equal(publish(3, true), PZ_OK);
 
     if (fork() == 0) {
-        struct pz_atomic_file draft;
+        struct pz_atomic_file pending;
         struct pz_error err;
-        if (pz_atomic_file_open("out", &draft, &err) == PZ_OK)
+        if (pz_atomic_file_open("out", &pending, &err) == PZ_OK)
             raise(SIGTERM);
         _exit(1);
     }
