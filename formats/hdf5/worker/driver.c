@@ -34,6 +34,11 @@ static size_t next_block;
 
 static const struct file *offered;    /* what the next open may have */
 static struct pz_chunk_place *wanted; /* a read into this is recorded there, not made */
+static struct {
+    uint64_t address; /* far past any file, and never used twice, since libhdf5 caches by it */
+    const uint8_t *bytes;
+    size_t length; /* 0 unless pz_driver_open_header() is at work */
+} made_up = {.address = (uint64_t)1 << 62};
 static uint64_t bytes_read;
 static int failure;
 
@@ -114,6 +119,10 @@ static herr_t driver_read(H5FD_t *base, H5FD_mem_t type, hid_t transfer, haddr_t
         wanted->bytes = length;
         return 0;
     }
+    if (address >= made_up.address && end <= made_up.address + made_up.length) {
+        memcpy(out, made_up.bytes + (address - made_up.address), length);
+        return 0;
+    }
     if (type != H5FD_MEM_DRAW)
         return read_metadata(file, out, length, address) ? 0 : -1;
     if (read_padded(file, out, length, address) != (ssize_t)length)
@@ -154,7 +163,8 @@ static herr_t driver_query(const H5FD_t *base, unsigned long *features)
 static haddr_t driver_get_eoa(const H5FD_t *base, H5FD_mem_t type)
 {
     (void)type;
-    return ((const struct file *)base)->end_of_addresses;
+    return made_up.length ? made_up.address + made_up.length
+                          : ((const struct file *)base)->end_of_addresses;
 }
 
 static herr_t driver_set_eoa(H5FD_t *base, H5FD_mem_t type, haddr_t address)
@@ -168,6 +178,13 @@ static haddr_t driver_get_eof(const H5FD_t *base, H5FD_mem_t type)
 {
     (void)type;
     return ((const struct file *)base)->size;
+}
+
+static herr_t driver_get_handle(H5FD_t *base, hid_t access, void **handle)
+{
+    (void)access;
+    *handle = base;
+    return 0;
 }
 
 hid_t pz_driver_access_list(void)
@@ -186,6 +203,7 @@ hid_t pz_driver_access_list(void)
         .get_eoa = driver_get_eoa,
         .set_eoa = driver_set_eoa,
         .get_eof = driver_get_eof,
+        .get_handle = driver_get_handle,
         .read = driver_read,
         .write = driver_write,
         .fl_map = H5FD_FLMAP_DICHOTOMY,
@@ -215,6 +233,28 @@ static enum pz_status read_marks(const struct file *file, unsigned *marks, uint6
                    file->size ? "it has no HDF5 signature" : "it is empty");
 }
 
+/*
+ * A file that is spread over several names its driver just after the superblock. libhdf5 compares
+ * sizes before it looks there, and calls the file truncated.
+ */
+static enum pz_status explain_failure(const struct file *file, uint64_t superblock_at,
+                                      struct pz_error *err)
+{
+    uint8_t head[512];
+    pz_h5_describe_failure(err, "cannot open it as HDF5");
+    if (!read_metadata(file, head, sizeof head, superblock_at))
+        return pz_error_status(err);
+    if (memmem(head, sizeof head, "NCSAfami", 8))
+        return pz_fail(err, PZ_UNSUPPORTED,
+                       "it is the first of a family of HDF5 files; join them with "
+                       "h5repart -family_to_single 'NAME%%d.h5' JOINED.h5");
+    if (memmem(head, sizeof head, "NCSAmult", 8))
+        return pz_fail(err, PZ_UNSUPPORTED,
+                       "it is one part of an HDF5 file that the multi or split driver wrote; copy "
+                       "the data into a single file");
+    return pz_error_status(err);
+}
+
 enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
                               uint64_t *swmr_mark_at, struct pz_error *err)
 {
@@ -238,7 +278,7 @@ enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
     *file = H5Fopen("/", H5F_ACC_RDONLY | (offer.growing ? H5F_ACC_SWMR_READ : 0),
                     marks ? lenient : access);
     offered = NULL;
-    return *file < 0 ? pz_h5_fail(err, "cannot open it as HDF5") : PZ_OK;
+    return *file < 0 ? explain_failure(&offer, marks_at - marks_at % USER_BLOCK_MIN, err) : PZ_OK;
 }
 
 herr_t pz_driver_locate(hid_t dataset, const hsize_t *corner, struct pz_chunk_place *place)
@@ -249,4 +289,34 @@ herr_t pz_driver_locate(hid_t dataset, const hsize_t *corner, struct pz_chunk_pl
     wanted = NULL;
     place->skipped = skipped;
     return result;
+}
+
+static const struct file *file_of(hid_t object)
+{
+    PZ_H5_SCOPED hid_t id = H5Iget_file_id(object);
+    void *file;
+    return H5Fget_vfd_handle(id, H5P_DEFAULT, &file) < 0 ? NULL : file;
+}
+
+bool pz_driver_read(hid_t object, uint64_t address, uint8_t *out, size_t length)
+{
+    const struct file *file = file_of(object);
+    return file && address < made_up.address &&
+           read_metadata(file, out, length, file->base.base_addr + address);
+}
+
+hid_t pz_driver_open_header(hid_t neighbour, const uint8_t *header, size_t length)
+{
+    const struct file *file = file_of(neighbour);
+    if (!file)
+        return H5I_INVALID_HID;
+    pz_h5_link link = {0};
+    uint64_t address = made_up.address - file->base.base_addr;
+    memcpy(&link.u, &address, sizeof address);
+    made_up.bytes = header;
+    made_up.length = length;
+    hid_t object = pz_h5_open_link(neighbour, &link);
+    made_up.address += length;
+    made_up.length = 0;
+    return object;
 }

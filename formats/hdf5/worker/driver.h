@@ -26,4 +26,13 @@ int pz_driver_failure(void);
 /* Sets the address and size in `place` to what H5Dread_chunk() would have read, and its mask. */
 herr_t pz_driver_locate(hid_t dataset, const hsize_t *corner, struct pz_chunk_place *place);
 
+/* Reads metadata from the file that holds `object`, at an address as HDF5 counts them. */
+bool pz_driver_read(hid_t object, uint64_t address, uint8_t *out, size_t length);
+
+/*
+ * Opens an object header that is only in memory, as if it lay in the file that holds `neighbour`.
+ * Use the object at once: it works only while libhdf5 keeps the header in its cache.
+ */
+hid_t pz_driver_open_header(hid_t neighbour, const uint8_t *header, size_t length);
+
 #endif

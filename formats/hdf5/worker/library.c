@@ -148,6 +148,17 @@ H5I_type_t pz_h5_member_kind(hid_t group, const char *name)
                                                   : H5I_DATASET;
 }
 
+hsize_t pz_h5_attribute_count(hid_t object)
+{
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info;
+    return H5Oget_info3(object, &info, H5O_INFO_NUM_ATTRS) < 0 ? 0 : info.num_attrs;
+#else
+    H5O_info_t info;
+    return H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS) < 0 ? 0 : info.num_attrs;
+#endif
+}
+
 herr_t pz_h5_read_chunk(hid_t dataset, const hsize_t *corner, uint32_t *skipped, void *out)
 {
 #if H5_VERSION_GE(2, 0, 0)

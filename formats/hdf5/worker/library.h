@@ -40,6 +40,8 @@ enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_e
 /* From the member's header, with none of its messages decoded. H5I_BADID on failure. */
 H5I_type_t pz_h5_member_kind(hid_t group, const char *name);
 
+hsize_t pz_h5_attribute_count(hid_t object); /* 0 on failure */
+
 herr_t pz_h5_read_chunk(hid_t dataset, const hsize_t *corner, uint32_t *skipped, void *out);
 void pz_h5_reclaim(hid_t type, hid_t space, void *values);
 

@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "formats/hdf5/worker/attributes.h"
 #include "formats/hdf5/worker/shared.h"
 #include "formats/hdf5/worker/types.h"
 
@@ -267,28 +268,34 @@ struct attributes {
     bool starved;
 };
 
+/* `object` is negative for an attribute that libhdf5 has just failed to decode. */
 static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *info, void *arg)
 {
-    enum { ENTRY_TEXT = 48 }; /* enough for one that is left out */
+    enum { ENTRY_TEXT = 48, REASON_TEXT = 256 }; /* what a key and an "omitted" may take */
     (void)info;
     struct attributes *attributes = arg;
-    attributes->left -= (int64_t)strlen(name) + ENTRY_TEXT;
+    attributes->left -= (int64_t)strlen(name) + ENTRY_TEXT + (object < 0 ? REASON_TEXT : 0);
     if (attributes->left < 0)
         return 1;
     pz_heartbeat_step();
     attributes->starved =
-        !pz_json_set(attributes->json, name, attribute_json(object, name, &attributes->left));
-    return attributes->starved ? -1 : 0;
+        !pz_json_set(attributes->json, name,
+                     object < 0 ? unreadable() : attribute_json(object, name, &attributes->left));
+    return attributes->starved;
+}
+
+static herr_t add_unreadable(const char *name, void *arg)
+{
+    return add_attribute(H5I_INVALID_HID, name ? name : "...", NULL, arg);
 }
 
 json_t *pz_json_attributes(hid_t object)
 {
     struct attributes attributes = {json_object(), PZ_ATTRIBUTES_TEXT_MAX, false};
-    herr_t result =
-        H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, add_attribute, &attributes);
+    herr_t stopped = pz_attributes_visit(
+        object, &(struct pz_attribute_visitor){add_attribute, add_unreadable, &attributes});
     if (attributes.starved ||
-        (result != 0 && !pz_json_set(attributes.json, "...",
-                                     result < 0 ? unreadable() : omitted("too many to show")))) {
+        (stopped && !pz_json_set(attributes.json, "...", omitted("too many to show")))) {
         json_decref(attributes.json);
         return NULL;
     }
