@@ -23,12 +23,14 @@ enum pz_status pz_mount_new(struct pz_tree *tree, const struct pz_mount_settings
                             struct pz_mount **out, struct pz_error *err);
 
 /*
- * Serves until the filesystem is unmounted, or SIGINT, SIGTERM or SIGHUP arrives. It calls `ready`
- * once, from another thread, when the kernel has made contact.
+ * Serves until the filesystem is unmounted, or SIGINT, SIGTERM or SIGHUP arrives, and then
+ * unmounts. Stalled storage does not keep it from returning. It calls `ready` once, when the kernel
+ * has made contact.
  */
 enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), void *arg,
                               struct pz_error *err);
 
-void pz_mount_free(struct pz_mount *mount); /* Unmounts if need be. */
+/* Unmounts if need be, and waits for every request to end, which stalled storage may prevent. */
+void pz_mount_free(struct pz_mount *mount);
 
 #endif

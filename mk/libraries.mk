@@ -12,9 +12,7 @@ PKG_CONFIG_NAMES := $(foreach l,$(PKG_CONFIG_LIBRARIES),$(call field,1,$(l)))
 
 # As system headers, so that warnings and linters judge only our code.
 LIBRARY_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PKG_CONFIG_NAMES) 2>/dev/null)) \
-	$(if $(filter yes,$(LZO)),-DPZ_WITH_LZO)
-# The benchmark's ceiling uses the loop settings of libfuse 3.12.
-LIBRARY_CPPFLAGS += -DFUSE_USE_VERSION=$(shell $(PKG_CONFIG) --atleast-version=3.12 fuse3 2>/dev/null && echo 312 || echo 35)
+	-DFUSE_USE_VERSION=35 $(if $(filter yes,$(LZO)),-DPZ_WITH_LZO)
 LIBRARY_LDLIBS := $(shell $(PKG_CONFIG) --libs $(PKG_CONFIG_NAMES) 2>/dev/null) \
 	$(foreach l,$(PLAIN_LIBRARIES),-l$(call field,1,$(l)))
 

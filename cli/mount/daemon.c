@@ -18,6 +18,9 @@
 /* Where a new daemon keeps the pipe to its parent. Every descriptor above it is closed. */
 enum { REPORT_FD = STDERR_FILENO + 1 };
 
+/* Tidying up is usually over in milliseconds, but it waits for every call on storage. */
+enum { TIDY_UP_SECONDS = 3 };
+
 /* The pipe carries one struct pz_error, which is smaller than PIPE_BUF and so arrives whole. */
 static void report(int *fd, const struct pz_error *outcome)
 {
@@ -31,6 +34,15 @@ static void report(int *fd, const struct pz_error *outcome)
 static void report_ready(void *fd)
 {
     report(fd, &(struct pz_error){.status = PZ_OK});
+}
+
+static void exit_untidily(int number)
+{
+    static const char message[] = "pzfs: ending without waiting any longer for storage\n";
+
+    (void)number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(PZ_EXIT_OK);
 }
 
 static enum pz_status serve_tree(const struct pz_daemon *daemon, struct pz_tree *tree,
@@ -47,6 +59,10 @@ static enum pz_status serve_tree(const struct pz_daemon *daemon, struct pz_tree 
         dup2(STDOUT_FILENO, STDERR_FILENO);
 
     enum pz_status status = pz_mount_serve(mount, report_ready, report_fd, err);
+    if (daemon->temporary)
+        rmdir(daemon->mountpoint); /* now, since we may not get to the end */
+    signal(SIGALRM, exit_untidily);
+    alarm(TIDY_UP_SECONDS);
     pz_mount_free(mount);
     return status;
 }
@@ -59,7 +75,10 @@ static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, stru
     settings.sources.source = daemon->source;
     settings.sources.mountpoint = daemon->mountpoint;
     pz_command_raise_file_limit();
-    /* Each arena keeps its own peak, and by default large blocks soon come from them too. */
+    /*
+     * Each of malloc's arenas holds on to the most that it ever used, so have few of them, and keep
+     * large blocks out of them.
+     */
     mallopt(M_ARENA_MAX, 1 + (int)settings.sources.threads / 4);
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     pz_command_ignore_warnings();
@@ -70,6 +89,7 @@ static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, stru
 
     enum pz_status status = serve_tree(daemon, tree, report_fd, err);
     pz_tree_free(tree);
+    alarm(0);
     return status;
 }
 

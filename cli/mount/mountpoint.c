@@ -19,7 +19,7 @@
 #define FUSE_DEVICE "/dev/fuse"
 #define WITHOUT_FUSE "'pzfs cat' reads the same files without a mount"
 
-/* A daemon outlives its mount only while another namespace or a bind mount still shows it. */
+/* Well past the time that a daemon allows itself for ending. */
 enum { EXIT_WAIT_MS = 10000, EXIT_POLL_US = 1000 };
 
 enum occupant { VACANT, PZFS, OTHER_FUSE, ANOTHER_USERS, OTHER };
@@ -146,16 +146,24 @@ void pz_mountpoint_hold(const char *mountpoint)
         close(fd);
 }
 
-static void await_daemon(const char *mountpoint)
+static enum pz_status await_daemon(const char *path, const char *typed, struct pz_error *err)
 {
-    int fd = open(mountpoint, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     uint64_t deadline = pz_now_ms() + EXIT_WAIT_MS;
+    bool is_held;
 
     if (fd < 0)
-        return;
-    while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && pz_now_ms() < deadline)
+        return PZ_OK;
+    while ((is_held = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) &&
+           pz_now_ms() < deadline)
         usleep(EXIT_POLL_US);
     close(fd);
+    if (!is_held)
+        return PZ_OK;
+    return pz_fail(err, PZ_IO,
+                   "%s is unmounted, but its daemon has not ended: it still serves a bind mount or "
+                   "a container, or the kernel holds it in a call on stalled storage",
+                   typed);
 }
 
 /* Only root may unmount directly. fusermount3 prints its own reason when it fails. */
@@ -197,9 +205,7 @@ static enum pz_status unmount_pzfs(const char *path, const char *typed, struct p
     enum pz_status status = unmount(path, false, err);
     if (status != PZ_OK && is_stale(path))
         status = unmount(path, true, err);
-    if (status == PZ_OK)
-        await_daemon(path);
-    return status;
+    return status == PZ_OK ? await_daemon(path, typed, err) : status;
 }
 
 enum pz_status pz_mountpoint_unmount(const char *typed, struct pz_error *err)

@@ -18,7 +18,7 @@ enum pz_status pz_mountpoint_refuse_inside(const char *path, const char *typed,
  */
 void pz_mountpoint_hold(const char *mountpoint);
 
-/* Also waits for the daemon to end. A mount whose daemon is dead goes even if it is in use. */
+/* Fails unless the daemon ends too. A mount whose daemon is dead goes even if it is in use. */
 enum pz_status pz_mountpoint_unmount(const char *typed, struct pz_error *err);
 
 /* Takes whatever pzfs has mounted at an absolute path out of the tree, in use or not. */

@@ -1,9 +1,13 @@
+/* The nodes that the kernel holds ids for. */
 #include <stdlib.h>
 
 #include "base/arith.h"
 #include "fs/fuse/session.h"
 
-/* The kernel keeps names until memory is short, and selections can make any number of them. */
+/*
+ * The kernel keeps names until memory is short, and selections can make any number of them. This
+ * many cost the daemon about 6 MiB. They are pruned in steps, so as not to wake a thread for each.
+ */
 enum { LEAVES_MAX = 24 * 1024, PRUNE_STEP = 1024 };
 
 struct inode {
@@ -83,7 +87,7 @@ fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct 
     if (inode && !pz_node_is_directory(node)) {
         pz_list_push_front(&inodes->leaves, &inode->leaf);
         if (++inodes->leaf_count == LEAVES_MAX + PRUNE_STEP)
-            sem_post(&mount->chores);
+            sem_post(&mount->wakeup);
     }
     pthread_mutex_unlock(&inodes->lock);
     return (uintptr_t)inode;

@@ -3,6 +3,8 @@
  * and drops the requests that the others have just read, so it cannot outlast a shortage.
  */
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,128 +12,129 @@
 #include "base/wait.h"
 #include "fs/fuse/session.h"
 
-/* A request holds its thread while it waits, so there are far more of them than processors. */
-enum { THREADS_MAX = 256, IDLE_THREADS_MAX = 16 };
-
-struct loop {
-    struct fuse_session *session;
-    pthread_mutex_t lock;
-    struct pz_list servers;
-    unsigned count, idle;
-    bool ending; /* from then on the list is left alone */
-    atomic_int error;
-    sem_t ended;
+enum {
+    /* A request holds its thread while it waits, so there are far more of them than processors. */
+    THREADS_MAX = 256,
+    /* Each keeps a buffer of 1 MiB, so those left over from a burst end. */
+    IDLE_THREADS_MAX = 16,
+    /* Ignored by default, so catching it takes nothing away from the user. */
+    WAKE_SIGNAL = SIGURG,
 };
 
-struct server {
+struct listed_thread {
     struct pz_list link;
-    struct loop *loop;
-    pthread_t thread;
-    struct fuse_buf buffer;
+    pthread_t id;
 };
-
-static void server_free(struct server *server)
-{
-    free(server->buffer.mem);
-    free(server);
-}
 
 static void *serve(void *arg);
 
 /* Called with the lock held. Returns an errno value. */
-static int add_server(struct loop *loop)
+static int add_thread(struct pz_loop *loop)
 {
-    struct server *server = calloc(1, sizeof *server);
+    pthread_t thread;
+    int error = pz_start_thread(&thread, serve, loop);
 
-    if (!server)
-        return ENOMEM;
-    server->loop = loop;
-    int error = pz_start_thread(&server->thread, serve, server);
-    if (error) {
-        free(server);
+    if (error)
         return error;
-    }
-    pz_list_push_back(&loop->servers, &server->link);
+    pthread_detach(thread);
     loop->count++;
     loop->idle++;
     return 0;
 }
 
-/* Above 0 for a request. Only here can the thread be cancelled. */
-static int receive(struct server *server)
+/* Above 0 for a request, 0 when the loop is over, and otherwise minus an errno value. */
+static int receive(struct pz_loop *loop, struct fuse_buf *buffer)
 {
-    for (;;) {
-        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-        int result = fuse_session_receive_buf(server->loop->session, &server->buffer);
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-        if (result != -EINTR && result != -ENOMEM)
+    while (!loop->stopping && !fuse_session_exited(loop->session)) {
+        int result = fuse_session_receive_buf(loop->session, buffer);
+        if (result == -ENOMEM)
+            usleep(PZ_WAIT_SLICE_MS * 1000); /* requests wait in the kernel meanwhile */
+        else if (result != -EINTR && result != -EAGAIN)
             return result;
-        if (fuse_session_exited(server->loop->session))
-            return 0;
-        usleep(PZ_WAIT_SLICE_MS * 1000); /* requests wait in the kernel meanwhile */
     }
+    return 0;
+}
+
+/* Serves one request. Called with the lock held; false if the thread should end. */
+static bool take_turn(struct pz_loop *loop, struct fuse_buf *buffer)
+{
+    pthread_mutex_unlock(&loop->lock);
+    int result = receive(loop, buffer);
+    pthread_mutex_lock(&loop->lock);
+    if (result <= 0) {
+        if (result < 0)
+            loop->error = -result;
+        loop->ended = true;
+        sem_post(loop->on_end);
+        return false;
+    }
+    if (--loop->idle == 0 && loop->count < THREADS_MAX)
+        add_thread(loop);
+    pthread_mutex_unlock(&loop->lock);
+    fuse_session_process_buf(loop->session, buffer);
+    pthread_mutex_lock(&loop->lock);
+    return ++loop->idle <= IDLE_THREADS_MAX;
 }
 
 static void *serve(void *arg)
 {
-    struct server *server = arg;
-    struct loop *loop = server->loop;
-    int result;
+    struct pz_loop *loop = arg;
+    struct listed_thread self = {.id = pthread_self()};
+    struct fuse_buf buffer = {0};
+    sigset_t wake;
 
-    while ((result = receive(server)) > 0) {
-        pthread_mutex_lock(&loop->lock);
-        if (--loop->idle == 0 && loop->count < THREADS_MAX && !loop->ending)
-            add_server(loop);
-        pthread_mutex_unlock(&loop->lock);
-
-        fuse_session_process_buf(loop->session, &server->buffer);
-
-        pthread_mutex_lock(&loop->lock);
-        bool is_spare = loop->idle >= IDLE_THREADS_MAX && !loop->ending;
-        if (is_spare) {
-            pz_list_remove(&server->link);
-            loop->count--;
-        } else {
-            loop->idle++;
-        }
-        pthread_mutex_unlock(&loop->lock);
-        if (is_spare) {
-            pthread_detach(pthread_self());
-            server_free(server);
-            return NULL;
-        }
-        if (fuse_session_exited(loop->session))
-            break;
-    }
-    if (result < 0)
-        loop->error = -result;
-    fuse_session_exit(loop->session);
-    sem_post(&loop->ended);
+    sigemptyset(&wake);
+    sigaddset(&wake, WAKE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
+    pthread_mutex_lock(&loop->lock);
+    pz_list_push_back(&loop->threads, &self.link);
+    while (take_turn(loop, &buffer))
+        continue;
+    free(buffer.mem);
+    pz_list_remove(&self.link);
+    loop->idle--;
+    if (--loop->count == 0)
+        pthread_cond_signal(&loop->emptied);
+    pthread_mutex_unlock(&loop->lock);
     return NULL;
 }
 
-int pz_loop_run(struct fuse_session *session)
+static void on_wake(int number)
 {
-    struct loop loop = {.session = session, .lock = PTHREAD_MUTEX_INITIALIZER};
+    (void)number;
+}
 
-    pz_list_init(&loop.servers);
-    sem_init(&loop.ended, 0, 0);
-    pthread_mutex_lock(&loop.lock);
-    loop.error = add_server(&loop);
-    pthread_mutex_unlock(&loop.lock);
-    while (!loop.error && !fuse_session_exited(session))
-        sem_wait(&loop.ended);
+int pz_loop_start(struct pz_loop *loop, struct fuse_session *session, sem_t *on_end)
+{
+    loop->session = session;
+    loop->on_end = on_end;
+    pz_list_init(&loop->threads);
+    sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
+    pthread_mutex_lock(&loop->lock);
+    int error = add_thread(loop);
+    pthread_mutex_unlock(&loop->lock);
+    return error;
+}
 
-    pthread_mutex_lock(&loop.lock);
-    loop.ending = true;
-    pthread_mutex_unlock(&loop.lock);
-    for (struct pz_list *at = loop.servers.next, *next; at != &loop.servers; at = next) {
-        struct server *server = PZ_CONTAINER(at, struct server, link);
-        next = at->next;
-        pthread_cancel(server->thread);
-        pthread_join(server->thread, NULL);
-        server_free(server);
-    }
-    sem_destroy(&loop.ended);
-    return loop.error;
+int pz_loop_stop(struct pz_loop *loop)
+{
+    int device = fuse_session_fd(loop->session);
+
+    /* The signal ends a read() that is asleep, and O_NONBLOCK one that has yet to begin. */
+    loop->stopping = true;
+    fcntl(device, F_SETFL, fcntl(device, F_GETFL) | O_NONBLOCK);
+    pthread_mutex_lock(&loop->lock);
+    for (struct pz_list *at = loop->threads.next; at != &loop->threads; at = at->next)
+        pthread_kill(PZ_CONTAINER(at, struct listed_thread, link)->id, WAKE_SIGNAL);
+    int error = loop->error;
+    pthread_mutex_unlock(&loop->lock);
+    return error;
+}
+
+void pz_loop_wait(struct pz_loop *loop, uint64_t until_ms)
+{
+    pthread_mutex_lock(&loop->lock);
+    while (loop->count > 0 && pz_now_ms() < until_ms)
+        pz_wait(&loop->emptied, &loop->lock);
+    pthread_mutex_unlock(&loop->lock);
 }

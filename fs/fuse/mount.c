@@ -13,10 +13,14 @@
 #include "base/wait.h"
 #include "fs/fuse/session.h"
 
+/* Buffers that are kept for replies: eight of the largest that the kernel asks for. */
 #define REPLY_POOL_BYTES (8 * PZ_MIB)
 
+/* Time for the requests in progress to be answered before the device is closed under them. */
+enum { LAST_REPLIES_MS = 1000 };
+
 /* libfuse's logger and signal handlers take no argument, and a process has one mount. */
-static struct pz_error *complaint;
+static struct pz_error *mount_messages;
 static struct pz_mount *serving;
 
 PZ_PRINTF(2, 0) static void on_log(enum fuse_log_level level, const char *format, va_list args)
@@ -29,10 +33,10 @@ PZ_PRINTF(2, 0) static void on_log(enum fuse_log_level level, const char *format
     }
     vsnprintf(line.text, sizeof line.text, format, args);
     line.text[strcspn(line.text, "\n")] = '\0';
-    if (complaint) {
+    if (mount_messages) {
         /* libfuse writes some messages in several pieces. */
-        size_t used = strlen(complaint->text);
-        snprintf(complaint->text + used, sizeof complaint->text - used, "%s", line.text);
+        size_t used = strlen(mount_messages->text);
+        snprintf(mount_messages->text + used, sizeof mount_messages->text - used, "%s", line.text);
     } else {
         pz_log(&line);
     }
@@ -58,27 +62,27 @@ static bool build_arguments(const struct pz_mount_settings *settings, struct fus
 static enum pz_status start_session(struct pz_mount *mount,
                                     const struct pz_mount_settings *settings, struct pz_error *err)
 {
-    static const struct fuse_opt noted[] = {
+    static const struct fuse_opt also_ours[] = {
         {"max_read=%u", offsetof(struct pz_mount, max_read), 0},
         FUSE_OPT_KEY("max_read=", FUSE_OPT_KEY_KEEP),
         FUSE_OPT_END,
     };
     struct fuse_args args = FUSE_ARGS_INIT(0, NULL);
-    struct pz_error said = {0};
+    struct pz_error messages = {0};
     enum pz_status status = PZ_OK;
 
-    complaint = &said;
+    mount_messages = &messages;
     fuse_set_log_func(on_log);
     if (!mount->replies || !mount->prefetch || !build_arguments(settings, &args))
         status = pz_fail_memory(err);
-    else if (fuse_opt_parse(&args, mount, noted, NULL) != 0 ||
+    else if (fuse_opt_parse(&args, mount, also_ours, NULL) != 0 ||
              !(mount->session =
                    fuse_session_new(&args, &pz_fuse_operations, sizeof pz_fuse_operations, mount)))
-        status = pz_fail(err, PZ_USAGE, "%s", said.text);
+        status = pz_fail(err, PZ_USAGE, "%s", messages.text);
     else if (fuse_session_mount(mount->session, settings->mountpoint) != 0)
         status = pz_fail(err, PZ_IO, "cannot mount on %s%s%s", settings->mountpoint,
-                         *said.text ? ": " : "", said.text);
-    complaint = NULL;
+                         *messages.text ? ": " : "", messages.text);
+    mount_messages = NULL;
     mount->mounted = status == PZ_OK;
     fuse_opt_free_args(&args);
     return status;
@@ -90,7 +94,7 @@ static void on_signal(int number)
 
     (void)number;
     serving->stopping = true;
-    sem_post(&serving->chores);
+    sem_post(&serving->wakeup);
     errno = saved;
 }
 
@@ -123,7 +127,7 @@ enum pz_status pz_mount_new(struct pz_tree *tree, const struct pz_mount_settings
     mount->replies = pz_pool_new(REPLY_POOL_BYTES);
     mount->prefetch = pz_directory_prefetch_new(tree);
     pz_inodes_init(&mount->inodes, pz_tree_root(tree));
-    sem_init(&mount->chores, 0, 0);
+    sem_init(&mount->wakeup, 0, 0);
     /* From here on a signal must lead to an unmount. */
     serving = mount;
     handle_signals(on_signal);
@@ -136,59 +140,36 @@ enum pz_status pz_mount_new(struct pz_tree *tree, const struct pz_mount_settings
     return status;
 }
 
-struct keeper {
-    struct pz_mount *mount;
-    pthread_t main_thread;
-    void (*ready)(void *arg);
-    void *arg;
-    atomic_bool loop_ended;
-};
-
-/*
- * Pruning waits for locks that the kernel holds until requests are answered. So the keeper, not
- * the signal handler, ends the loop: by then it is out of the kernel.
- */
-static void *keep(void *arg)
+static void unmount(struct pz_mount *mount)
 {
-    struct keeper *keeper = arg;
-    struct pz_mount *mount = keeper->mount;
-
-    while (!mount->stopping) {
-        sem_wait(&mount->chores);
-        if (mount->contacted && keeper->ready) {
-            keeper->ready(keeper->arg);
-            keeper->ready = NULL;
-        }
-        pz_inodes_prune(mount);
-    }
-    pz_sources_stop(pz_tree_sources(mount->tree));
-    while (!keeper->loop_ended) {
-        /* The loop looks at its flag only when a signal interrupts it. */
-        fuse_session_exit(mount->session);
-        pthread_kill(keeper->main_thread, SIGINT);
-        usleep(2000);
-    }
-    return NULL;
+    if (mount->mounted)
+        fuse_session_unmount(mount->session);
+    mount->mounted = false;
 }
 
 enum pz_status pz_mount_serve(struct pz_mount *mount, void (*ready)(void *arg), void *arg,
                               struct pz_error *err)
 {
-    struct keeper keeper = {
-        .mount = mount, .main_thread = pthread_self(), .ready = ready, .arg = arg};
-    pthread_t thread;
     int error = pz_calls_start(&mount->calls);
 
-    if (!error && (error = pz_start_thread(&thread, keep, &keeper)))
+    if (!error && (error = pz_loop_start(&mount->loop, mount->session, &mount->wakeup)))
         pz_calls_stop(&mount->calls);
     if (error)
         return pz_fail_errno(err, error, "cannot start a thread");
-    error = pz_loop_run(mount->session);
-    keeper.loop_ended = true;
+
+    while (!mount->stopping && !mount->loop.ended) {
+        sem_wait(&mount->wakeup);
+        if (mount->contacted && ready) {
+            ready(arg);
+            ready = NULL;
+        }
+        pz_inodes_prune(mount);
+    }
     mount->stopping = true;
-    sem_post(&mount->chores);
-    pthread_join(thread, NULL);
+    error = pz_loop_stop(&mount->loop);
+    pz_loop_wait(&mount->loop, pz_now_ms() + LAST_REPLIES_MS);
     pz_calls_stop(&mount->calls);
+    unmount(mount);
     return error ? pz_fail_errno(err, error, "serving the mount failed") : PZ_OK;
 }
 
@@ -196,14 +177,15 @@ void pz_mount_free(struct pz_mount *mount)
 {
     if (!mount)
         return;
-    if (mount->mounted)
-        fuse_session_unmount(mount->session);
+    unmount(mount);
+    pz_sources_stop(pz_tree_sources(mount->tree));
+    pz_loop_wait(&mount->loop, UINT64_MAX);
     handle_signals(SIG_DFL);
     if (mount->session)
         fuse_session_destroy(mount->session);
     pz_directory_prefetch_free(mount->prefetch);
     pz_inodes_clear(&mount->inodes);
     pz_pool_free(mount->replies);
-    sem_destroy(&mount->chores);
+    sem_destroy(&mount->wakeup);
     free(mount);
 }

@@ -1,5 +1,6 @@
 /* Translates FUSE requests into calls on the tree, and its failures into errno. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -11,6 +12,7 @@ enum {
     NS_PER_SECOND = 1000000000,
     /* Buffered readers size their reads by this. More would make small ones costly. */
     BLOCK_BYTES = 128 * 1024,
+    /* Readahead in flight. The default of 12 would let a few stalled readers hold up the rest. */
     BACKGROUND_REQUESTS = 64,
 };
 
@@ -92,7 +94,7 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS;
     connection->max_read = mount->max_read; /* libfuse ends the session unless they agree */
     mount->contacted = true;
-    sem_post(&mount->chores);
+    sem_post(&mount->wakeup);
 }
 
 static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
@@ -128,18 +130,17 @@ static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups)
 static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct pz_mount *mount = fuse_req_userdata(req);
-    struct pz_node *node = pz_inodes_node(&mount->inodes, id);
     struct pz_call call;
     uint64_t size;
     int64_t modified_ns;
 
     (void)info;
     pz_call_begin(&call, req, id);
-    pz_tree_restat(mount->tree, node, &size, &modified_ns);
-    if (!pz_call_end(&call))
-        return;
-    struct stat st = stat_of(mount, node, size, modified_ns);
-    fuse_reply_attr(req, &st, is_live(node->kind) ? 0 : VALID_SECONDS);
+    pz_tree_restat(mount->tree, call.node, &size, &modified_ns);
+    struct stat st = stat_of(mount, call.node, size, modified_ns);
+    double seconds = is_live(call.node->kind) ? 0 : VALID_SECONDS;
+    if (pz_call_end(&call))
+        fuse_reply_attr(req, &st, seconds);
 }
 
 static void on_readlink(fuse_req_t req, fuse_ino_t id)
@@ -152,13 +153,13 @@ static void on_readlink(fuse_req_t req, fuse_ino_t id)
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct pz_mount *mount = fuse_req_userdata(req);
-    struct pz_node *node = pz_inodes_node(&mount->inodes, id);
     struct pz_handle *handle = NULL;
     struct pz_call call;
     struct pz_error err;
 
     pz_call_begin(&call, req, id);
-    enum pz_status status = pz_handle_open(mount->tree, node, &handle, &err);
+    bool bypasses_page_cache = mount->direct_io || is_live(call.node->kind);
+    enum pz_status status = pz_handle_open(mount->tree, call.node, &handle, &err);
     if (!pz_call_end(&call)) {
         pz_handle_close(handle);
     } else if (status == PZ_STALE) {
@@ -166,8 +167,8 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
         fuse_reply_err(req, ESTALE);
     } else if (went_well(req, status, &err)) {
         info->fh = (uintptr_t)handle;
-        info->direct_io = mount->direct_io || is_live(node->kind);
-        info->keep_cache = !info->direct_io;
+        info->direct_io = bypasses_page_cache;
+        info->keep_cache = !bypasses_page_cache;
         if (fuse_reply_open(req, info) != 0)
             pz_handle_close(handle);
     }
@@ -179,6 +180,7 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
     struct pz_mount *mount = fuse_req_userdata(req);
     struct pz_handle *handle = handle_of(info);
     uint64_t size = pz_handle_size(handle), start = pz_min((uint64_t)offset, size);
+    struct pz_sender sender = pz_sender_of(req, !mount->direct_io && !(info->flags & O_DIRECT));
     struct pz_zero_copy zero_copy = {0};
     struct pz_error err;
 
@@ -186,7 +188,7 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t length, off_t offset,
     length = pz_min(length, size - start);
     uint8_t *buffer = pz_pool_take(mount->replies, pz_round_up(length, BLOCK_BYTES));
     /* This thread waits only for others, never for storage, so it can break off by itself. */
-    pz_set_interrupt_check(pz_call_is_unwanted, req);
+    pz_set_interrupt_check(pz_sender_gave_up, &sender);
     enum pz_status status = buffer ? pz_handle_read(handle, start, length, buffer, &zero_copy, &err)
                                    : pz_fail_memory(&err);
     pz_set_interrupt_check(NULL, NULL);

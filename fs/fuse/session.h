@@ -17,14 +17,21 @@ struct pz_inodes {
     pthread_mutex_t lock;
     struct pz_node *root;
     struct pz_table known;
-    struct pz_list leaves; /* those that may be taken from the kernel, the latest first */
+    struct pz_list leaves; /* all but the directories, the latest first */
     size_t leaf_count;
+};
+
+/* The program behind one request. */
+struct pz_sender {
+    fuse_req_t req;
+    bool is_retried, gave_up;
+    uint64_t looked_ms;
 };
 
 /* A request that may touch storage. If its sender gives up, another thread answers it. */
 struct pz_call {
     struct pz_list link;
-    fuse_req_t req;
+    struct pz_sender sender;
     struct pz_mount *mount;
     struct pz_node *node; /* held, since after that answer the kernel may forget it */
     atomic_bool answered;
@@ -38,6 +45,18 @@ struct pz_calls {
     bool watcher_idle, closing;
 };
 
+/* The threads that take requests. It starts zeroed. */
+struct pz_loop {
+    struct fuse_session *session;
+    pthread_mutex_t lock;
+    pthread_cond_t emptied;
+    struct pz_list threads;
+    unsigned count, idle;
+    int error;
+    atomic_bool stopping, ended;
+    sem_t *on_end;
+};
+
 struct pz_mount {
     struct pz_tree *tree;
     struct fuse_session *session;
@@ -47,19 +66,28 @@ struct pz_mount {
     uid_t uid;
     gid_t gid;
     mode_t umask;
+    struct pz_loop loop;
     struct pz_inodes inodes;
     struct pz_calls calls;
     struct pz_pool *replies;
     struct pz_directory_prefetch *prefetch;
 
-    sem_t chores; /* wakes the keeper, a thread for what a request's own thread must not do */
+    sem_t wakeup; /* of the thread in pz_mount_serve() */
     atomic_bool contacted, stopping;
 };
 
 extern const struct fuse_lowlevel_ops pz_fuse_operations;
 
-/* Serves until the session is unmounted, or told to exit and then signalled. Returns errno or 0. */
-int pz_loop_run(struct fuse_session *session);
+/* loop.c */
+
+/* When the session is unmounted or fails, it sets `ended` and posts `on_end`. Returns errno. */
+int pz_loop_start(struct pz_loop *loop, struct fuse_session *session, sem_t *on_end);
+/* Has each thread end after its present request. Returns why the session failed, as an errno. */
+int pz_loop_stop(struct pz_loop *loop);
+/* Waits for the threads to end, or for pz_now_ms() to reach `until_ms`. */
+void pz_loop_wait(struct pz_loop *loop, uint64_t until_ms);
+
+/* inodes.c */
 
 void pz_inodes_init(struct pz_inodes *inodes, struct pz_node *root); /* takes the reference */
 void pz_inodes_clear(struct pz_inodes *inodes);
@@ -69,8 +97,13 @@ struct pz_node *pz_inodes_node(struct pz_inodes *inodes, fuse_ino_t id); /* borr
 fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct pz_node *node);
 void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups);
 
-/* Has the kernel drop old names while there are too many. Only the keeper may call it. */
+/*
+ * Has the kernel drop old names while there are too many. That waits for locks which the kernel
+ * holds until requests are answered, so no thread of the loop may call it.
+ */
 void pz_inodes_prune(struct pz_mount *mount);
+
+/* calls.c */
 
 int pz_calls_start(struct pz_calls *calls); /* Returns errno. */
 void pz_calls_stop(struct pz_calls *calls);
@@ -82,7 +115,14 @@ void pz_calls_stop(struct pz_calls *calls);
 void pz_call_begin(struct pz_call *call, fuse_req_t req, fuse_ino_t id);
 bool pz_call_end(struct pz_call *call);
 
-/* For pz_set_interrupt_check(): whether the sender of a fuse_req_t has given up. */
-bool pz_call_is_unwanted(void *req);
+/* sender.c */
+
+/*
+ * `is_retried` is for a read into the page cache. The kernel lets a killed sender go without
+ * telling us, and repeats a failed read for any other program that waits for those pages.
+ */
+struct pz_sender pz_sender_of(fuse_req_t req, bool is_retried);
+/* For pz_set_interrupt_check(). Also true once the mount is ending. */
+bool pz_sender_gave_up(void *sender);
 
 #endif

@@ -159,9 +159,9 @@ int main(int argc, char **argv)
     char *arguments[] = {argv[0], "-oro"};
     struct fuse_args args = FUSE_ARGS_INIT(2, arguments);
     struct fuse_session *session = fuse_session_new(&args, &operations, sizeof operations, NULL);
-    struct fuse_loop_config *loop = fuse_loop_cfg_create();
-    if (!session || !loop || fuse_session_mount(session, argv[1]) || fuse_daemonize(0))
+    struct fuse_loop_config loop = {.max_idle_threads = 16}; /* as many as pzfs keeps */
+    if (!session || fuse_session_mount(session, argv[1]) || fuse_daemonize(0))
         return 1;
     memset(constant, 0x5a, sizeof constant); /* real pages, not the kernel's one page of zeros */
-    return fuse_session_loop_mt(session, loop) != 0;
+    return fuse_session_loop_mt(session, &loop) != 0;
 }

@@ -4,8 +4,9 @@ load helpers
 
 # pzfs closes a source that has been idle for a moment, and opens it again by name.
 holds_nothing_under() {
-    local pid
-    for pid in $(mount_pids); do
+    local pid pids
+    pids=$(mount_pids) && [[ $pids ]] || return
+    for pid in $pids; do
         [[ ! $(find "/proc/$pid/fd" -lname "$1/*") ]] || return
     done
 }

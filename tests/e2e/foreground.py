@@ -1,6 +1,7 @@
 """A mount in the foreground, for the stress tests, which watch its process."""
 
 import os
+import re
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -47,13 +48,6 @@ class Daemon:
         return b"__asan_init" in program or b"__tsan_init" in program
 
 
-def ended_well(status, log):
-    """The mount ends its threads by cancelling them in read(), which ThreadSanitizer objects to."""
-    log.seek(0)
-    reports = [line for line in log if b"Sanitizer" in line]
-    return status == 0 or bool(reports) and all(b"with ignores enabled" in r for r in reports)
-
-
 @contextmanager
 def serving(options):
     """Mounts an empty folder. The daemon must end cleanly, with no report from a sanitizer."""
@@ -66,7 +60,9 @@ def serving(options):
             soon(lambda: (mount / ".pzfs").is_dir(), 30)
             yield Daemon(source, mount, process)
             subprocess.run([PZFS, "-u", mount], check=True, timeout=60)
-            assert ended_well(process.wait(60), log), f"the daemon's status is {process.returncode}"
+            assert process.wait(60) == 0, f"the daemon's status is {process.returncode}"
+            log.seek(0)
+            assert not re.search(rb"Sanitizer|without waiting", log.read()), "it ended badly"
         except BaseException:
             process.kill()
             process.wait()

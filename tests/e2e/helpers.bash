@@ -85,6 +85,11 @@ require_root() {
     ((EUID == 0)) || skip "only root can act as another user"
 }
 
+# require_plain_build REASON: skips under a sanitizer.
+require_plain_build() {
+    ! grep -qa '__[at]san_init' "$PZFS" || skip "$1"
+}
+
 require_nvcc() {
     command -v nvcc >/dev/null || skip "there is no nvcc"
 }
@@ -142,6 +147,12 @@ worker_pids() {
     done
 }
 
+# find_workers: sets the array $workers, and fails if it is empty.
+find_workers() {
+    mapfile -t workers < <(worker_pids "$MNT")
+    ((${#workers[@]})) || fail "the daemon has no workers"
+}
+
 mount_pids() {
     daemon_pid "${1:-$MNT}"
     worker_pids "${1:-$MNT}"
@@ -150,6 +161,7 @@ mount_pids() {
 # have_ended PID...: a zombie counts, since a container's first process may never collect it.
 have_ended() {
     local pid
+    (($#)) || fail "have_ended was given no process" || return
     for pid; do
         if grep -qs '^State:.[^ZX]' /proc/"$pid"/task/*/status; then
             return 1
@@ -162,6 +174,7 @@ force_unmount() {
     local pids
     mapfile -t pids < <(mount_pids "$1")
     timeout 10 fusermount3 -uz "$1" || true
+    ((${#pids[@]})) || return 0
     eventually 10 have_ended "${pids[@]}" && return
     kill -KILL "${pids[@]}" 2>/dev/null
     fail "the processes of $1 outlived the mount"

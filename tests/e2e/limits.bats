@@ -233,11 +233,6 @@ EOF
     short_of RLIMIT_AS 1000000
 }
 
-# require_plain_build REASON
-require_plain_build() {
-    ! grep -qa '__[at]san_init' "$PZFS" || skip "$1"
-}
-
 @test "out of memory for a new FUSE thread: the mount stays" {
     require_plain_build "a sanitizer has its own malloc"
     cc -shared -fPIC -x c -o "$SRC/../no_buffers.so" - <<EOF

@@ -110,7 +110,7 @@ EOF
     (($(pzfs_stat hdf5_opens) == opens))
 }
 
-@test "a walk through files is scouted a little way ahead, and sees what a single look sees" {
+@test "a walk through files is prefetched a little way ahead, and sees what a single look sees" {
     with_scenes <<'EOF'
 for number in range(100):
     with h5py.File(SRC / f"{number:03}.h5", "w") as file:
@@ -183,6 +183,65 @@ EOF
         wait "$pid"
         run ! is_mounted
     done
+}
+
+# Stalls the storage, and leaves a process, $reader, waiting for it.
+stall_a_read() {
+    exec 7<"$MNT/$RAW"
+    touch "$SRC/.stall"
+    cat <&7 >/dev/null 2>&1 3>&- &
+    reader=$!
+    exec 7<&-
+    sleep 0.3
+    run ! have_ended "$reader"
+}
+
+@test "readahead for a reader that was killed is given up" {
+    write_sample scan.h5
+    mount_slow_storage 0
+    "$PZFS" -f -o debug "$SLOW" "$MNT" 2>"$SRC/../requests" 3>&- &
+    eventually 20 is_mounted
+    stall_a_read
+    run ! grep 'error: -4 ' "$SRC/../requests"
+    kill -KILL "$reader"
+    eventually 5 grep -q 'error: -4 ' "$SRC/../requests"
+    rm "$SRC/.stall"
+    same_bytes "$MNT/$RAW" "$UNPACKED"
+}
+
+# As on a hard NFS mount: the reads never return, but a process that exits is let go.
+@test "the daemon ends although its storage never answers, on -u and on SIGTERM" {
+    require_plain_build "a sanitizer must be the first library"
+    cc -shared -fPIC -D_GNU_SOURCE -o "$SRC/../stalls.so" "$PZFS_ROOT/tests/tools/stalled_reads.c"
+    write_sample scan.h5
+    for how in unmount signal; do
+        STALL_WHILE=$SRC/.stall LD_PRELOAD=$SRC/../stalls.so mount_pzfs "$SRC"
+        daemon=$(daemon_pid)
+        stall_a_read
+        if [[ $how == unmount ]]; then
+            kill -KILL "$reader"
+            wait "$reader" || true
+            timeout 30 "$PZFS" -u "$MNT"
+            [[ ! -e /proc/$daemon/exe ]]
+        else
+            kill "$daemon"
+            eventually 10 have_ended "$reader" "$daemon"
+        fi
+        run ! is_mounted
+        rm "$SRC/.stall"
+    done
+}
+
+@test "-u fails if the daemon lives on" {
+    require_root
+    mount_pzfs "$SRC"
+    daemon=$(daemon_pid)
+    mkdir "$SRC/../bound"
+    mount --bind "$MNT" "$SRC/../bound"
+    run -1 timeout 30 "$PZFS" -u "$MNT"
+    [[ $output == *'is unmounted, but its daemon has not ended'* ]]
+    timeout 30 "$PZFS" -u "$SRC/../bound"
+    eventually 10 have_ended "$daemon"
 }
 
 @test "a file that cannot be opened shows ERROR.txt, and its neighbours read" {

@@ -42,7 +42,7 @@ is_denied() {
 
 @test "an ordinary user can build" {
     mkdir copy
-    cp -r "$PZFS_ROOT"/{Makefile,mk,base,cache,cli,codecs,fs,gpu,sources,volume} copy
+    tar -C "$PZFS_ROOT" --exclude={./build,./.git,./tests,./docs,./mnt} -c . | tar -C copy -x
     chown -R "$OTHER" copy
     setpriv --reuid "$OTHER" --regid "$OTHER" --clear-groups env -i PATH=/usr/bin:/bin \
         make -s -C copy -j"$(nproc)" NVCC= CFLAGS=-O0 build/pzfs

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The processes that run libhdf5: what they may do, and what happens when they die or hang.
+# shellcheck disable=SC2154  # find_workers sets $workers
 load helpers
 
 mount_moody() {
@@ -14,10 +15,10 @@ mount_moody() {
     [[ $(pzfs_stat worker_starts) == 0 ]]
     printf '%s\0' "$MNT"/scan*.h5/data.raw | timeout 60 xargs -0 -P 16 -n 1 cmp "$UNPACKED"
     (($(pzfs_stat worker_starts) <= 10))
-    mapfile -t pids < <(worker_pids)
-    holds_no_source() { [[ ! $(find "/proc/$1/fd" -lname "$SRC/*") ]]; }
-    for pid in "${pids[@]}"; do eventually 10 holds_no_source "$pid"; done
-    wakings() { for pid in "${pids[@]}"; do grep ctxt_switches "/proc/$pid/status"; done; }
+    find_workers
+    holds_no_source() { [[ -d /proc/$1/fd && ! $(find "/proc/$1/fd" -lname "$SRC/*") ]]; }
+    for pid in "${workers[@]}"; do eventually 10 holds_no_source "$pid"; done
+    wakings() { for pid in "${workers[@]}"; do grep ctxt_switches "/proc/$pid/status" || return; done; }
     sleeps() {
         local before
         before=$(wakings) && sleep 0.3 && [[ $(wakings) == "$before" ]]
@@ -32,8 +33,8 @@ mount_moody() {
     frame=0
     reads() { timeout 20 cmp -i $((frame * 8192)) -n 8192 "$MNT/a.h5/data.raw" "$SRC/wanted" 3>&-; }
     for signal in KILL STOP; do
-        mapfile -t victims < <(worker_pids)
-        kill "-$signal" "${victims[@]}"
+        find_workers
+        kill "-$signal" "${workers[@]}"
         reads
         frame=$((frame + 1))
     done
@@ -41,12 +42,12 @@ mount_moody() {
         unmount_pzfs
         mount_moody
         timeout 10 cat "$MNT/a.h5/data.json"
-        mapfile -t victims < <(worker_pids)
+        find_workers
         reads &
         sleep 0.1
-        kill "-$signal" "${victims[@]}"
+        kill "-$signal" "${workers[@]}"
         wait $!
-        have_ended "${victims[@]}"
+        have_ended "${workers[@]}"
     done
 }
 
@@ -163,9 +164,7 @@ EOF
 }
 
 @test "a worker can neither change nor lock a file, nor take much memory, nor gain privileges" {
-    if grep -qa '__[at]san_init' "$PZFS"; then
-        skip "a sanitized worker has no memory limit"
-    fi
+    require_plain_build "a sanitized worker has no memory limit"
     mount_moody
     with_hdf5_files <<'EOF'
 frames = write_moody(SRC / "a.h5", "mg")
@@ -174,7 +173,8 @@ with h5py.File(SRC / "a.h5", "r+") as file:
     file["data"].id.write_direct_chunk((0, 0), moody_chunk("m", path))
 assert raw("a.h5/data") == path + frames[1]
 EOF
-    for pid in $(worker_pids); do
+    find_workers
+    for pid in "${workers[@]}"; do
         grep -q '^NoNewPrivs:.1' "/proc/$pid/status"
         grep -q '^SigBlk:.0*$' "/proc/$pid/status"
         grep -Eq '^Max core file size +[01] +[01] ' "/proc/$pid/limits"
@@ -188,11 +188,11 @@ EOF
     timeout 20 cat "$MNT/a.h5/data.raw" >/dev/null 2>&1 3>&- &
     has_two() { (($(worker_pids | wc -l) >= 2)); }
     eventually 5 has_two
-    mapfile -t pids < <(worker_pids)
+    find_workers
     sleep 0.2
-    kill -STOP "${pids[0]}"
+    kill -STOP "${workers[0]}"
     kill -KILL "$(daemon_pid)"
-    eventually 3 have_ended "${pids[@]}"
+    eventually 3 have_ended "${workers[@]}"
     timeout 10 "$PZFS" -u "$MNT"
     run ! is_mounted
 }

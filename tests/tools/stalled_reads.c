@@ -1,0 +1,31 @@
+/* A library to preload. Positioned reads wait for as long as the file $STALL_WHILE exists. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static void *after_stall(const char *function)
+{
+    const char *flag = getenv("STALL_WHILE");
+
+    while (flag && access(flag, F_OK) == 0)
+        sleep(1);
+    return dlsym(RTLD_NEXT, function);
+}
+
+#define NEXT(function) ((__typeof__(function) *)after_stall(#function))
+
+ssize_t pread64(int fd, void *out, size_t length, off64_t offset)
+{
+    return NEXT(pread64)(fd, out, length, offset);
+}
+
+ssize_t preadv64(int fd, const struct iovec *parts, int count, off64_t offset)
+{
+    return NEXT(preadv64)(fd, parts, count, offset);
+}
+
+ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset, int flags)
+{
+    return NEXT(preadv64v2)(fd, parts, count, offset, flags);
+}
