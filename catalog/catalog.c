@@ -10,6 +10,15 @@
 #include "formats/probe.h"
 #include "volume/gpu_offload.h"
 
+static enum pz_status is_source(const struct pz_store *store, struct pz_file *file,
+                                struct pz_error *err)
+{
+    const struct pz_format *format;
+
+    (void)store;
+    return pz_recognise(file, &format, err);
+}
+
 enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct pz_sources **out,
                               struct pz_error *err)
 {
@@ -20,7 +29,7 @@ enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct 
     sources->settings = *settings;
 
     enum pz_status status = pz_store_new(settings->source, settings->allow_paths,
-                                         settings->mountpoint, &sources->store, err);
+                                         settings->mountpoint, is_source, &sources->store, err);
     if (status == PZ_OK && !(sources->metadata = pz_metadata_cache_new(sources->store)))
         status = pz_fail_memory(err);
     if (status == PZ_OK)

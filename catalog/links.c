@@ -29,8 +29,8 @@ static enum pz_status follow(struct walk *walk, const struct pz_member *link, st
                        walk->at.file->label, PZ_LINK_DEPTH_MAX);
     if (link->target_file) {
         struct pz_file *file;
-        PZ_TRY(pz_store_reference(walk->sources->store, walk->at.file, link->target_file,
-                                  walk->dependencies, &file, err));
+        PZ_TRY(pz_store_reference(walk->sources->store, walk->at.file, PZ_REFERENCE_LINK,
+                                  link->target_file, walk->dependencies, &file, err));
         PZ_DROP(walk->at.file);
         walk->at.file = file;
     }

@@ -49,8 +49,8 @@ static enum pz_status find_dataset(struct pz_virtual_sources *all,
     if (strcmp(source->file, ".") == 0)
         file = PZ_HOLD(all->file);
     else
-        PZ_TRY(pz_store_reference(all->sources->store, all->file, source->file, dependencies, &file,
-                                  err));
+        PZ_TRY(pz_store_reference(all->sources->store, all->file, PZ_REFERENCE_VIRTUAL,
+                                  source->file, dependencies, &file, err));
     struct pz_place place = {0};
     struct pz_member found = {0};
     enum pz_status status =

@@ -1,6 +1,4 @@
 /* Mirrors a folder: its subfolders, and its source files as directories. */
-#include <dirent.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,22 +100,31 @@ enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *f
     return find_entry(search, false, found, err);
 }
 
-/* `type` is a d_type. A listing trusts well-known extensions, and so opens few files. */
-static enum pz_status list_entry(struct pz_tree *tree, struct pz_node *node, const char *disk_name,
-                                 unsigned type, struct pz_directory *out, struct pz_error *err)
+struct listing {
+    struct pz_tree *tree;
+    struct pz_node *node;
+    struct pz_directory *out;
+};
+
+/* A listing trusts well-known extensions, and so opens few files. */
+static enum pz_status list_entry(void *arg, const char *disk_name, bool is_regular,
+                                 struct pz_error *err)
 {
+    const struct listing *listing = arg;
+    struct pz_node *node = listing->node;
+    struct pz_directory *out = listing->out;
     enum pz_guess guess = pz_recognise_name(disk_name);
     char name[NAME_MAX + 2];
 
     snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
-    if (type == DT_REG && guess == PZ_GUESS_SOURCE)
+    if (is_regular && guess == PZ_GUESS_SOURCE)
         return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
-    if (type == DT_REG && guess == PZ_GUESS_OTHER)
+    if (is_regular && guess == PZ_GUESS_OTHER)
         return pz_directory_pass_over(out);
     if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return PZ_OK;
 
-    struct pz_search search = {.tree = tree, .directory = node, .name = name};
+    struct pz_search search = {.tree = listing->tree, .directory = node, .name = name};
     struct pz_found found = {0};
     enum pz_status status = pz_interrupted()
                                 ? pz_fail(err, PZ_INTERRUPTED, "interrupted")
@@ -136,28 +143,12 @@ enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct
                               struct pz_error *err)
 {
     const char *only_name = pz_store_only_name(tree->sources->store);
-    char *real_path;
-    struct stat st;
+    struct listing listing = {tree, node, out};
 
     if (!node->parent)
         PZ_TRY(pz_directory_add(
             out, (struct pz_name){.text = PZ_CONTROL_NAME, .kind = PZ_NODE_CONTROL}, err));
     if (only_name)
-        return list_entry(tree, node, only_name, DT_UNKNOWN, out, err);
-
-    PZ_TRY(pz_store_stat(tree->sources->store, node->disk_path, &st, &real_path, err));
-    DIR *folder = opendir(real_path);
-    enum pz_status status = folder ? PZ_OK : pz_fail_errno(err, errno, "%s", node->disk_path);
-    free(real_path);
-    while (status == PZ_OK && folder) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry && !errno)
-            break;
-        status = entry ? list_entry(tree, node, entry->d_name, entry->d_type, out, err)
-                       : pz_fail_errno(err, errno, "%s", node->disk_path);
-    }
-    if (folder)
-        closedir(folder);
-    return status;
+        return list_entry(&listing, only_name, false, err);
+    return pz_store_list(tree->sources->store, node->disk_path, list_entry, &listing, err);
 }

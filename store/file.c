@@ -330,6 +330,18 @@ enum pz_status pz_file_read(struct pz_file *file, void *out, size_t length, uint
     return status;
 }
 
+enum pz_status pz_file_peek(struct pz_file *file, void *out, size_t length, uint64_t offset,
+                            struct pz_error *err)
+{
+    int fd;
+
+    PZ_TRY(pz_file_borrow(file, &fd, err));
+    memset(out, 0, length);
+    int error = read_waiting(pooled(file), fd, out, &length, offset);
+    pz_file_give_back(file);
+    return error ? pz_fail_errno(err, error, "cannot read") : PZ_OK;
+}
+
 void pz_file_allow_growth(struct pz_file *file, uint64_t mark_at, uint8_t bits)
 {
     pooled(file)->mark_bits = bits;

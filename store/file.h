@@ -17,6 +17,7 @@ struct pz_file {
     const char *path;      /* absolute, as it was reached: symbolic links are still in it */
     const char *real_path; /* without them */
     const char *label;     /* for messages: relative to SOURCE where it lies below it */
+    bool is_folder;        /* then it cannot be read */
 };
 
 /* Files come from store/store.h. This copies the strings. NULL when out of memory. */
@@ -28,6 +29,13 @@ struct pz_file *pz_file_new(const char *path, const char *real_path, const char 
  * the range passes its end. A load gives up its processor while this waits for storage.
  */
 enum pz_status pz_file_read(struct pz_file *file, void *out, size_t length, uint64_t offset,
+                            struct pz_error *err);
+
+/*
+ * For telling formats apart: reads whatever the file holds by now, even while it is being written.
+ * What lies past its end is zeros.
+ */
+enum pz_status pz_file_peek(struct pz_file *file, void *out, size_t length, uint64_t offset,
                             struct pz_error *err);
 
 /* PZ_STALE if the file has changed. Call it after anything else has read from the descriptor. */

@@ -1,18 +1,26 @@
 #include "store/store.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/table.h"
-#include "formats/probe.h"
 #include "store/growing.h"
+#include "store/internal.h"
 #include "store/paths.h"
 
-struct pz_store {
-    char *root, *only_name, *mountpoint;
-    size_t allowed_count;
-    char *allowed[]; /* real paths */
-};
+enum pz_status pz_store_refuse_url(const char *path, struct pz_error *err)
+{
+    const char *colon = path + strcspn(path, ":/");
+
+    if (colon == path || strncmp(colon, "://", 3) != 0)
+        return PZ_OK;
+    return pz_fail(err, PZ_UNSUPPORTED,
+                   "%s: pzfs reads files, not URLs; mount it with rclone first, as \"S3 and HTTP\" "
+                   "in docs/recipes.md shows",
+                   path);
+}
 
 static enum pz_status find_root(struct pz_store *store, const char *source, struct pz_error *err)
 {
@@ -36,8 +44,9 @@ static enum pz_status find_root(struct pz_store *store, const char *source, stru
 }
 
 enum pz_status pz_store_new(const char *source, const char *const *allowed, const char *mountpoint,
-                            struct pz_store **out, struct pz_error *err)
+                            pz_source_test *is_source, struct pz_store **out, struct pz_error *err)
 {
+    char working[PATH_MAX];
     size_t count = 0;
 
     while (allowed && allowed[count])
@@ -45,6 +54,10 @@ enum pz_status pz_store_new(const char *source, const char *const *allowed, cons
     struct pz_store *store = calloc(1, sizeof *store + count * sizeof(char *));
     if (!store)
         return pz_fail_memory(err);
+    store->is_source = is_source;
+    /* Under `sudo -u` it may be closed to us, and then absent files would look forbidden. */
+    if (getcwd(working, sizeof working) && access(working, X_OK) == 0)
+        store->working_folder = strdup(working);
 
     enum pz_status status = find_root(store, source, err);
     if (status == PZ_OK && mountpoint && !(store->mountpoint = strdup(mountpoint)))
@@ -68,6 +81,7 @@ void pz_store_free(struct pz_store *store)
     free(store->root);
     free(store->only_name);
     free(store->mountpoint);
+    free(store->working_folder);
     free(store);
 }
 
@@ -95,166 +109,80 @@ static const char *label_of(const struct pz_store *store, const char *path)
     return below && *below ? below : path;
 }
 
-static enum pz_status resolve(const struct pz_store *store, const char *path, char real[PATH_MAX],
-                              struct stat *st, struct pz_error *err)
+enum pz_status pz_store_resolve(const struct pz_store *store, const char *path,
+                                struct pz_resolved *out, struct pz_error *err)
 {
-    int error = pz_path_resolve(path, store->mountpoint, real, st);
+    int error = pz_path_resolve(path, store->mountpoint, out->real, &out->st);
 
-    return error ? pz_fail_errno(err, error, "%s", label_of(store, path)) : PZ_OK;
+    out->version = (struct pz_version){0};
+    if (error)
+        return pz_fail_errno(err, error, "%s", label_of(store, path));
+    out->version = pz_growing_version(&out->st);
+    out->version.place = pz_hash_text(0, out->real);
+    return PZ_OK;
 }
 
 enum pz_status pz_store_stat(const struct pz_store *store, const char *path, struct stat *st,
                              char **real_path, struct pz_error *err)
 {
-    char real[PATH_MAX];
+    struct pz_resolved found;
 
-    PZ_TRY(resolve(store, path, real, st, err));
-    return real_path && !(*real_path = strdup(real)) ? pz_fail_memory(err) : PZ_OK;
+    PZ_TRY(pz_store_resolve(store, path, &found, err));
+    *st = found.st;
+    return real_path && !(*real_path = strdup(found.real)) ? pz_fail_memory(err) : PZ_OK;
 }
 
-static struct pz_version version_at(const char *real, const struct stat *st)
+enum pz_status pz_store_list(const struct pz_store *store, const char *path,
+                             pz_entry_visitor *visit, void *arg, struct pz_error *err)
 {
-    struct pz_version version = pz_growing_version(st);
+    struct pz_resolved found;
+    struct dirent **entries;
+    enum pz_status status = PZ_OK;
 
-    version.place = pz_hash_text(0, real);
-    return version;
+    PZ_TRY(pz_store_resolve(store, path, &found, err));
+    int count = scandir(found.real, &entries, NULL, NULL), error = errno;
+    if (count < 0)
+        return pz_fail_errno(err, error, "%s", path);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (status == PZ_OK && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            status = visit(arg, name, entries[i]->d_type == DT_REG, err);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
 }
 
-static enum pz_status make_file(const struct pz_store *store, const char *path, const char *real,
-                                const struct stat *st, struct pz_file **out, struct pz_error *err)
+enum pz_status pz_store_resolved_file(const struct pz_store *store, const char *path,
+                                      const struct pz_resolved *found, struct pz_file **out,
+                                      struct pz_error *err)
 {
-    struct pz_version version = version_at(real, st);
-
-    if (!S_ISREG(st->st_mode))
+    if (!S_ISREG(found->st.st_mode) && !S_ISDIR(found->st.st_mode))
         return pz_fail(err, PZ_UNSUPPORTED, "%s: not a regular file", label_of(store, path));
-    *out = pz_file_new(path, real, label_of(store, path), &version);
-    return *out ? PZ_OK : pz_fail_memory(err);
+    if (!(*out = pz_file_new(path, found->real, label_of(store, path), &found->version)))
+        return pz_fail_memory(err);
+    (*out)->is_folder = S_ISDIR(found->st.st_mode);
+    return PZ_OK;
 }
 
 enum pz_status pz_store_file(const struct pz_store *store, const char *path, struct pz_file **out,
                              struct pz_error *err)
 {
-    char real[PATH_MAX];
-    struct stat st;
+    struct pz_resolved found;
 
-    PZ_TRY(resolve(store, path, real, &st, err));
-    return make_file(store, path, real, &st, out, err);
-}
-
-static bool is_in_bounds(const struct pz_store *store, const struct pz_file *from, const char *real)
-{
-    size_t folder_length = (size_t)(strrchr(from->real_path, '/') - from->real_path) + 1;
-    bool allowed =
-        pz_store_below_root(store, real) || strncmp(real, from->real_path, folder_length) == 0;
-
-    for (size_t i = 0; i < store->allowed_count; i++)
-        allowed = allowed || pz_path_below(store->allowed[i], real);
-    return allowed;
-}
-
-/* Tidies `path`, and tells whether the tree shows the file at `real` under that name. */
-static enum pz_status find_shown(const struct pz_store *store, char *path, const char *real,
-                                 bool *shown, struct pz_error *err)
-{
-    char again[PATH_MAX];
-    struct stat st;
-
-    pz_path_tidy(path);
-    *shown = pz_store_below_root(store, path);
-    if (!*shown || strcmp(path, real) == 0)
-        return PZ_OK;
-
-    enum pz_status status = resolve(store, path, again, &st, err);
-    *shown = status == PZ_OK && strcmp(again, real) == 0;
-    return pz_status_rests_on_files(status) ? PZ_OK : status;
-}
-
-static enum pz_status fail_out_of_bounds(const char *real, struct pz_error *err)
-{
-    return pz_fail(err, PZ_DENIED,
-                   "%s lies outside SOURCE and the folder of the file that refers to it; "
-                   "-o allow_path=DIR allows a further folder",
-                   real);
-}
-
-/* Out of bounds, a symbolic link in SOURCE opens the way to a source file and to nothing else. */
-static enum pz_status require_source(struct pz_file *file, struct pz_error *err)
-{
-    const struct pz_format *format;
-    enum pz_status status = pz_recognise(file, &format, err);
-
-    if (status == PZ_UNSUPPORTED)
-        return fail_out_of_bounds(file->real_path, err);
-    return status == PZ_OK ? PZ_OK : pz_fail_in(err, "%s", file->label);
-}
-
-static enum pz_status try_path(const struct pz_store *store, const struct pz_file *from, char *path,
-                               struct pz_dependencies *dependencies, struct pz_file **out,
-                               struct pz_error *err)
-{
-    char real[PATH_MAX];
-    struct stat st;
-    struct pz_file *file = NULL;
-    enum pz_status status = resolve(store, path, real, &st, err);
-    struct pz_version version = status == PZ_OK ? version_at(real, &st) : (struct pz_version){0};
-
-    pz_dependencies_add(dependencies, path, &version);
-    PZ_TRY(status);
-
-    bool shown, in_bounds = is_in_bounds(store, from, real);
-    PZ_TRY(find_shown(store, path, real, &shown, err));
-    if (!shown && !in_bounds)
-        return fail_out_of_bounds(real, err);
-    PZ_TRY(make_file(store, shown ? path : real, real, &st, &file, err));
-    if (in_bounds || (status = require_source(file, err)) == PZ_OK)
-        *out = file;
-    else
-        PZ_DROP(file);
-    return status;
-}
-
-/* `name` is taken as it is if `beside` is NULL. */
-static enum pz_status try_name(const struct pz_store *store, const struct pz_file *from,
-                               const char *beside, const char *name,
-                               struct pz_dependencies *dependencies, struct pz_file **out,
-                               struct pz_error *err)
-{
-    char *folder = beside ? pz_path_parent(beside) : NULL;
-    char *path = !beside ? strdup(name) : folder ? pz_path_join(folder, name) : NULL;
-    enum pz_status status =
-        path ? try_path(store, from, path, dependencies, out, err) : pz_fail_memory(err);
-
-    free(folder);
-    free(path);
-    return status;
-}
-
-enum pz_status pz_store_reference(const struct pz_store *store, const struct pz_file *from,
-                                  const char *name, struct pz_dependencies *dependencies,
-                                  struct pz_file **out, struct pz_error *err)
-{
-    const char *relative = name[0] == '/' ? strrchr(name, '/') + 1 : name;
-    enum pz_status status = PZ_NOT_FOUND;
-
-    if (name[0] == '/')
-        status = try_name(store, from, NULL, name, dependencies, out, err);
-    if (status == PZ_NOT_FOUND)
-        status = try_name(store, from, from->path, relative, dependencies, out, err);
-    if (status == PZ_NOT_FOUND && strcmp(from->path, from->real_path) != 0)
-        status = try_name(store, from, from->real_path, relative, dependencies, out, err);
-    return status == PZ_NOT_FOUND ? pz_fail(err, PZ_NOT_FOUND, "%s: no such file", name) : status;
+    PZ_TRY(pz_store_resolve(store, path, &found, err));
+    return pz_store_resolved_file(store, path, &found, out, err);
 }
 
 bool pz_store_confirms(const struct pz_store *store, const struct pz_dependencies *dependencies)
 {
     for (size_t i = 0; i < dependencies->count; i++) {
-        char real[PATH_MAX];
-        struct stat st;
-        int error = pz_path_resolve(dependencies->items[i].path, store->mountpoint, real, &st);
-        if (error && !pz_status_rests_on_files(pz_status_of_errno(error)))
-            return false;
-        struct pz_version now = error ? (struct pz_version){0} : version_at(real, &st);
-        if (!pz_version_equal(&now, &dependencies->items[i].version))
+        struct pz_resolved now;
+        struct pz_error ignored;
+        enum pz_status status =
+            pz_store_resolve(store, dependencies->items[i].path, &now, &ignored);
+        if ((status != PZ_OK && !pz_status_rests_on_files(status)) ||
+            !pz_version_equal(&now.version, &dependencies->items[i].version))
             return false;
     }
     return true;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "store/store.h"
 
 enum pz_status pz_path_folder(const char *path, char **out, struct pz_error *err)
 {
@@ -55,6 +56,7 @@ static enum pz_status check_source(const char *source, const char *typed, bool *
 /* A file's name may end in a slash, since the tree shows the file as a directory. */
 enum pz_status pz_path_source(const char *path, char **out, struct pz_error *err)
 {
+    PZ_TRY(pz_store_refuse_url(path, err));
     char *source;
     bool is_folder = false;
 

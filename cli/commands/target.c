@@ -160,7 +160,9 @@ enum pz_status pz_target_open(const struct pz_options *options, const char *path
     struct pz_tree_settings settings = options->tree;
     const char *below = NULL;
 
-    *out = (struct pz_target){.path = without_colon(path)};
+    *out = (struct pz_target){0};
+    PZ_TRY(pz_store_refuse_url(path, err));
+    out->path = without_colon(path);
     enum pz_status status =
         out->path ? split(out->path, &out->source, &below, err) : pz_fail_memory(err);
     settings.sources.source = out->source;

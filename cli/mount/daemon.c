@@ -82,12 +82,11 @@ static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, stru
     mallopt(M_ARENA_MAX, 1 + (int)settings.sources.threads / 4);
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     pz_command_ignore_warnings();
-    /* A working directory would keep its filesystem busy. */
-    if (chdir("/") != 0)
-        return pz_fail_errno(err, errno, "cannot change to /");
     PZ_TRY(pz_tree_new(&settings, &tree, err));
 
-    enum pz_status status = serve_tree(daemon, tree, report_fd, err);
+    /* A working directory would keep its filesystem busy. The tree has noted where it was. */
+    enum pz_status status = chdir("/") == 0 ? serve_tree(daemon, tree, report_fd, err)
+                                            : pz_fail_errno(err, errno, "cannot change to /");
     pz_tree_free(tree);
     alarm(0);
     return status;

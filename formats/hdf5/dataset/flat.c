@@ -74,8 +74,9 @@ static enum pz_status open_part(struct pz_hdf5_dataset *dataset, size_t index,
     const struct pz_external_part *part = &dataset->storage.parts[index];
     struct pz_file **file = &dataset->part_files[index];
     bool lenient = dataset->sources->settings.fill_missing;
-    enum pz_status status = pz_store_reference(dataset->sources->store, dataset->file, part->name,
-                                               dependencies, file, err);
+    enum pz_status status =
+        pz_store_reference(dataset->sources->store, dataset->file, PZ_REFERENCE_STORAGE, part->name,
+                           dependencies, file, err);
     if (status != PZ_OK) {
         *file = NULL;
         return status == PZ_NOT_FOUND && lenient ? PZ_OK : pz_fail_in(err, "external storage");
