@@ -42,26 +42,23 @@ install_packages() {
 
 # conda_environment bench|hdf5-2: prints its folder, after creating it if need be. Fails with
 # status 3 if that takes micromamba and there is none.
-conda_environment() {
-    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pzfs/$1 packages proof
+conda_environment() (
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pzfs/$1 packages
     case $1 in
-    bench)
-        packages=(python=3.12 h5py hdf5plugin numpy matplotlib-base)
-        proof=lib/python3.12/site-packages/hdf5plugin/plugins
-        ;;
-    hdf5-2)
-        packages=('hdf5>=2')
-        proof=lib/libhdf5.so
-        ;;
+    bench) packages=(python=3.12 h5py hdf5plugin numpy matplotlib-base) ;;
+    hdf5-2) packages=('hdf5>=2') ;;
     *) die "there is no conda environment called $1" ;;
     esac
-    if [[ ! -e $prefix/$proof ]]; then
-        command -v micromamba >/dev/null || return 3
-        mkdir -p "${prefix%/*}"
-        micromamba create -q -y -p "$prefix" -c conda-forge "${packages[@]}" >&2 || return 1
+    # Tests run side by side. The marker is written last, so an environment without it is half made.
+    mkdir -p "${prefix%/*}" && exec 9>"$prefix.lock" && flock 9 || exit 1
+    if [[ ! -e $prefix/.complete ]]; then
+        command -v micromamba >/dev/null || exit 3
+        rm -rf "$prefix"
+        micromamba create -q -y -p "$prefix" -c conda-forge "${packages[@]}" >&2 || exit 1
+        touch "$prefix/.complete"
     fi
     echo "$prefix"
-}
+)
 
 fuse_is_usable() {
     [[ -r /dev/fuse && -w /dev/fuse ]] && command -v fusermount3 >/dev/null

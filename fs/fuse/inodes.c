@@ -14,6 +14,7 @@ struct inode {
     struct pz_table_link by_name;
     struct pz_list leaf;
     struct pz_node *node;
+    struct pz_number *number;
     fuse_ino_t parent;
     uint64_t lookups;
 };
@@ -27,6 +28,7 @@ void pz_inodes_init(struct pz_inodes *inodes, struct pz_node *root)
 {
     *inodes = (struct pz_inodes){.lock = PTHREAD_MUTEX_INITIALIZER, .root = root};
     pz_list_init(&inodes->leaves);
+    pz_numbers_init(&inodes->numbers);
 }
 
 static void inode_free(struct pz_table_link *link)
@@ -40,6 +42,7 @@ static void inode_free(struct pz_table_link *link)
 void pz_inodes_clear(struct pz_inodes *inodes)
 {
     pz_table_clear(&inodes->known, inode_free);
+    pz_numbers_clear(&inodes->numbers);
     PZ_DROP(inodes->root);
 }
 
@@ -54,10 +57,26 @@ static struct inode *find(struct pz_inodes *inodes, const struct pz_node *node, 
         struct inode *inode = PZ_CONTAINER(link, struct inode, by_name);
         const struct pz_node *known = inode->node;
         if (known->parent == node->parent && known->kind == node->kind &&
-            known->stamp == node->stamp && strcmp(known->name, node->name) == 0)
+            known->stamp == node->stamp && known->identity == node->identity &&
+            strcmp(known->name, node->name) == 0)
             return inode;
     }
     return NULL;
+}
+
+static struct inode *add(struct pz_inodes *inodes, struct pz_node *node, uint64_t hash)
+{
+    struct inode *inode = calloc(1, sizeof *inode);
+
+    if (!inode ||
+        !(inode->number = pz_numbers_get(&inodes->numbers, node->identity, node->links > 1))) {
+        free(inode);
+        return NULL;
+    }
+    inode->node = PZ_HOLD(node);
+    pz_list_init(&inode->leaf);
+    pz_table_add(&inodes->known, &inode->by_name, hash);
+    return inode;
 }
 
 static void unlist(struct pz_inodes *inodes, struct inode *inode)
@@ -73,12 +92,7 @@ fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct 
 
     pthread_mutex_lock(&inodes->lock);
     struct inode *inode = find(inodes, node, hash);
-    if (!inode && (inode = calloc(1, sizeof *inode))) {
-        inode->node = PZ_HOLD(node);
-        pz_list_init(&inode->leaf);
-        pz_table_add(&inodes->known, &inode->by_name, hash);
-    }
-    if (inode) {
+    if (inode || (inode = add(inodes, node, hash))) {
         inode->lookups++;
         inode->parent = parent;
         unlist(inodes, inode);
@@ -104,10 +118,25 @@ void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups)
     if (is_last) {
         unlist(inodes, inode);
         pz_table_remove(&inodes->known, &inode->by_name);
+        pz_numbers_put(&inodes->numbers, inode->number);
     }
     pthread_mutex_unlock(&inodes->lock);
     if (is_last)
         inode_free(&inode->by_name);
+}
+
+uint32_t pz_inodes_number(struct pz_inodes *inodes, uint64_t identity)
+{
+    if (identity == inodes->root->identity)
+        return PZ_NUMBER_ROOT;
+
+    pthread_mutex_lock(&inodes->lock);
+    struct pz_number *number = pz_numbers_get(&inodes->numbers, identity, false);
+    uint32_t value = number ? number->value : 0;
+    if (number)
+        pz_numbers_put(&inodes->numbers, number);
+    pthread_mutex_unlock(&inodes->lock);
+    return value;
 }
 
 void pz_inodes_prune(struct pz_mount *mount)

@@ -44,19 +44,21 @@ static mode_t mode_of(const struct pz_mount *mount, enum pz_node_kind kind)
 {
     if (kind >= PZ_NODE_LINK)
         return S_IFLNK | 0777;
+    /* `cp -r` copies the mode, and nothing can be removed from a directory without its write bit.
+     */
     if (kind <= PZ_NODE_CONTROL)
-        return S_IFDIR | (0555 & ~mount->umask);
+        return S_IFDIR | (0755 & ~mount->umask);
     return S_IFREG | (kind == PZ_NODE_LOG ? 0400 : 0444 & ~mount->umask);
 }
 
-static struct stat stat_of(const struct pz_mount *mount, const struct pz_node *node, uint64_t size,
+static struct stat stat_of(struct pz_mount *mount, const struct pz_node *node, uint64_t size,
                            int64_t modified_ns)
 {
     int64_t fraction = (modified_ns % NS_PER_SECOND + NS_PER_SECOND) % NS_PER_SECOND;
     struct timespec time = {(modified_ns - fraction) / NS_PER_SECOND, fraction};
 
     /* A link count of 1 tells `find` that a directory does not count its subdirectories. */
-    return (struct stat){.st_ino = node->identity,
+    return (struct stat){.st_ino = pz_inodes_number(&mount->inodes, node->identity),
                          .st_mode = mode_of(mount, node->kind),
                          .st_nlink = node->links,
                          .st_uid = mount->uid,
@@ -73,8 +75,9 @@ static struct stat stat_of(const struct pz_mount *mount, const struct pz_node *n
 static struct fuse_entry_param enter(struct pz_mount *mount, fuse_ino_t parent,
                                      struct pz_node *node)
 {
+    fuse_ino_t id = pz_inodes_remember(mount, parent, node);
     /* Ids are used again. The generation keeps an old NFS handle from naming another file. */
-    struct fuse_entry_param entry = {.ino = pz_inodes_remember(mount, parent, node),
+    struct fuse_entry_param entry = {.ino = id,
                                      .generation = (uint32_t)(node->inode ^ node->stamp),
                                      .attr = stat_of(mount, node, node->size, node->modified_ns),
                                      .attr_timeout = is_live(node->kind) ? 0 : VALID_SECONDS,
@@ -253,22 +256,33 @@ static void add_attributes(struct page *page, uint64_t index, struct fuse_entry_
         page->entered[page->entered_count++] = entry->ino;
 }
 
-/* Positions 0 and 1 are "." and "..". False if the page ends before this one. */
-static bool add_entry(struct page *page, uint64_t position)
+/* Positions 0 and 1 are "." and "..". */
+static struct pz_name name_at(const struct page *page, uint64_t position)
 {
     const struct pz_node *directory = pz_inodes_node(&page->mount->inodes, page->id);
-    struct fuse_entry_param entry = {.attr = {.st_ino = directory->inode, .st_mode = S_IFDIR}};
-    const char *text = position == 0 ? "." : "..";
+
+    if (position < 2) {
+        const struct pz_node *node = position && directory->parent ? directory->parent : directory;
+        return (struct pz_name){
+            .text = position ? ".." : ".", .kind = node->kind, .identity = node->identity};
+    }
+    struct pz_name name = pz_directory_name(page->names, position - 2);
+    if (!name.identity)
+        name.identity = pz_node_child_inode(directory, name.text);
+    return name;
+}
+
+/* False if the page ends before this position. */
+static bool add_entry(struct page *page, uint64_t position)
+{
+    struct pz_name name = name_at(page, position);
+    const char *text = name.text;
+    uint32_t number = pz_inodes_number(&page->mount->inodes, name.identity);
+    /* Short of memory, any number is better than 0, for which readdir() would skip the name. */
+    struct fuse_entry_param entry = {.attr = {.st_ino = number ? number : UINT32_MAX,
+                                              .st_mode = mode_of(page->mount, name.kind)}};
     size_t room = page->room - page->used;
 
-    if (position == 1 && directory->parent)
-        entry.attr.st_ino = directory->parent->inode;
-    if (position >= 2) {
-        struct pz_name name = pz_directory_name(page->names, position - 2);
-        text = name.text;
-        entry.attr.st_ino = name.identity ? name.identity : pz_node_child_inode(directory, text);
-        entry.attr.st_mode = mode_of(page->mount, name.kind);
-    }
     /* Attributes count as a lookup, so they go only with an entry that is sure to fit. */
     if (page->plus && position >= 2 &&
         fuse_add_direntry_plus(page->req, NULL, 0, text, NULL, 0) <= room)

@@ -10,8 +10,12 @@
 
 #define BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* Reading /proc takes tens of microseconds, which quick requests must not pay. */
-enum { LOOK_EVERY_MS = 5 };
+enum {
+    /* Reading /proc takes tens of microseconds, which quick requests must not pay. */
+    LOOK_EVERY_MS = 5,
+    /* Longer than a healthy call lasts, and yet a killed reader must be let go in the end. */
+    UNSEEN_PATIENCE_MS = 30000,
+};
 
 enum sender_state { UNSEEN, WAITING, TOLD_TO_END, GONE };
 
@@ -19,15 +23,26 @@ enum sender_state { UNSEEN, WAITING, TOLD_TO_END, GONE };
 static const uint64_t ENDING_SIGNALS =
     BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGQUIT) | BIT(SIGABRT);
 
+/* After `unshare --pid`, /proc may still number processes as the outer namespace does. */
+static bool proc_is_ours(void)
+{
+    char self[16] = "";
+
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+/* The kernel gives 0 for a sender outside our PID namespace, and `hidepid` hides other users. */
 static enum sender_state look_at(pid_t pid)
 {
     enum sender_state state = WAITING;
     char line[128];
 
+    if (pid == 0)
+        return UNSEEN;
     if (kill(pid, 0) != 0 && errno == ESRCH)
         return GONE;
     snprintf(line, sizeof line, "/proc/%d/status", pid);
-    FILE *status = fopen(line, "re");
+    FILE *status = proc_is_ours() ? fopen(line, "re") : NULL;
     if (!status)
         return UNSEEN;
     while (state == WAITING && fgets(line, sizeof line, status)) {
@@ -57,7 +72,12 @@ static bool has_given_up(struct pz_sender *sender)
     if (!is_signalled && !sender->is_retried)
         return false;
     enum sender_state state = look_at(fuse_req_ctx(sender->req)->pid);
-    return is_signalled ? state != WAITING : state == GONE;
+    if (!is_signalled)
+        return state == GONE;
+    if (!sender->signalled_ms)
+        sender->signalled_ms = sender->looked_ms;
+    return state == UNSEEN ? sender->looked_ms - sender->signalled_ms >= UNSEEN_PATIENCE_MS
+                           : state != WAITING;
 }
 
 bool pz_sender_gave_up(void *arg)

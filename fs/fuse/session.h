@@ -10,6 +10,7 @@
 #include "base/table.h"
 #include "cache/pool.h"
 #include "fs/directory_prefetch.h"
+#include "fs/fuse/numbers.h"
 #include "fs/mount.h"
 
 /* The nodes that the kernel knows. An id is one path at one version, and lives until forgotten. */
@@ -19,13 +20,14 @@ struct pz_inodes {
     struct pz_table known;
     struct pz_list leaves; /* all but the directories, the latest first */
     size_t leaf_count;
+    struct pz_numbers numbers;
 };
 
 /* The program behind one request. */
 struct pz_sender {
     fuse_req_t req;
     bool is_retried, gave_up;
-    uint64_t looked_ms;
+    uint64_t looked_ms, signalled_ms;
 };
 
 /* A request that may touch storage. If its sender gives up, another thread answers it. */
@@ -96,6 +98,9 @@ struct pz_node *pz_inodes_node(struct pz_inodes *inodes, fuse_ino_t id); /* borr
 /* Counts one lookup of `node`, or of its equal that is known already. 0 when out of memory. */
 fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct pz_node *node);
 void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups);
+
+/* The st_ino of an identity. It cannot fail for a node that the kernel knows; otherwise 0. */
+uint32_t pz_inodes_number(struct pz_inodes *inodes, uint64_t identity);
 
 /*
  * Has the kernel drop old names while there are too many. That waits for locks which the kernel

@@ -65,18 +65,52 @@ EOF
     done
 }
 
-@test "inode numbers are distinct, and the same in listings and in the next mount" {
-    mount_pzfs "$DATA/lc"
-    first=$(timeout 60 find "$MNT" -exec stat -c '%i %n' {} + | sort)
-    [[ -z $(cut -d ' ' -f 1 <<<"$first" | uniq -d) ]]
-    unmount_pzfs
-    mount_pzfs "$DATA/lc"
+@test "inode numbers fit 32 bits, are distinct, and outlast the kernel's memory of a name" {
+    mount_pzfs "$SRC"
     with_scenes <<'EOF'
-for folder in (MNT, MNT / "sizes.h5"):
-    for entry in os.scandir(folder):
-        assert entry.inode() == os.lstat(entry.path).st_ino, entry
+# With 32 bits of a hash, 150,000 names would have two or three collisions.
+with h5py.File(SRC / "scan.h5", "w") as file:
+    file.create_dataset("few", (30000, 1, 1), "u1")
+    file.create_dataset("many", (150000, 1, 1), "u1")
+few, many = MNT / "scan.h5/few.frames", MNT / "scan.h5/many.frames"
+with open(MNT / "scan.h5/few.raw", "rb") as held:
+    number = os.fstat(held.fileno()).st_ino
+    listed = {entry.path: entry.inode() for entry in os.scandir(few)}
+    assert all(os.lstat(path).st_ino == listed[path] for path in listed)
+    assert os.lstat(few / "000000.tif").st_ino == listed[f"{few}/000000.tif"]
+    numbers = [number, MNT.stat().st_ino, *listed.values(), *(e.inode() for e in os.scandir(many))]
+    assert len(set(numbers)) == 180002 and 0 < min(numbers) and max(numbers) < 1 << 31
+    assert (MNT / "scan.h5/few.raw").stat().st_ino == number
 EOF
-    [[ $(timeout 60 find "$MNT" -exec stat -c '%i %n' {} + | sort) == "$first" ]]
+}
+
+@test "a 32-bit program can list and stat" {
+    [[ $(uname -m) == x86_64 ]] || skip "only x86-64 is sure to run 32-bit programs"
+    require_package gcc-i686-linux-gnu libc6-dev-i386-cross
+    i686-linux-gnu-gcc -static -x c -o "$SRC/../walk" - <<'EOF'
+#define _XOPEN_SOURCE 500
+#include <ftw.h>
+#include <stdio.h>
+_Static_assert(sizeof(ino_t) == 4, "no large-file support");
+static int show(const char *path, const struct stat *st, int kind, struct FTW *at)
+{
+    return kind == FTW_NS || printf("%lu %s\n", st->st_ino, path) < 0;
+}
+int main(int argc, char **argv) { return nftw(argv[1], show, 8, FTW_PHYS) != 0; }
+EOF
+    write_sample scan.h5
+    mount_pzfs "$SRC"
+    run timeout 30 "$SRC/../walk" "$MNT"
+    ((status != 126)) || skip "this kernel runs no 32-bit programs"
+    ((status == 0))
+    [[ $output == *data.raw* && $output == "$(timeout 30 find "$MNT" -printf '%i %p\n')" ]]
+}
+
+@test "what cp -r copies can be removed by its owner" {
+    write_sample scan.h5
+    mount_pzfs "$SRC"
+    timeout 30 cp -r "$MNT/scan.h5" "$SRC/../copy"
+    [[ $(stat -c %a "$SRC/../copy") == 700 ]]
 }
 
 @test "nothing can be written" {

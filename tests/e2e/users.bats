@@ -84,7 +84,7 @@ is_denied() {
 @test "gid= and umask=027 let in that group alone, and not to the log" {
     mount_pzfs -o "allow_other,gid=$TEAM,umask=027" "$SRC"
     [[ $(timeout 10 stat -c '%a %u %g' "$MNT/$DATASET.raw" "$MNT") == \
-        "440 0 $TEAM"$'\n'"550 0 $TEAM" ]]
+        "440 0 $TEAM"$'\n'"750 0 $TEAM" ]]
     as "$TEAM" cmp "$MNT/$DATASET.raw" "$RAW"
     is_denied "$OTHER" cat "$MNT/$DATASET.raw"
     is_denied "$TEAM" cat "$MNT/.pzfs/errors"

@@ -163,6 +163,31 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 EOF
 }
 
+@test "a timer's signal fails no call of a reader outside the daemon's PID namespace" {
+    unshare --pid --fork true || skip "this user cannot make a PID namespace"
+    write_sample scan.h5
+    mount_slow_storage 0
+    unshare --pid --fork --kill-child "$PZFS" -f -o direct_io "$SLOW" "$MNT" 3>&- &
+    eventually 20 is_mounted
+    with_scenes <<'EOF'
+import ctypes, signal, subprocess
+libc = ctypes.CDLL(None)  # Python's own calls would retry
+buffer = ctypes.create_string_buffer(100)
+
+def stalled(call, *arguments):
+    (SRC / ".stall").touch()
+    with subprocess.Popen("sleep 0.4; rm .stall", shell=True, cwd=SRC):
+        return call(*arguments)
+
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+descriptor = stalled(libc.open, bytes(MNT / "scan.h5/data.raw"), os.O_RDONLY)
+count = stalled(libc.read, descriptor, buffer, 100)
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert descriptor >= 0 and count == 100 and buffer.raw == volume().tobytes()[:100]
+EOF
+}
+
 @test "a worker can neither change nor lock a file, nor take much memory, nor gain privileges" {
     require_plain_build "a sanitized worker has no memory limit"
     mount_moody
