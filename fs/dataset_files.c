@@ -8,6 +8,7 @@
 #include "catalog/description.h"
 #include "fs/find.h"
 #include "fs/selection.h"
+#include "volume/transform/convert.h"
 
 /* A name taken apart. */
 struct wanted {
@@ -106,6 +107,19 @@ static enum pz_status take_volume(const struct pz_dataset *dataset, const struct
     return pz_select_new(volume, selection ? selection : &all, &found->volume, err);
 }
 
+/* Converts the volume to the type that the view shows. */
+static enum pz_status widen(struct pz_found *found, struct pz_error *err)
+{
+    struct pz_volume *narrow = found->volume;
+    struct pz_conversion conversion = {.from = narrow->array.dtype, .to = found->array.dtype};
+
+    if (pz_dtype_equal(conversion.from, conversion.to))
+        return PZ_OK;
+    PZ_TRY(pz_convert_new(narrow, &conversion, &found->volume, err));
+    PZ_DROP(narrow);
+    return PZ_OK;
+}
+
 static enum pz_status find_with_facts(const struct wanted *wanted, const struct pz_facts *facts,
                                       const struct pz_dataset *dataset, struct pz_found *found,
                                       struct pz_error *err)
@@ -130,15 +144,17 @@ static enum pz_status find_with_facts(const struct wanted *wanted, const struct 
         return pz_symlink_to_item(wanted->search, item, pz_view_extension(wanted->view), found,
                                   err);
 
+    found->array.dtype = pz_view_dtype(wanted->view, found->array.dtype);
     found->kind = kind_of(wanted->view);
     found->view = wanted->view;
     found->modified_ns = facts->modified_ns;
     found->stream = pz_hash_text(facts->stamp, wanted->selection ? wanted->selection : "");
     found->stamp = pz_hash(found->stream, found->array.shape, found->array.rank * sizeof(uint64_t));
     PZ_TRY(wrap(wanted, found, err));
-    return dataset ? take_volume(dataset, &facts->array, wanted->selection ? &selection : NULL,
-                                 found, err)
-                   : PZ_OK;
+    if (!dataset)
+        return PZ_OK;
+    PZ_TRY(take_volume(dataset, &facts->array, wanted->selection ? &selection : NULL, found, err));
+    return widen(found, err);
 }
 
 static enum pz_status find_view(const struct wanted *wanted, struct pz_found *found,

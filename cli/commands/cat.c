@@ -77,9 +77,7 @@ static enum pz_status check_target(const struct pz_target *target, const char *p
                                    struct pz_error *err)
 {
     const struct pz_node *node = target->node;
-    bool binary =
-        node->kind == PZ_NODE_VIEW &&
-        (node->view == PZ_VIEW_RAW || node->view == PZ_VIEW_NPY || node->view == PZ_VIEW_TIF);
+    bool binary = node->kind == PZ_NODE_VIEW && !pz_view_is_text(node->view);
 
     if (target->by_stem)
         return pz_fail(err, PZ_NOT_FOUND, "%s is a dataset; add .raw, .npy, .tif or .json", path);

@@ -14,10 +14,12 @@ struct pz_view_format {
     /* `out` starts zeroed. NULL for a view that is no wrapping. */
     enum pz_status (*wrap)(const struct pz_array *array, const char *raw_name,
                            struct pz_wrapping *out, struct pz_error *err);
+    /* NULL if the format holds every type as it is. */
+    struct pz_dtype (*widen)(struct pz_dtype dtype);
 };
 
-extern const struct pz_view_format pz_view_nrrd, pz_view_metaimage, pz_view_npy, pz_view_tiff,
-    pz_view_tiff_frames;
+extern const struct pz_view_format pz_view_nrrd, pz_view_metaimage, pz_view_npy, pz_view_tif,
+    pz_view_tiff, pz_view_bigtiff, pz_view_tiff_frames;
 
 /* Refuses all but images whose values take 1, 2, 4 or 8 bytes. `format` is for the message. */
 enum pz_status pz_view_require_image(const char *format, const struct pz_array *array,

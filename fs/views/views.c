@@ -22,7 +22,9 @@ static const struct pz_view_format *const formats[PZ_VIEW_COUNT] = {
     [PZ_VIEW_NHDR] = &pz_view_nrrd,
     [PZ_VIEW_MHD] = &pz_view_metaimage,
     [PZ_VIEW_NPY] = &pz_view_npy,
-    [PZ_VIEW_TIF] = &pz_view_tiff,
+    [PZ_VIEW_TIF] = &pz_view_tif,
+    [PZ_VIEW_TIFF] = &pz_view_tiff,
+    [PZ_VIEW_BTF] = &pz_view_bigtiff,
     [PZ_VIEW_FRAMES] = &pz_view_tiff_frames,
 };
 
@@ -31,9 +33,19 @@ const char *pz_view_extension(enum pz_view view)
     return formats[view]->extension;
 }
 
+bool pz_view_is_text(enum pz_view view)
+{
+    return view == PZ_VIEW_JSON || view == PZ_VIEW_NHDR || view == PZ_VIEW_MHD;
+}
+
 enum pz_status pz_view_suits(enum pz_view view, const struct pz_array *array, struct pz_error *err)
 {
     return formats[view]->suits ? formats[view]->suits(array, err) : PZ_OK;
+}
+
+struct pz_dtype pz_view_dtype(enum pz_view view, struct pz_dtype dtype)
+{
+    return formats[view]->widen ? formats[view]->widen(dtype) : dtype;
 }
 
 enum pz_status pz_view_wrap(enum pz_view view, const struct pz_array *array, const char *raw_name,

@@ -13,14 +13,21 @@ enum pz_view {
     PZ_VIEW_MHD,
     PZ_VIEW_NPY,
     PZ_VIEW_TIF,
+    PZ_VIEW_TIFF, /* the same as PZ_VIEW_TIF */
+    PZ_VIEW_BTF,
     PZ_VIEW_FRAMES, /* a directory with one PZ_VIEW_TIF for each frame */
     PZ_VIEW_COUNT,
 };
 
 const char *pz_view_extension(enum pz_view view); /* without the dot */
 
+bool pz_view_is_text(enum pz_view view);
+
 /* PZ_UNSUPPORTED, with the reason, if the format cannot hold the array. */
 enum pz_status pz_view_suits(enum pz_view view, const struct pz_array *array, struct pz_error *err);
+
+/* The type in which the view shows values of `dtype`. It holds each of them exactly. */
+struct pz_dtype pz_view_dtype(enum pz_view view, struct pz_dtype dtype);
 
 /* A file is its head, then the volume if `has_volume`, then its tail. */
 struct pz_wrapping {

@@ -17,7 +17,8 @@ SRC, MNT = Path(os.environ["SRC"]), Path(os.environ["MNT"])
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32, 64)]
 NUMBERS = INTEGERS + ["float32", "float64"]
-IMAGEJ_TYPES = ["uint8", "uint16", "int16", "int32", "float32"]
+IMAGEJ_TYPES = ["uint8", "uint16", "int16", "int32", "float32", "int8", "float16"]
+WIDENED = {"int8": "int16", "float16": "float32"}
 NAMES = ["two words", "café µCT", "100%d", "a@1", "LIST", " lead", "=x", "C:d", "~t",
          "a b c d e", "k:=v", "back\\slash"]
 # Both are past 4 GiB, and written only in the frames that are looked at.
@@ -43,6 +44,7 @@ def make_sources():
         f["movie"] = noise("uint16", (2, 3, 13, 7))
         f["five"] = noise("uint16", (2, 2, 3, 13, 7))
         f["many"] = noise("uint8", (1501, 1, 3))
+        f["endless"] = noise("uint8", (70000, 1, 3))
         for name in NAMES:
             f[name] = noise("uint16", (2, 13, 7))
         f["line"] = noise("int32", 9)
@@ -62,6 +64,11 @@ def stored(name, index=()):
     with h5py.File(SRC / "v.h5") as f:
         values = np.asarray(f[name][index])
     return values.astype(values.dtype.newbyteorder("<"))
+
+
+def in_tiff(name):
+    values = stored(name)
+    return values.astype(WIDENED.get(values.dtype.name, values.dtype))
 
 
 def view(name, extension):
@@ -93,8 +100,11 @@ def read_with_numpy():
 
 def read_with_tifffile():
     for name in NUMBERS + ["float16", "big-endian", "plane", "movie"] + NAMES:
-        assert_same(tifffile.imread(view(name, "tif")), stored(name))
-        frames = stored(name).reshape(-1, 13, 7)
+        for extension in ("tif", "tiff", "btf"):
+            with tifffile.TiffFile(view(name, extension)) as tiff:
+                assert tiff.is_bigtiff == (extension == "btf")
+                assert_same(tiff.asarray(), in_tiff(name))
+        frames = in_tiff(name).reshape(-1, 13, 7)
         with tifffile.TiffFile(view(name, "tif")) as tiff:
             assert tiff.pages[0].dataoffsets == (4096,)
             assert_same(np.stack([page.asarray() for page in tiff.pages]), frames)
@@ -102,6 +112,7 @@ def read_with_tifffile():
         assert_same(np.stack([tifffile.imread(file) for file in files]), frames)
     assert_same(tifffile.imread(view("bool", "tif")), stored("bool").astype("uint8"))
     assert_same(tifffile.imread(view("five", "tif")), stored("five").reshape(4, 3, 13, 7))
+    assert_same(tifffile.imread(view("endless", "tif")), stored("endless"))
     for name in ("huge-uint16", "huge-uint32"):
         mapped = tifffile.memmap(view(name, "tif"), mode="r")
         assert mapped.shape == HUGE_SHAPE
@@ -118,7 +129,7 @@ def copied_by_libtiff(source):
 
 def read_with_libtiff():
     for name in NUMBERS + ["float16", "plane", "five", "many"]:
-        frames = stored(name).reshape(-1, *stored(name).shape[-2:])
+        frames = in_tiff(name).reshape(-1, *stored(name).shape[-2:])
         assert_same(copied_by_libtiff(view(name, "tif")), frames)
     assert_same(copied_by_libtiff(view("huge-uint16", "frames") / "002099.tif")[0],
                 stored("huge-uint16", 2099))
@@ -127,6 +138,9 @@ def read_with_libtiff():
                 stored("huge-uint16", 2099))
     assert_same(copied_by_libtiff(f"{view('huge-uint32', 'tif')},2099")[0],
                 stored("huge-uint32", 2099))
+    assert_same(copied_by_libtiff(f"{view('huge-uint16', 'btf')},2099")[0],
+                stored("huge-uint16", 2099))
+    assert subprocess.run(["tiffinfo", view("huge-uint16", "tif")], timeout=100).returncode == 1
 
 
 TEEM_TYPES = dict(zip(
@@ -153,16 +167,56 @@ IDENTITY = """
 """.replace(") (", ")\n(")
 
 
-def read_with_itk():
+def itk_frames(path, count):
     """transformix, from elastix, reads an image with ITK and copies it as float32."""
+    with tempfile.TemporaryDirectory() as folder:
+        identity = Path(folder, "identity.txt")
+        identity.write_text(IDENTITY.format(count))
+        command = "transformix", "-in", path, "-tp", identity, "-out", folder
+        if subprocess.run(command, capture_output=True, timeout=100).returncode != 0:
+            return None
+        return np.fromfile(Path(folder, "result.raw"), "<f4").reshape(count, 13, 7)
+
+
+def read_with_itk():
     # ITK splits the header's own path at a backslash, and fails.
     for name in NUMBERS + [name for name in NAMES if "\\" not in name]:
-        with tempfile.TemporaryDirectory() as folder:
-            expected = stored(name).astype("float32")
-            identity = Path(folder, "identity.txt")
-            identity.write_text(IDENTITY.format(len(expected)))
-            run("transformix", "-in", view(name, "mhd"), "-tp", identity, "-out", folder)
-            assert_array_equal(np.fromfile(Path(folder, "result.raw"), "<f4"), expected.ravel())
+        expected = stored(name).astype("float32")
+        assert_array_equal(itk_frames(view(name, "mhd"), len(expected)), expected)
+
+
+def pillow_frames(path, count):
+    from PIL import Image, ImageSequence, UnidentifiedImageError
+    try:
+        return np.stack([np.array(frame) for frame in ImageSequence.Iterator(Image.open(path))])
+    except UnidentifiedImageError:
+        return None
+
+
+def fabio_frames(path, count):
+    import fabio
+    try:
+        image = fabio.open(str(path))
+    except OSError:
+        return None
+    if image.data is None:  # it has logged an error
+        return None
+    return np.stack([image.getframe(index).data for index in range(image.nframes)])
+
+
+def read_tiff_or_refuse():
+    """Each reader gives the right values of the types that it has, and refuses the rest."""
+    wide_integers = {"int32", "uint32", "int64", "uint64"}
+    for reader, refused in ((itk_frames, wide_integers | {"float64"}),
+                            (pillow_frames, wide_integers | {"float64"}), (fabio_frames, ())):
+        for name in NUMBERS + ["float16"]:
+            found = reader(view(name, "tif"), 5)
+            assert (found is None) == (name in refused), (reader, name)
+            if found is not None:
+                assert_array_equal(found, stored(name))
+        for name in ("huge-uint16", "endless"):
+            assert reader(view(name, "tif"), 5) is None, (reader, name)
+    assert_array_equal(pillow_frames(view("int32", "btf"), 5), stored("int32"))
 
 
 # Each line of the argument's file is "command|options|slices". Prints a corner of each slice.

@@ -27,7 +27,7 @@ setup() {
     readers read_with_tifffile
 }
 
-@test "libtiff reads every frame up to 4 GiB, and BigTIFF beyond" {
+@test "libtiff reads every frame up to 4 GiB, and BigTIFF beyond, and refuses the rest" {
     require_package libtiff-tools
     readers read_with_libtiff
 }
@@ -40,6 +40,11 @@ setup() {
 @test "ITK reads .mhd, whatever the dataset is called" {
     require_package elastix
     readers read_with_itk
+}
+
+@test "ITK, Pillow and fabio read a .tif rightly or refuse it" {
+    require_package elastix python3-pil python3-fabio
+    readers read_tiff_or_refuse
 }
 
 @test "ImageJ opens raw files, TIFFs and sequences, whole and as virtual stacks" {
