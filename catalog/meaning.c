@@ -1,0 +1,58 @@
+#include "catalog/meaning.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "catalog/description.h"
+
+enum pz_status pz_item_meaning(struct pz_sources *sources, const struct pz_group *group,
+                               const struct pz_item *item, const struct pz_array *stored,
+                               struct pz_meaning *out, struct pz_error *err)
+{
+    char *text;
+
+    *out = (struct pz_meaning){.array = *stored};
+    if (stored->dtype.kind != PZ_RECORD)
+        return PZ_OK;
+    PZ_TRY(pz_item_describe(sources, group, item, NULL, NULL, &text, err));
+    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    free(text);
+    if (!json)
+        return pz_fail_memory(err);
+    out->fields = json_incref(json_object_get(json, "fields"));
+    json_decref(json);
+    return PZ_OK;
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return *text ? pz_text_json(text, strlen(text)) : json_null();
+}
+
+/* Takes `list` over. */
+static int set_unless_all_null(json_t *json, const char *key, json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_is_null(json_array_get(list, i)))
+            return json_object_set_new(json, key, list);
+    json_object_del(json, key);
+    json_decref(list);
+    return 0;
+}
+
+int pz_axes_to_json(const struct pz_axis *axes, unsigned rank, json_t *json)
+{
+    json_t *dims = json_array(), *spacing = json_array(), *units = json_array();
+    int failed = 0;
+
+    for (const struct pz_axis *axis = axes; axis < axes + rank; axis++) {
+        char role[] = {axis->role, '\0'};
+        failed |= json_array_append_new(dims, text_or_null(*axis->name ? axis->name : role));
+        failed |= json_array_append_new(spacing,
+                                        axis->spacing > 0 ? json_real(axis->spacing) : json_null());
+        failed |= json_array_append_new(units, text_or_null(axis->unit));
+    }
+    failed |= set_unless_all_null(json, "dims", dims);
+    failed |= set_unless_all_null(json, "spacing", spacing);
+    return failed | set_unless_all_null(json, "units", units);
+}

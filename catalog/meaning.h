@@ -1,0 +1,45 @@
+/* What the author of a dataset meant by it, as far as the file says. */
+#ifndef PZ_CATALOG_MEANING_H
+#define PZ_CATALOG_MEANING_H
+
+#include "catalog/group.h"
+
+/* Time, depth, channel, row, column, and the samples of an RGB pixel. */
+#define PZ_AXIS_ROLES "tzcyxs"
+
+/* All zeros stands for an axis of which nothing is known. Texts are UTF-8 on one line. */
+struct pz_axis {
+    double spacing; /* between neighbours, in `unit`: positive and finite, or 0 if unknown */
+    char role;      /* one of PZ_AXIS_ROLES, each at most once in an array, or 0 */
+    char unit[31];  /* of the spacing, or "". Lengths are spelt nm, um, mm and m, times us, ms, s */
+    char name[64];  /* the file's own word for the axis, such as "theta", or "" */
+};
+
+struct pz_meaning {
+    /*
+     * The true type and extent. The type has the size of the stored one, and reads the same bytes.
+     * The extent is the stored array's corner at the origin, unless it is empty: then it may have
+     * any rank and type.
+     */
+    struct pz_array array;
+    struct pz_axis axes[PZ_RANK_MAX];
+    /* A compound's members, as under "fields" in NAME.json, or NULL. Shared, so never changed. */
+    json_t *fields;
+};
+
+/*
+ * For a dataset or a stack whose pz_item_facts() gave `stored`. It may wait for a worker. It
+ * succeeds for a dataset that says nothing or cannot be read, unless trying again might help.
+ * The caller drops `out->fields` with json_decref().
+ */
+enum pz_status pz_item_meaning(struct pz_sources *sources, const struct pz_group *group,
+                               const struct pz_item *item, const struct pz_array *stored,
+                               struct pz_meaning *out, struct pz_error *err);
+
+/*
+ * Sets "dims", "spacing" and "units" in the object for NAME.json, and removes any of them that no
+ * axis has. Returns 0, or -1 when out of memory.
+ */
+int pz_axes_to_json(const struct pz_axis *axes, unsigned rank, json_t *json);
+
+#endif
