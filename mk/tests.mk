@@ -1,4 +1,4 @@
-# Test programs. scripts/test builds them with the sanitizers and runs them.
+# make check, make test, and the test programs, which scripts/test builds with the sanitizers.
 
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)))
 UNIT_TESTS := $(call programs,tests/unit/*_test.c)
@@ -10,6 +10,20 @@ TEST_SUPPORT := $(patsubst %.c,$(O)/%.o,$(wildcard tests/support/*.c))
 unit-tests: $(UNIT_TESTS)
 simd-checks: $(SIMD_CHECKS)
 fuzzers: $(FUZZERS)
+
+# Neither installs anything. `check` is quick, and needs only cmocka beyond the build.
+.PHONY: check test
+check: $(UNIT_TESTS:=.run) $(SIMD_CHECKS:=.run)
+	@echo "All $(words $^) test programs passed."
+
+# No such file is ever made, so the program runs each time.
+%.run: % | all
+	@$< >$<.log 2>&1 || { cat $<.log; echo "FAIL  $<"; exit 1; }
+	@echo "ok    $<"
+
+# The script makes its own builds, in their usual folders.
+test:
+	@env -u MAKEFLAGS -u O PZFS_NO_INSTALL=1 scripts/test
 
 $(O)/libsupport.a: $(TEST_SUPPORT)
 	@$(RM) $@

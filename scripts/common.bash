@@ -16,6 +16,7 @@ package_is_installed() {
 }
 
 # install_packages PURPOSE...: installs whatever scripts/packages.txt lists and the machine lacks.
+# Under PZFS_NO_INSTALL it only names them.
 install_packages() {
     local purpose packages package missing=() as_root=()
     if ! command -v apt-get >/dev/null; then
@@ -30,6 +31,10 @@ install_packages() {
     done <"$PZFS_ROOT/scripts/packages.txt"
     ((${#missing[@]})) || return 0
 
+    if [[ ${PZFS_NO_INSTALL:-} ]]; then
+        echo "Some tests will skip or fail until you run: apt-get install ${missing[*]}" >&2
+        return
+    fi
     if ((EUID != 0)); then
         command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
         as_root=(sudo)
@@ -41,7 +46,7 @@ install_packages() {
 }
 
 # conda_environment bench|hdf5-2: prints its folder, after creating it if need be. Fails with
-# status 3 if that takes micromamba and there is none.
+# status 3 if that takes micromamba and there is none, or PZFS_NO_INSTALL is set.
 conda_environment() (
     local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pzfs/$1 packages
     case $1 in
@@ -52,7 +57,7 @@ conda_environment() (
     # Tests run side by side. The marker is written last, so an environment without it is half made.
     mkdir -p "${prefix%/*}" && exec 9>"$prefix.lock" && flock 9 || exit 1
     if [[ ! -e $prefix/.complete ]]; then
-        command -v micromamba >/dev/null || exit 3
+        [[ -z ${PZFS_NO_INSTALL:-} ]] && command -v micromamba >/dev/null || exit 3
         rm -rf "$prefix"
         micromamba create -q -y -p "$prefix" -c conda-forge "${packages[@]}" >&2 || exit 1
         touch "$prefix/.complete"

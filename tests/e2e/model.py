@@ -13,16 +13,22 @@ import subprocess
 import threading
 import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 import scenes
 from foreground import MIB, PZFS, serving
+from hdf5_files import MOODY, moody_chunk
 
 CACHE = 4 * MIB
-EDITIONS = 5
+# A file goes through a cycle of editions. It is replaced so seldom that at most RECENT_MAX of them
+# are ever new enough to be shown, so one that is shown for too long is not taken for a later one.
+EDITIONS, RECENT_MAX = 8, 3
 SHAPE = (20, 96, 110)
+# With this cache a delta file is cut into pieces of 256 KiB: 13 bands, and 6 bands of 2 columns.
+MANY_SLICES, WIDE_SLICES = (156, 96, 110), (6, 300, 500)
 VIEWS = {"": lambda a: a, "@::-1,3:90": lambda a: a[::-1, 3:90],
          "@axes=1,0,2": lambda a: a.transpose(1, 0, 2)}
 # The promise, and a second for a reply that a busy machine delivers late.
@@ -32,6 +38,15 @@ PATIENCE = 120
 
 def with_h5py(**options):
     return lambda path, data: scenes.write(path, data, **options)
+
+
+def with_plugin(path, data):
+    """pzfs lacks this filter, so only a worker can decode the file."""
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset("data", data.shape, data.dtype, chunks=(1, *data.shape[1:]),
+                                      compression=MOODY, allow_unknown_filter=True)
+        for index, frame in enumerate(data):
+            dataset.id.write_direct_chunk((index, 0, 0), moody_chunk("w", frame.tobytes()))
 
 
 def with_pack(*options):
@@ -44,13 +59,13 @@ def with_pack(*options):
 class Slot:
     """A source file that goes through a cycle of editions, and a dataset that shows it."""
 
-    def __init__(self, folder, name, writer, how="rename", shown_as=None, before=None):
+    def __init__(self, folder, name, writer, how="rename", shape=SHAPE, shown_as=None, before=None):
         self.path, self.how = folder / name, how
         self.stem = shown_as or f"{name}/data"
         self.stored, self.expected = [], []
         for edition in range(1 if how == "never" else EDITIONS):
-            shape = SHAPE if shown_as else (SHAPE[0] + edition % 2, *SHAPE[1:])
-            data = scenes.volume([edition, *name.encode()], shape)
+            slices = shape[0] if shown_as else shape[0] + edition % 2
+            data = scenes.volume([edition, *name.encode()], (slices, *shape[1:]))
             writer(self.path, data)
             self.stored.append(self.path.read_bytes())
             shown = data if before is None else np.concatenate([before, data])
@@ -60,16 +75,20 @@ class Slot:
         self.ended = [math.inf]  # for each generation, when it had been replaced
 
     def replace(self):
+        """False if it is too soon."""
         with self.lock:
+            if self.how == "never" or len(self.generations_since(time.monotonic())) >= RECENT_MAX:
+                return False
             stored = self.stored[len(self.ended) % EDITIONS]
             self.ended.append(math.inf)
             if self.how == "rewrite":
                 self.path.write_bytes(stored)
             else:
-                draft = self.path.with_name(self.path.name + ".tif")
-                draft.write_bytes(stored)
-                draft.replace(self.path)
+                temporary = self.path.with_name(self.path.name + ".tif")
+                temporary.write_bytes(stored)
+                temporary.replace(self.path)
             self.ended[-2] = time.monotonic()
+            return True
 
     def generations_since(self, moment):
         last = first = len(self.ended) - 1
@@ -97,10 +116,12 @@ def make_slots(folder):
         Slot(folder, "steady.pzc", with_pack("--codec", "mans-r"), "never"),
         Slot(folder, "frames.h5", with_h5py()),
         Slot(folder, "cubes.h5", with_h5py(chunks=(7, 30, 50), dtype=">u2", compression="lzf")),
-        Slot(folder, "by-worker.h5", with_h5py(compression="szip")),
+        Slot(folder, "by-worker.h5", with_plugin),
+        Slot(folder, "steady-by-worker.h5", with_plugin, "never"),
         Slot(folder, "contiguous.h5", with_h5py(chunks=None, compression=None), "rewrite"),
         Slot(folder, "rewritten.pzc", with_pack("--codec", "lc"), "rewrite"),
-        Slot(folder, "delta.pzc", with_pack("--codec", "mans-p", "--delta")),
+        Slot(folder, "delta.pzc", with_pack("--codec", "mans-p", "--delta"), shape=MANY_SLICES),
+        Slot(folder, "wide-delta.pzc", with_pack("--codec", "lc", "--delta"), shape=WIDE_SLICES),
         Slot(folder, "behind.h5", with_h5py(), shown_as="master.h5/virtual"),
         Slot(folder, "second.h5", with_h5py(), shown_as="master.h5/data_stack", before=first_part),
     ]
@@ -150,16 +171,22 @@ def act(mount, slots, rng, done, counts):
     replace_at = time.monotonic() + rng.uniform(0, 4)
     while not done.is_set():
         slot, began = rng.choice(slots), time.monotonic()
-        if began > replace_at and slot.how != "never":
-            slot.replace()
-            counts["replacements"] += 1
-            replace_at = began + rng.uniform(0, 8)
+        if began > replace_at:
+            counts["replacements"] += slot.replace()
+            replace_at = began + rng.uniform(0, 4)
             continue
         try:
             (list_names if rng.random() < 0.1 else use_handle)(mount, slot, rng, counts)
         except OSError as error:
             assert slot.excuses(error, began), f"{slot.stem}: {error}"
             counts["refused as changed"] += 1
+
+
+def check_settled(mount, slots):
+    """Once the changes stop, no error is excused and only the last edition will do."""
+    for slot in slots:
+        last = slot.expected[(len(slot.ended) - 1) % EDITIONS][""]
+        scenes.soon(lambda: (mount / f"{slot.stem}.raw").read_bytes() == last)
 
 
 def check_flat(samples):
@@ -180,7 +207,8 @@ def main():
 
     done, samples = threading.Event(), []
     counts = [collections.Counter() for _ in range(args.threads)]
-    with ThreadPoolExecutor(args.threads) as pool, serving(f"cache_size={CACHE}") as daemon:
+    options = f"cache_size={CACHE},plugin_path={Path(PZFS).resolve().parent}/tests/plugins"
+    with ThreadPoolExecutor(args.threads) as pool, serving(options) as daemon:
         slots = make_slots(daemon.source)
         futures = [pool.submit(act, daemon.mount, slots, random.Random(f"{args.seed}/{index}"),
                                done, counts[index]) for index in range(args.threads)]
@@ -197,6 +225,7 @@ def main():
         assert not wait(futures, PATIENCE).not_done, "a reader hangs"
         for future in futures:
             future.result()
+        check_settled(daemon.mount, slots)
         if not daemon.is_sanitized():
             check_flat(samples)
 

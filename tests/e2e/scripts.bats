@@ -11,7 +11,7 @@ echo called >>"$SRC/calls"
 mkdir "$5" "$5/lib" && touch "$5/lib/libhdf5.so" && [ ! -e "$SRC/offline" ] && touch "$5/whole"
 EOF
     chmod +x "$SRC/bin/micromamba"
-    local -x PATH=$SRC/bin:$PATH XDG_CACHE_HOME=$SRC/cache
+    local -x PATH=$SRC/bin:$PATH XDG_CACHE_HOME=$SRC/cache PZFS_NO_INSTALL=
     touch "$SRC/offline"
     run -1 conda_environment hdf5-2
     rm "$SRC/offline"
@@ -19,4 +19,31 @@ EOF
         [[ -e $(conda_environment hdf5-2)/whole ]]
     done
     (($(wc -l <"$SRC/calls") == 2))
+}
+
+@test "the lint lets a folder include those below it, and no other" {
+    cd "$SRC"
+    mkdir -p base store cache/deep
+    echo '#include "store/store.h"' >cache/deep/a.c
+    "$PZFS_ROOT/scripts/lint-layers"
+    for header in cache/cache.h ../cache/cache.h base/../cache/cache.h tests/support/buffers.h; do
+        echo "#include \"$header\"" >store/store.c
+        run -1 "$PZFS_ROOT/scripts/lint-layers"
+        [[ $output == "store/store.c:1:#include \"$header\""* ]]
+    done
+}
+
+@test "make test installs nothing, and says what is missing" {
+    mkdir "$SRC/bin"
+    for program in apt-get sudo micromamba; do
+        printf '#!/bin/sh\ntouch "%s/called"\n' "$SRC" >"$SRC/bin/$program"
+    done
+    printf '#!/bin/sh\nexit 1\n' >"$SRC/bin/dpkg-query"
+    chmod +x "$SRC"/bin/*
+    make -n -C "$PZFS_ROOT" test | grep 'PZFS_NO_INSTALL=1 scripts/test'
+    local -x PATH=$SRC/bin:$PATH XDG_CACHE_HOME=$SRC/cache PZFS_NO_INSTALL=1
+    run -0 install_packages test
+    [[ $output == *'apt-get install bats'* ]]
+    run -3 conda_environment bench
+    [[ ! -e $SRC/called ]]
 }
