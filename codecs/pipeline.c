@@ -111,13 +111,14 @@ enum pz_status pz_pipeline_check(const struct pz_pipeline *pipeline, struct pz_e
     return PZ_OK;
 }
 
-/* Taking the planes in another order swaps the bytes for nothing. */
-static bool shuffle_can_swap(const struct pz_pipeline *pipeline, const struct pz_filter *filter)
+/* Undoing a shuffle can swap the bytes at no cost, by taking the planes in another order. */
+static bool shuffle_can_swap(const struct pz_pipeline *pipeline, const struct pz_coding *coding)
 {
+    const struct pz_filter *filter = coding->filter;
     size_t width = pz_filter_value(filter, 0, 0);
 
     return filter->id == PZ_FILTER_SHUFFLE && pipeline->swap_width && width &&
-           width % pipeline->swap_width == 0 && pipeline->chunk_bytes % width == 0;
+           width % pipeline->swap_width == 0 && coding->in_bytes % width == 0;
 }
 
 /* Undoes `coding->filter`, and leaves the result as the input of the next stage. */
@@ -136,8 +137,6 @@ static enum pz_status undo(struct pz_coding *coding, unsigned swap_width, struct
         coding->in = coding->out;
         coding->in_bytes = coding->out_bytes;
     }
-    if (status == PZ_TOO_LARGE) /* there was room for any sound stream */
-        err->status = PZ_DAMAGED;
     return status == PZ_OK ? PZ_OK : pz_fail_in(err, "%s", codec->name);
 }
 
@@ -153,27 +152,31 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
     PZ_TRY(check_count(pipeline, err));
     make_plan(pipeline, stored->skipped, &plan);
 
-    bool fused = plan.count && shuffle_can_swap(pipeline, plan.stages[0].filter);
+    bool swapped = false;
     for (size_t i = plan.count; i-- > 0;) {
         coding.filter = plan.stages[i].filter;
         coding.out_capacity = plan.stages[i].most_bytes;
         if (i == 0) {
             coding.out = out;
-            coding.wanted = stored->wanted;
+            coding.wanted =
+                stored->wanted.end ? stored->wanted : (struct pz_range){0, stored->needed};
+            swapped = shuffle_can_swap(pipeline, &coding);
         } else if (coding.filter->id != PZ_FILTER_FLETCHER32) {
             coding.out = coding.in == scratch ? scratch + plan.buffer_bytes : scratch;
         }
-        PZ_TRY(undo(&coding, i == 0 && fused ? pipeline->swap_width : 0, err));
+        PZ_TRY(undo(&coding, swapped ? pipeline->swap_width : 0, err));
     }
 
-    if (coding.in_bytes != pipeline->chunk_bytes)
-        return pz_fail(err, PZ_DAMAGED, "%s: %zu bytes, where a chunk has %zu",
+    size_t needed = stored->needed ? stored->needed : pipeline->chunk_bytes;
+    if (coding.in_bytes < needed || coding.in_bytes > pipeline->chunk_bytes)
+        return pz_fail(err, coding.in_bytes < needed ? PZ_DAMAGED : PZ_TOO_LARGE,
+                       "%s: %zu bytes, where the chunk needs %zu",
                        plan.count ? pz_filter_name(coding.filter->id) : "no filter",
-                       coding.in_bytes, pipeline->chunk_bytes);
-    if (pipeline->swap_width && !fused)
-        pz_byte_kernels()->swap(out, coding.in, coding.in_bytes, pipeline->swap_width);
+                       coding.in_bytes, needed);
+    if (pipeline->swap_width && !swapped)
+        pz_byte_kernels()->swap(out, coding.in, needed, pipeline->swap_width);
     else if (coding.in != out)
-        memcpy(out, coding.in, coding.in_bytes);
+        memcpy(out, coding.in, needed);
     return PZ_OK;
 }
 

@@ -25,9 +25,14 @@ struct pz_stored_chunk {
     size_t length;
     uint32_t skipped;       /* HDF5's filter mask */
     struct pz_range wanted; /* of the decoded chunk; the rest of it may be left unwritten */
+    size_t
+        needed; /* a chunk at the dataset's edge may end after this many bytes; 0 for a whole one */
 };
 
-/* Writes exactly `chunk_bytes` to `out`, or fails and names the filter. */
+/*
+ * Decodes to `out`, or fails and names the filter. PZ_TOO_LARGE means that the stream gives more
+ * than `chunk_bytes`.
+ */
 enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
                                   const struct pz_stored_chunk *stored, uint8_t *out,
                                   uint8_t *scratch, const struct pz_parallel *parallel,

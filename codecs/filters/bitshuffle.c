@@ -13,11 +13,18 @@ static size_t width_of(const struct pz_filter *filter)
     return width ? width : 1;
 }
 
+/*
+ * The real filter takes any other value for no compression, and files rely on that: each time a
+ * creation list is reused, as by h5repack, it shifts the values up and its version lands here.
+ */
 static uint32_t compressor_of(const struct pz_filter *filter)
 {
-    return pz_filter_value(filter, VALUE_COMPRESSOR, BARE);
+    uint32_t value = pz_filter_value(filter, VALUE_COMPRESSOR, BARE);
+
+    return value == WITH_LZ4 || value == WITH_ZSTD ? value : BARE;
 }
 
+/* The default is the real filter's: 8 KiB, in whole groups of 8 elements and at least 128. */
 static size_t block_elements(size_t asked, size_t width)
 {
     return asked ? asked : pz_max(8192 / width / 8 * 8, 128);
@@ -32,14 +39,10 @@ static enum pz_status check_block(size_t elements, struct pz_error *err)
 
 static enum pz_status check(const struct pz_filter *filter, struct pz_error *err)
 {
-    uint32_t compressor = compressor_of(filter);
-
     if (pz_filter_value(filter, VALUE_WIDTH, 0) == 0)
         return pz_fail(err, PZ_DAMAGED, "the element size is missing");
-    if (compressor == BARE)
+    if (compressor_of(filter) == BARE)
         return check_block(pz_filter_value(filter, VALUE_BLOCK, 0), err);
-    if (compressor != WITH_LZ4 && compressor != WITH_ZSTD)
-        return pz_fail(err, PZ_UNSUPPORTED, "compressor %u is unknown", compressor);
     return PZ_OK;
 }
 
@@ -80,6 +83,11 @@ enum pz_status pz_bitshuffle_parse(struct pz_coding *coding, struct pz_chain *ou
     PZ_TRY(check(filter, err));
     if (!bare && coding->in_bytes < PZ_CHAIN_HEADER)
         return pz_fail_truncated(err);
+    /* A compressor that is yet to be invented would show by the header that all of them write. */
+    uint32_t named = pz_filter_value(filter, VALUE_COMPRESSOR, BARE);
+    if (bare && named != BARE && coding->in_bytes != coding->out_capacity &&
+        pz_chain_declared_bytes(filter, coding->in, coding->in_bytes) == coding->out_capacity)
+        return pz_fail(err, PZ_UNSUPPORTED, "compressor %u is unknown", named);
 
     size_t bytes = declared_bytes(filter, coding->in, coding->in_bytes), width = width_of(filter);
     size_t elements = block_elements(bare ? pz_filter_value(filter, VALUE_BLOCK, 0)

@@ -43,7 +43,18 @@ static inline enum pz_status pz_coding_copy(struct pz_coding *coding, struct pz_
     return PZ_OK;
 }
 
-/* Codes of under 64 `bits` for elements of `width` bytes, high bit first. It reads into the slack.
+/*
+ * How many of `count` elements must be decoded. szip drops the last bytes of what an earlier filter
+ * gives it, which does no harm where they stand for elements beyond the dataset's edge.
+ */
+static inline size_t pz_wanted_elements(const struct pz_coding *coding, size_t count, size_t width)
+{
+    return coding->wanted.end ? pz_min(count, pz_div_up(coding->wanted.end, width)) : count;
+}
+
+/*
+ * Code `index` of a run of codes that have `bits` bits each (under 64), high bit first. `width` is
+ * the size of the element that a code stands for. It may read into the input's PZ_SLACK.
  */
 static inline uint64_t pz_packed_code(const uint8_t *codes, size_t index, unsigned bits,
                                       size_t width)

@@ -34,11 +34,11 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
 }
 
 static inline __attribute__((always_inline)) void unpack(const uint32_t *values, const uint8_t *in,
-                                                         uint8_t *out, size_t width)
+                                                         size_t count, uint8_t *out, size_t width)
 {
     const unsigned bits = values[BITS], offset = values[OFFSET];
 
-    for (size_t i = 0, count = values[COUNT]; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         uint64_t value = pz_packed_code(in, i, bits, width) << offset;
         memcpy(out + i * width, &value, width);
     }
@@ -51,13 +51,14 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     PZ_TRY(check(coding->filter, err));
     if (is_idle(coding->filter))
         return pz_coding_copy(coding, err);
-    if (pz_div_up((uint64_t)values[COUNT] * values[BITS], 8) > coding->in_bytes)
+    size_t count = pz_wanted_elements(coding, values[COUNT], values[WIDTH]);
+    if (pz_div_up(count * values[BITS], 8) > coding->in_bytes)
         return pz_fail_truncated(err);
     PZ_TRY(pz_coding_claim(coding, (uint64_t)values[COUNT] * values[WIDTH], err));
 
-    PZ_FOR_WIDTH(values[WIDTH], unpack, values, coding->in, coding->out);
+    PZ_FOR_WIDTH(values[WIDTH], unpack, values, coding->in, count, coding->out);
     if (values[ORDER] == 1 && values[WIDTH] > 1)
-        pz_byte_kernels()->swap(coding->out, coding->out, coding->out_bytes, values[WIDTH]);
+        pz_byte_kernels()->swap(coding->out, coding->out, count * values[WIDTH], values[WIDTH]);
     return PZ_OK;
 }
 

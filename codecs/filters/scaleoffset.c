@@ -62,11 +62,12 @@ static inline __attribute__((always_inline)) void unpack_integers(struct stream 
 DEFINE_UNPACK(float, powf)
 DEFINE_UNPACK(double, pow)
 
-static void unpack(const uint32_t *values, const uint8_t *in, unsigned bits, uint8_t *out)
+static void unpack(const uint32_t *values, const uint8_t *in, unsigned bits, size_t count,
+                   uint8_t *out)
 {
     struct stream stream = {
         .codes = in + HEADER_BYTES,
-        .count = values[COUNT],
+        .count = count,
         .bits = bits,
         .fill = (uint64_t)values[FILL + 1] << 32 | values[FILL],
         .fill_code = values[HAS_FILL] == 1 ? ((uint64_t)1 << bits) - 1 : UINT64_MAX,
@@ -93,17 +94,17 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     uint32_t bits = pz_load_le32(coding->in);
     if (bits > 8 * width)
         return pz_fail(err, PZ_DAMAGED, "codes of %u bits are wider than the elements", bits);
-    uint64_t packed_bytes = pz_div_up((uint64_t)values[COUNT] * bits, 8);
-    if (packed_bytes > coding->in_bytes - HEADER_BYTES)
+    size_t count = pz_wanted_elements(coding, values[COUNT], width);
+    if (pz_div_up(count * bits, 8) > coding->in_bytes - HEADER_BYTES)
         return pz_fail_truncated(err);
     PZ_TRY(pz_coding_claim(coding, (uint64_t)values[COUNT] * width, err));
 
     if (bits == 8 * width)
-        memcpy(coding->out, coding->in + HEADER_BYTES, coding->out_bytes);
+        memcpy(coding->out, coding->in + HEADER_BYTES, count * width);
     else
-        unpack(values, coding->in, bits, coding->out);
+        unpack(values, coding->in, bits, count, coding->out);
     if (values[ORDER] == 1 && width > 1)
-        pz_byte_kernels()->swap(coding->out, coding->out, coding->out_bytes, width);
+        pz_byte_kernels()->swap(coding->out, coding->out, count * width, width);
     return PZ_OK;
 }
 

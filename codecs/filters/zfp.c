@@ -180,7 +180,7 @@ static size_t overhead(const struct pz_filter *filter, size_t bytes)
 {
     struct header header = header_or_nothing(filter);
 
-    return header.bytes == bytes ? pz_max(most_stream_bytes(&header), bytes) - bytes : 0;
+    return header.bytes <= bytes ? pz_max(most_stream_bytes(&header), bytes) - bytes : 0;
 }
 
 bool pz_zfp_is_reversible(const struct pz_filter *filter)

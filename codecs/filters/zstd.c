@@ -60,6 +60,14 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
         return pz_fail_memory(err);
     size_t result = ZSTD_decompressDCtx(context, coding->out, coding->out_capacity, coding->in,
                                         coding->in_bytes);
+    if (ZSTD_isError(result)) {
+        /* Padding may follow the frame, as when scaleoffset has filled it out to a whole chunk. */
+        size_t frame = ZSTD_findFrameCompressedSize(coding->in, coding->in_bytes);
+        if (!ZSTD_isError(frame) && frame < coding->in_bytes &&
+            pz_load_le32(coding->in + frame) != ZSTD_MAGICNUMBER)
+            result =
+                ZSTD_decompressDCtx(context, coding->out, coding->out_capacity, coding->in, frame);
+    }
     return finish(coding, result, err);
 }
 

@@ -14,6 +14,7 @@ import sys
 TAGS = {
     "needs-plugin": r"filter \d+",
     "needs-hdf5-1.14": r"(?i)too old|newer",
+    "needs-hdf5-2": r"(?i)too old|newer",
 }
 
 
@@ -100,7 +101,8 @@ def main():
     rng = random.Random(args.seed)
     failures = 0
     for row in rows:
-        lacking = [tag for tag in TAGS if tag in row["note"].split() and tag not in args.have]
+        words = row["note"].replace(",", " ").split()
+        lacking = [tag for tag in TAGS if tag in words and tag not in args.have]
         try:
             stem = stem_of(args.mount, row)
             if lacking:

@@ -23,7 +23,11 @@ EOF
     mount_pzfs "$SRC"
     with_hdf5_files <<'EOF'
 with h5py.File(SRC / "a.h5", "w") as file:
-    file.create_dataset("data", (4,), "u1", compression=32028, allow_unknown_filter=True)
+    for name, number in ("data", 32028), ("signal", 32020):
+        dataset = file.create_dataset(name, (4,), "u1", compression=number, allow_unknown_filter=True)
+        dataset.id.write_direct_chunk((0,), b"data")
+reason = refusal("a.h5/signal")
+assert "vbz_compression" in reason and "hdf5plugin" not in reason, reason
 reason = refusal("a.h5/data")
 assert all(part in reason for part in ["32028 (sperr)", "hdf5plugin", "plugin_path"]), reason
 assert facts("a.h5/data")["filters"][0]["id"] == 32028
@@ -43,12 +47,16 @@ EOF
     [[ $output == *"would not load"*libjunk.so* ]]
 }
 
-@test "a plugin among the sources is not loaded, even through a link from outside" {
+@test "a plugin among the sources loads through plugin_path, and through nothing else" {
     write_moody w
     cp "$MOODY/libmoody.so" "$SRC"
     mkdir "$BATS_TEST_TMPDIR/links"
     ln -s "$SRC/libmoody.so" "$BATS_TEST_TMPDIR/links"
-    mount_pzfs -o "plugin_path=$BATS_TEST_TMPDIR/links" "$SRC"
+    mkdir -p "$SRC/env/plugins"
+    cp "$MOODY/libmoody.so" "$SRC/env/plugins"
+    reads_with -o "plugin_path=$SRC"
+    reads_with -o "plugin_path=$SRC/env/plugins"
+    HDF5_PLUGIN_PATH=$BATS_TEST_TMPDIR/links:$SRC/env/plugins mount_pzfs "$SRC"
     jq -e '.error | contains("among the sources")' "$MNT/a.h5/data.json"
 }
 

@@ -31,14 +31,14 @@ def frame(stem, index, size=8192):
         return file.read(size)
 
 
-def create(file, name, kind, shape, chunks=None, prepare=None):
+def create(file, name, kind, shape, chunks=None, prepare=None, maxshape=None):
     """A dataset of the HDF5 type `kind`. `prepare` may add to its creation properties."""
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     if chunks:
         properties.set_chunk(chunks)
     if prepare:
         prepare(properties)
-    space = h5py.h5s.create_simple(shape)
+    space = h5py.h5s.create_simple(shape, maxshape)
     return h5py.Dataset(h5py.h5d.create(file.id, name.encode(), kind, space, properties))
 
 

@@ -247,3 +247,11 @@ MOODY=$PZFS_BUILD/tests/plugins
 hdf5_is_old() {
     ldd "$PZFS" | grep -q 'libhdf5.*\.so\.103 '
 }
+
+# The options that tell check_table which rows the HDF5 of $PZFS can read.
+hdf5_tags() {
+    local tags=()
+    hdf5_is_old || tags+=(--have needs-hdf5-1.14)
+    ! ldd "$PZFS" | grep -qE 'libhdf5.*\.so\.3[2-9][0-9] ' || tags+=(--have needs-hdf5-2)
+    echo "${tags[@]}"
+}

@@ -6,7 +6,7 @@ load helpers
 check_folder() {
     local folder=$1 options=$2 table result=0 have=()
     shift 2
-    hdf5_is_old || have=(--have needs-hdf5-1.14)
+    read -ra have < <(hdf5_tags)
     mount_pzfs -o "$options" "$folder"
     for table in "$folder"/expected*.tsv; do
         check_table "$table" "${have[@]}" "$@" || result=1
@@ -51,6 +51,12 @@ setup() {
 @test "other projects' files" {
     require_corpus
     check_folder "$CORPUS/public" ro
+}
+
+@test "the files shaped like bug reports, whole and in random ranges" {
+    require_corpus
+    check_folder "$CORPUS/reports" ro
+    check_folder "$CORPUS/reports" direct_io --ranges 8
 }
 
 @test "the rows that need a native plugin" {

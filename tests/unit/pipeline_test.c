@@ -108,7 +108,8 @@ static void blocks_outside_the_window_are_passed_over(void **state)
         for (int round = 0; round < 20; round++) {
             size_t length = 1 + rng_below(&rng, 40000), start = rng_below(&rng, BYTES - length);
             size_t far = (start + BYTES / 2) % (BYTES - 2);
-            struct pz_stored_chunk stored = {chunk.bytes, chunk.length, 0, {start, start + length}};
+            struct pz_stored_chunk stored = {
+                .bytes = chunk.bytes, .length = chunk.length, .wanted = {start, start + length}};
 
             memset(out, JUNK, BYTES);
             assert_int_equal(pz_pipeline_decode(&pipeline, &stored, out, NULL, NULL, &err), PZ_OK);
@@ -132,7 +133,7 @@ static void only_stages_in_the_middle_need_scratch(void **state)
                      4096 + PZ_SLACK);
 }
 
-static void a_chunk_of_another_size_is_damaged(void **state)
+static void a_chunk_of_another_size_is_refused(void **state)
 {
     (void)state;
     for (uint32_t skipped = 0; skipped < 4; skipped++) {
@@ -140,7 +141,8 @@ static void a_chunk_of_another_size_is_damaged(void **state)
             struct pz_pipeline pipeline = {shuffle_gzip, 2, 1000, 2};
             struct written chunk = write_chunk(&pipeline, skipped, sample_chunk(bytes, 1));
 
-            assert_int_equal(decode(&pipeline, skipped, chunk, NULL), PZ_DAMAGED);
+            assert_int_equal(decode(&pipeline, skipped, chunk, NULL),
+                             bytes < 1000 ? PZ_DAMAGED : PZ_TOO_LARGE);
             assert_non_null(strstr(err.text, "1000"));
         }
     }
@@ -166,7 +168,6 @@ static void hopeless_filters_fail_the_check(void **state)
         {{.id = PZ_FILTER_SHUFFLE}, PZ_DAMAGED, "shuffle: the element size is missing"},
         {FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, 0), PZ_DAMAGED, "bitshuffle: the element size"},
         {FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, 2, 9), PZ_DAMAGED, "no multiple of 8"},
-        {FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, 2, 0, 9), PZ_UNSUPPORTED, "compressor 9"},
         {FILTER(PZ_FILTER_ZFP, 1, 2), PZ_DAMAGED, "zfp: the filter's values hold no header"},
         {FILTER(PZ_FILTER_ZFP, 1, 2, 3, 4), PZ_DAMAGED, "zfp: the header is damaged"},
     };
@@ -203,7 +204,7 @@ int main(void)
         cmocka_unit_test(random_pipelines_decode),
         cmocka_unit_test(blocks_outside_the_window_are_passed_over),
         cmocka_unit_test(only_stages_in_the_middle_need_scratch),
-        cmocka_unit_test(a_chunk_of_another_size_is_damaged),
+        cmocka_unit_test(a_chunk_of_another_size_is_refused),
         cmocka_unit_test(a_failure_names_its_filter),
         cmocka_unit_test(hopeless_filters_fail_the_check),
         cmocka_unit_test(bounds_do_not_wrap),

@@ -1,5 +1,4 @@
-/* Chunked datasets. Workers say where the chunks are, a page at a time, and the daemon reads them.
- */
+/* Chunked datasets. Workers say where chunks are, a page at a time; the daemon reads them. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -9,7 +8,9 @@
 enum {
     /* Large chunks lie far apart, as do the index nodes between them, so their pages are short. */
     PAGE_SPAN_BYTES = 64 * PZ_MIB,
-    PAGE_CHUNKS_MIN = 32,
+    PAGE_CHUNKS_MIN = 32, /* so that asking a worker stays cheap beside loading the chunks */
+    /* A chunk may decode to twice its size, and a small one to this much more; see decode(). */
+    PADDING_BYTES = 16 * PZ_MIB,
 };
 
 static size_t chunks_on_page(const struct pz_hdf5_dataset *dataset, uint64_t page)
@@ -17,26 +18,22 @@ static size_t chunks_on_page(const struct pz_hdf5_dataset *dataset, uint64_t pag
     return pz_min(dataset->page_chunks, dataset->chunk_count - page * dataset->page_chunks);
 }
 
-static enum pz_status ask_page(const struct pz_hdf5_dataset *dataset, uint64_t page,
-                               struct pz_chunk_page *out, struct pz_error *err)
+static enum pz_status load_page(const struct pz_load *load, struct pz_error *err)
 {
+    const struct pz_hdf5_dataset *dataset =
+        PZ_CONTAINER(load->want.loader, struct pz_hdf5_dataset, pages);
     struct pz_question question = {.file = dataset->file,
                                    .path = dataset->path,
                                    .request.operation = PZ_ASK_LOCATE,
-                                   .request.first = page * dataset->page_chunks,
-                                   .request.count = chunks_on_page(dataset, page)};
+                                   .request.first = load->want.index * dataset->page_chunks,
+                                   .request.count = chunks_on_page(dataset, load->want.index)};
     memcpy(question.request.extent, dataset->grid, sizeof dataset->grid);
     struct pz_reply reply;
     PZ_TRY(pz_workers_ask(dataset->sources->workers, &question, &reply, err));
-    enum pz_status status = pz_reply_page(&reply, question.request.count, out, err);
+    enum pz_status status =
+        pz_reply_page(&reply, question.request.count, (struct pz_chunk_page *)load->out, err);
     free(reply.body);
     return status;
-}
-
-static enum pz_status load_page(const struct pz_load *load, struct pz_error *err)
-{
-    return ask_page(PZ_CONTAINER(load->want.loader, struct pz_hdf5_dataset, pages),
-                    load->want.index, (struct pz_chunk_page *)load->out, err);
 }
 
 static enum pz_status need_page(struct pz_hdf5_dataset *dataset, struct pz_cache *cache,
@@ -84,31 +81,81 @@ static enum pz_status locate(struct pz_hdf5_dataset *dataset, const struct pz_ch
     return status;
 }
 
+/* The elements of the load's piece, up to and including the last that lies within the dataset. */
+static size_t needed_elements(const struct pz_hdf5_dataset *dataset,
+                              const struct pz_chunk_load *load)
+{
+    size_t last = 0;
+    for (unsigned axis = 0; axis < dataset->storage.space_rank; axis++) {
+        uint64_t left = dataset->storage.array.shape[axis] - load->corner[axis];
+        last = last * dataset->piece[axis] + pz_min(dataset->piece[axis], left) - 1;
+    }
+    return last + 1;
+}
+
+static enum pz_status undo_filters(const struct pz_pipeline *pipeline,
+                                   const struct pz_chunk_load *load,
+                                   const struct pz_stored_chunk *stored, uint8_t *out,
+                                   struct pz_error *err)
+{
+    size_t scratch_bytes = pz_pipeline_scratch_bytes(pipeline);
+    uint8_t *scratch = NULL;
+    if (scratch_bytes && !(scratch = pz_cache_alloc(load->cache, scratch_bytes)))
+        return pz_fail_memory(err);
+    enum pz_status status = pz_pipeline_decode(pipeline, stored, out, scratch, load->parallel, err);
+    pz_cache_release(load->cache, scratch, scratch_bytes);
+    return status;
+}
+
+/*
+ * libhdf5 takes the start of a chunk that decodes to too much. Some writers pad theirs, and zfp
+ * keeps its old chunk size after h5repack. Such a chunk is tried again with more room.
+ */
 static enum pz_status decode(const struct pz_hdf5_dataset *dataset,
-                             const struct pz_chunk_load *load, const struct pz_chunk_place *place,
+                             const struct pz_chunk_load *load, const struct pz_stored_chunk *stored,
                              uint8_t *out, struct pz_error *err)
 {
-    if (load->decoded) {
-        struct pz_stored_chunk unfiltered = {
-            .bytes = load->decoded, .length = dataset->pipeline.chunk_bytes, .skipped = UINT32_MAX};
-        return pz_pipeline_decode(&dataset->pipeline, &unfiltered, out, NULL, NULL, err);
+    struct pz_pipeline pipeline = dataset->pipeline;
+    enum pz_status status = undo_filters(&pipeline, load, stored, out, err);
+
+    while (status == PZ_TOO_LARGE && pipeline.chunk_bytes < dataset->padded_bound) {
+        pipeline.chunk_bytes = pz_min(4 * pipeline.chunk_bytes, dataset->padded_bound);
+        uint8_t *padded = pz_cache_alloc(load->cache, pipeline.chunk_bytes);
+        status = padded ? undo_filters(&pipeline, load, stored, padded, err) : pz_fail_memory(err);
+        if (status == PZ_OK)
+            memcpy(out, padded, stored->needed);
+        pz_cache_release(load->cache, padded, pipeline.chunk_bytes);
     }
-    size_t scratch_bytes = pz_pipeline_scratch_bytes(&dataset->pipeline);
+    if (status == PZ_TOO_LARGE)
+        status = err->status = PZ_DAMAGED;
+    return status;
+}
+
+/* Gives the chunk's elements in their stored type, and little-endian unless that is converted. */
+static enum pz_status read_and_decode(const struct pz_hdf5_dataset *dataset,
+                                      const struct pz_chunk_load *load,
+                                      const struct pz_chunk_place *place, uint8_t *out,
+                                      struct pz_error *err)
+{
+    struct pz_stored_chunk stored = {.needed = needed_elements(dataset, load) *
+                                               dataset->storage.stored_element_bytes};
+    if (!dataset->storage.converted)
+        stored.wanted = load->wanted;
+    if (load->decoded) {
+        stored.bytes = load->decoded;
+        stored.length = dataset->pipeline.chunk_bytes;
+        stored.skipped = UINT32_MAX;
+        return decode(dataset, load, &stored, out, err);
+    }
     uint8_t *bytes = pz_cache_alloc(load->cache, place->bytes);
-    uint8_t *scratch = NULL;
     enum pz_status status =
         bytes ? pz_file_read(dataset->file, bytes, place->bytes, place->address, err)
               : pz_fail_memory(err);
-    if (status == PZ_OK && scratch_bytes && !(scratch = pz_cache_alloc(load->cache, scratch_bytes)))
-        status = pz_fail_memory(err);
-    if (status == PZ_OK) {
-        struct pz_stored_chunk stored = {
-            .bytes = bytes, .length = place->bytes, .skipped = place->skipped};
-        if (!dataset->storage.converted)
-            stored.wanted = load->wanted;
-        status = pz_pipeline_decode(&dataset->pipeline, &stored, out, scratch, load->parallel, err);
-    }
-    pz_cache_release(load->cache, scratch, scratch_bytes);
+    stored.bytes = bytes;
+    stored.length = place->bytes;
+    stored.skipped = place->skipped;
+    if (status == PZ_OK)
+        status = decode(dataset, load, &stored, out, err);
     pz_cache_release(load->cache, bytes, place->bytes);
     return status;
 }
@@ -119,10 +166,9 @@ static enum pz_status decode_and_convert(const struct pz_hdf5_dataset *dataset,
 {
     uint8_t *stored = pz_cache_alloc(load->cache, dataset->pipeline.chunk_bytes);
     enum pz_status status =
-        stored ? decode(dataset, load, place, stored, err) : pz_fail_memory(err);
+        stored ? read_and_decode(dataset, load, place, stored, err) : pz_fail_memory(err);
     if (status == PZ_OK)
-        status = pz_hdf5_convert(dataset, stored, load->bytes / dataset->storage.element_bytes,
-                                 load->out, err);
+        status = pz_hdf5_convert(dataset, stored, needed_elements(dataset, load), load->out, err);
     pz_cache_release(load->cache, stored, dataset->pipeline.chunk_bytes);
     return status;
 }
@@ -137,20 +183,22 @@ static enum pz_status load_chunk(struct pz_hdf5_dataset *dataset, const struct p
     if (place.state == PZ_CHUNK_ABSENT)
         return pz_hdf5_load_fill(dataset, load, err);
 
-    bool filtered = (~place.skipped & (((uint64_t)1 << storage->filter_count) - 1)) != 0;
-    if (place.bytes == 0 || (!filtered && place.bytes != dataset->pipeline.chunk_bytes) ||
-        (!dataset->by_worker && place.bytes > dataset->stored_bound))
+    uint64_t applied = ~place.skipped & (((uint64_t)1 << storage->filter_count) - 1);
+    bool by_worker = applied & dataset->worker_filters;
+    size_t needed = needed_elements(dataset, load) * storage->stored_element_bytes;
+    if (place.bytes < (applied ? 1 : inside + needed) ||
+        (!by_worker && place.bytes > dataset->stored_bound))
         return pz_fail(err, PZ_DAMAGED,
                        "the chunk index gives a stored size of %" PRIu64 " for %zu bytes",
                        place.bytes, dataset->pipeline.chunk_bytes);
-    if (dataset->by_worker && (filtered || storage->converted))
+    if (by_worker)
         return pz_hdf5_load_by_worker(dataset, load, err);
     if (storage->converted)
         return decode_and_convert(dataset, load, &place, err);
-    if (filtered)
-        return decode(dataset, load, &place, load->out, err);
-    PZ_TRY(pz_file_read(dataset->file, load->out, load->bytes, place.address + inside, err));
-    pz_hdf5_swap(storage, load->out, load->bytes);
+    if (applied)
+        return read_and_decode(dataset, load, &place, load->out, err);
+    PZ_TRY(pz_file_read(dataset->file, load->out, needed, place.address + inside, err));
+    pz_hdf5_swap(storage, load->out, needed);
     return PZ_OK;
 }
 
@@ -184,7 +232,8 @@ enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, 
 /* A large unfiltered chunk is read in equal pieces, if its shape divides into some of fair size. */
 static void cut_pieces(struct pz_hdf5_dataset *dataset)
 {
-    enum { LARGE = 4, FAIR = 64 }; /* as a multiple and a fraction of the usual piece */
+    /* Up to LARGE usual pieces are read as one. Under 1 / FAIR of one, reads would be too many. */
+    enum { LARGE = 4, FAIR = 64 };
     const struct pz_storage *storage = &dataset->storage;
     uint64_t usual = pz_stored_piece_bytes(dataset->sources->cache), bytes = storage->chunk_bytes;
     uint64_t piece[PZ_RANK_MAX];
@@ -202,31 +251,7 @@ static void cut_pieces(struct pz_hdf5_dataset *dataset)
         memcpy(dataset->piece, piece, sizeof piece);
 }
 
-/*
- * An optional filter that cannot take the type, or that is there twice, is left with useless values
- * and skipped for every chunk. The first page tells that from damage.
- */
-static enum pz_status check_filters(const struct pz_hdf5_dataset *dataset, struct pz_error *err)
-{
-    if (pz_pipeline_check(&dataset->pipeline, err) == PZ_OK)
-        return PZ_OK;
-    size_t chunks = chunks_on_page(dataset, 0);
-    struct pz_chunk_page *page = calloc(1, pz_chunk_page_bytes(chunks));
-    enum pz_status status = page ? ask_page(dataset, 0, page, err) : pz_fail_memory(err);
-    uint32_t skipped = UINT32_MAX;
-    for (size_t i = 0; status == PZ_OK && i < chunks; i++)
-        if (page->places[i].state == PZ_CHUNK_PRESENT)
-            skipped &= page->places[i].skipped;
-    free(page);
-    for (size_t i = 0; status == PZ_OK && i < dataset->pipeline.filter_count; i++) {
-        struct pz_pipeline one = {.filters = &dataset->pipeline.filters[i], .filter_count = 1};
-        if (!(skipped >> i & 1))
-            status = pz_pipeline_check(&one, err);
-    }
-    return status;
-}
-
-enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset, struct pz_error *err)
+void pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset)
 {
     const struct pz_storage *storage = &dataset->storage;
     dataset->load = load_chunk;
@@ -247,13 +272,15 @@ enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset, struct pz_e
     dataset->pipeline = (struct pz_pipeline){storage->filters, storage->filter_count, stored_bytes,
                                              storage->swap_width};
     for (size_t i = 0; i < storage->filter_count; i++)
-        dataset->by_worker |= !pz_filter_is_built_in(&storage->filters[i]);
-    if (dataset->by_worker)
-        return PZ_OK;
-    PZ_TRY(check_filters(dataset, err));
-    dataset->stored_bound = pz_pipeline_stored_bound(&dataset->pipeline);
+        dataset->worker_filters |= (uint32_t)!pz_filter_is_built_in(&storage->filters[i]) << i;
+
+    /* Padding takes memory that no load has reserved, so it stays small beside the cache. */
+    struct pz_pipeline padded = dataset->pipeline;
+    padded.chunk_bytes +=
+        pz_max(stored_bytes, pz_min(PADDING_BYTES, pz_cache_budget(dataset->sources->cache) / 16));
+    dataset->padded_bound = padded.chunk_bytes;
+    dataset->stored_bound = pz_pipeline_stored_bound(&padded);
     dataset->scratch_bytes = pz_pipeline_scratch_bytes(&dataset->pipeline) +
                              (storage->filter_count > 0 ? stored_bytes : 0) +
                              (storage->converted ? stored_bytes : 0);
-    return PZ_OK;
 }

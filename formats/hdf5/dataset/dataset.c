@@ -120,9 +120,10 @@ static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_ope
         .load = load_chunk, .free = drop, .plan_job = pz_hdf5_plan_job};
     if (!dataset->path)
         return pz_fail_memory(err);
-    PZ_TRY(dataset->storage.kind == PZ_STORED_CHUNKED
-               ? pz_hdf5_plan_chunked(dataset, err)
-               : pz_hdf5_plan_flat(dataset, &out->dependencies, err));
+    if (dataset->storage.kind == PZ_STORED_CHUNKED)
+        pz_hdf5_plan_chunked(dataset);
+    else
+        PZ_TRY(pz_hdf5_plan_flat(dataset, &out->dependencies, err));
     char *label = pz_text_format("%s:%s", dataset->file->label, dataset->path);
     if (!label)
         return pz_fail_memory(err);

@@ -26,16 +26,16 @@ struct pz_hdf5_dataset {
     uint64_t piece[PZ_RANK_MAX]; /* the volume's chunk shape */
     size_t scratch_bytes;
 
-    bool by_worker; /* otherwise `pipeline` decodes the chunks */
     struct pz_pipeline pipeline;
-    size_t stored_bound;
+    uint32_t worker_filters; /* a bit for each filter of the pipeline that only a worker can undo */
+    size_t stored_bound, padded_bound; /* the most that a chunk may take as stored, and decoded */
     uint64_t grid[PZ_RANK_MAX], chunk_count, page_chunks;
 
     struct pz_file **part_files; /* one for each external part; NULL where it reads as zeros */
 };
 
 /* Each sets `load`, `piece` and what else it needs. */
-enum pz_status pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset, struct pz_error *err);
+void pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset);
 enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *dataset,
                                  struct pz_dependencies *dependencies, struct pz_error *err);
 

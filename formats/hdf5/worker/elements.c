@@ -23,7 +23,7 @@ static enum pz_status read_box(const struct pz_h5_dataset *dataset,
          H5Sselect_hyperslab(dataset->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0))
         return pz_h5_fail(err, "cannot select the elements");
 
-    PZ_TRY(pz_plugins_prepare(dataset, err));
+    PZ_TRY(pz_plugins_prepare(dataset, start, count, err));
     if (H5Dread(dataset->id, dataset->type, room, dataset->space, H5P_DEFAULT, out) < 0)
         return pz_h5_fail(err, "libhdf5 cannot decode it");
     return PZ_OK;

@@ -7,10 +7,15 @@
 #include <stdlib.h>
 
 #include "base/wait.h"
+#include "codecs/pipeline.h"
 #include "formats/hdf5/filter_adapter.h"
+#include "formats/hdf5/worker/driver.h"
 #include "formats/hdf5/worker/shared.h"
 
-enum { PLUGINS_MAX = 64, SEARCH_LASTS_MS = 1000 };
+enum {
+    PLUGINS_MAX = 64,       /* more than there are registered filters */
+    SEARCH_LASTS_MS = 1000, /* so a plugin that is installed meanwhile is soon found */
+};
 
 static const char *source_path;
 static char *const *given_folders;
@@ -53,7 +58,7 @@ static void try_library(struct search *search, const char *path, bool trusted)
         return;
     if (!trusted && is_in_source(real)) {
         snprintf(search->remark, sizeof search->remark,
-                 "; plugins that lie among the sources are never loaded");
+                 "; plugins that lie among the sources are loaded only through plugin_path");
         return;
     }
     void *library = dlopen(real, RTLD_LAZY | RTLD_LOCAL);
@@ -96,11 +101,12 @@ static void try_folder(struct search *search, const char *folder, size_t length,
     free(entries);
 }
 
+/* HDF5_PLUGIN_PATH was not set with this SOURCE in mind, so it must not lead into it. */
 static void try_everywhere(struct search *search)
 {
     pz_heartbeat_reading(true);
     for (char *const *folder = given_folders; *folder; folder++)
-        try_folder(search, *folder, strlen(*folder), false);
+        try_folder(search, *folder, strlen(*folder), true);
     for (const char *list = getenv("HDF5_PLUGIN_PATH"); list && *list; list += *list == ':') {
         size_t length = strcspn(list, ":");
         try_folder(search, list, length, false);
@@ -119,7 +125,16 @@ static const H5Z_class2_t *loaded(uint32_t id)
     return NULL;
 }
 
-enum pz_status pz_plugins_need(uint32_t id, const char *stored_name, struct pz_error *err)
+static const char *where_to_get(uint32_t id)
+{
+    enum { VBZ = 32020 };
+    return id == VBZ ? "It comes from https://github.com/nanoporetech/vbz_compression"
+                     : "Most come with the Python package hdf5plugin or from "
+                       "https://github.com/HDFGroup/hdf5_plugins";
+}
+
+/* Fails unless someone can decode the filter. `stored_name` is what the file calls it. */
+static enum pz_status find_decoder(uint32_t id, const char *stored_name, struct pz_error *err)
 {
     if (pz_codec_find(id) || loaded(id) || H5Zfilter_avail((H5Z_filter_t)id) > 0)
         return PZ_OK;
@@ -137,22 +152,52 @@ enum pz_status pz_plugins_need(uint32_t id, const char *stored_name, struct pz_e
         search.until_ms = pz_now_ms() + SEARCH_LASTS_MS;
     }
     if (!search.found)
-        return pz_fail(err, PZ_UNSUPPORTED,
-                       "filter %u (%s) needs an HDF5 plugin, and none was found%s. Most come with "
-                       "the Python package hdf5plugin or from "
-                       "https://github.com/HDFGroup/hdf5_plugins; name the folder with "
-                       "-o plugin_path=DIR or in HDF5_PLUGIN_PATH",
-                       id, name, search.remark);
+        return pz_fail(
+            err, PZ_UNSUPPORTED,
+            "filter %u (%s) needs an HDF5 plugin, and none was found%s. %s; name the folder with "
+            "-o plugin_path=DIR or in HDF5_PLUGIN_PATH",
+            id, name, search.remark, where_to_get(id));
     if (plugin_count == PLUGINS_MAX)
         return pz_fail(err, PZ_TOO_LARGE, "more than %d plugins are in use", PLUGINS_MAX);
     plugins[plugin_count++] = search.found;
     return PZ_OK;
 }
 
+/* The filters that any of the first chunks went through, as a mask. One page of the index is cheap.
+ */
+static uint32_t filters_in_use(const struct pz_h5_dataset *dataset)
+{
+    hsize_t corner[H5S_MAX_RANK] = {0};
+    uint32_t used = 0;
+    for (size_t i = 0; i < PZ_HDF5_PAGE_CHUNKS_MAX; i++) {
+        struct pz_chunk_place place = {0};
+        if (pz_driver_locate(dataset->id, corner, &place) >= 0)
+            used |= ~place.skipped;
+        unsigned axis = dataset->rank;
+        for (;
+             axis > 0 && (corner[axis - 1] += dataset->chunk[axis - 1]) >= dataset->shape[axis - 1];
+             axis--)
+            corner[axis - 1] = 0;
+        if (axis == 0)
+            break;
+    }
+    return used;
+}
+
+enum pz_status pz_plugins_check(const struct pz_h5_dataset *dataset, unsigned index,
+                                const struct pz_h5_filter *stored, struct pz_error *err)
+{
+    struct pz_pipeline alone = {.filters = &stored->filter, .filter_count = 1};
+    enum pz_status status = pz_filter_is_built_in(&stored->filter)
+                                ? pz_pipeline_check(&alone, err)
+                                : find_decoder(stored->filter.id, stored->name, err);
+    return status != PZ_OK && filters_in_use(dataset) >> index & 1 ? status : PZ_OK;
+}
+
 /* libhdf5 takes a filter's output for a whole chunk, and reads on past a shorter one. */
 static struct {
     H5Z_func_t filter;
-    size_t bytes;
+    size_t bytes; /* up to the last element that is read */
 } guard;
 
 static size_t guarded_filter(unsigned flags, size_t value_count, const unsigned values[],
@@ -166,22 +211,30 @@ static size_t guarded_filter(unsigned flags, size_t value_count, const unsigned 
     return 0;
 }
 
-enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, struct pz_error *err)
+enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, const hsize_t *corner,
+                                  const hsize_t *count, struct pz_error *err)
 {
-    int count = dataset->layout == H5D_CHUNKED ? H5Pget_nfilters(dataset->creation) : 0;
+    int filter_count = dataset->layout == H5D_CHUNKED ? H5Pget_nfilters(dataset->creation) : 0;
+    struct pz_chunk_place place = {0};
+    if (filter_count <= 0 || pz_driver_locate(dataset->id, corner, &place) < 0)
+        return PZ_OK; /* H5Dread() runs no filter, or says what is wrong */
+
+    size_t last = 0;
+    for (unsigned axis = 0; axis < dataset->rank; axis++)
+        last = last * dataset->chunk[axis] + count[axis] - 1;
     bool sees_whole_chunk = true;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < filter_count; i++) {
         struct pz_h5_filter stored;
+        if (place.skipped >> i & 1)
+            continue;
         PZ_TRY(pz_h5_dataset_filter(dataset, (unsigned)i, &stored, err));
         uint32_t id = stored.filter.id;
-        PZ_TRY(pz_plugins_need(id, stored.name, err));
+        PZ_TRY(find_decoder(id, stored.name, err));
         if (loaded(id)) {
             H5Z_class2_t filter = *loaded(id);
             if (sees_whole_chunk) {
                 guard.filter = filter.filter;
-                guard.bytes = dataset->element.stored_bytes;
-                for (unsigned axis = 0; axis < dataset->rank; axis++)
-                    guard.bytes *= dataset->chunk[axis];
+                guard.bytes = (last + 1) * dataset->element.stored_bytes;
                 filter.filter = guarded_filter;
             }
             if (H5Zregister(&filter) < 0)

@@ -10,10 +10,15 @@
 /* `folders` ends with NULL. They and `source` are absolute, and are borrowed for good. */
 bool pz_plugins_init(const char *source, char *const *folders);
 
-/* Fails unless someone can decode the filter. `stored_name` is what the file calls it. */
-enum pz_status pz_plugins_need(uint32_t id, const char *stored_name, struct pz_error *err);
+/*
+ * Refuses a dataset whose filter `index` cannot be undone, unless the first chunks all skip it, as
+ * they do an optional filter that the writer lacked or could not apply. A later chunk fails alone.
+ */
+enum pz_status pz_plugins_check(const struct pz_h5_dataset *dataset, unsigned index,
+                                const struct pz_h5_filter *stored, struct pz_error *err);
 
-/* Gets every filter ready for an H5Dread() of the dataset. */
-enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, struct pz_error *err);
+/* Gets the filters ready for an H5Dread() of `count` elements from the start of one chunk. */
+enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, const hsize_t *corner,
+                                  const hsize_t *count, struct pz_error *err);
 
 #endif

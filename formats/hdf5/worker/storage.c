@@ -80,7 +80,7 @@ static enum pz_status put_chunked(const struct pz_h5_dataset *dataset, struct pz
     for (unsigned i = 0; i < (unsigned)count; i++) {
         struct pz_h5_filter stored;
         PZ_TRY(pz_h5_dataset_filter(dataset, i, &stored, err));
-        PZ_TRY(pz_plugins_need(stored.filter.id, stored.name, err));
+        PZ_TRY(pz_plugins_check(dataset, i, &stored, err));
         pz_wire_put(body, stored.filter.id);
         pz_wire_put_bytes(body, stored.values, stored.filter.value_count * sizeof stored.values[0]);
     }
