@@ -100,7 +100,7 @@ def main(folder):
             add(f"{name}-repacked-{chunks[0]}", data, lambda path: repack(path, original, chunks))
         add(f"{name}-copied", data, lambda path: write_copy(path, data, original, (7, 11)))
     for names in itertools.product(FILTERS, ["szip", "scaleoffset"]):
-        for data in map(sample, sys.argv[2:] or ["<u2", ">i4"]):
+        for data in map(sample, ["<u2", ">i4", "<f8"]):
             add("+".join(names), data, lambda path: write_new(path, data, names))
     (folder / "expected.tsv").write_text("\n".join(rows) + "\n")
 

@@ -163,7 +163,10 @@ EOF
 
 @test "every filter, after a change of chunk shape and in pairs, reads wherever h5py reads it" {
     require_conda bench
-    timeout 120 "$CONDA/bin/python" "$E2E/filter_matrix.py" "$SRC"
+    # With fresh memory poisoned, h5py is not right by luck about bytes that the writer has lost.
+    GLIBC_TUNABLES=glibc.malloc.perturb=165:glibc.malloc.tcache_count=0 \
+        timeout 120 "$CONDA/bin/python" "$E2E/filter_matrix.py" "$SRC"
     mount_pzfs -o "plugin_path=$PLUGINS" "$SRC"
     check_table "$SRC/expected.tsv"
+    (($(wc -l <"$SRC/expected.tsv") > 100))
 }
