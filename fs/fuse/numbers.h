@@ -11,8 +11,8 @@
 enum {
     PZ_NUMBER_ROOT = 1,
     PZ_NUMBER_MAX = INT32_MAX, /* some programs hold them as signed */
-    /* How many of each kind are remembered when nothing holds them. At 64 bytes each, 4 MiB. */
-    PZ_NUMBERS_IDLE_MAX = 64 * 1024,
+    /* How many of each kind are remembered when nothing holds them. At 64 bytes each, 2 MiB. */
+    PZ_NUMBERS_IDLE_MAX = 32 * 1024,
 };
 
 struct pz_number {
