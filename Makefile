@@ -26,7 +26,7 @@ PZ_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -fopenmp -pthread -ffp-contract
 PZ_LDLIBS = -Wl,--as-needed $(LIBRARY_LDLIBS) -lm $(LDLIBS)
 LINK = $(CC) $(PZ_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(PZ_LDLIBS)
 
-LAYERS := base codecs store cache volume formats catalog fs pack cli
+LAYERS := base codecs sched store cache volume formats catalog fs pack cli
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 LIBRARY_OBJECTS = $(patsubst %.c,$(O)/%.o,$(filter-out cli/main.c,$(SOURCES)))
 

@@ -5,30 +5,43 @@
 
 enum { NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000 };
 
-static _Thread_local bool (*interrupt_check)(void *);
-static _Thread_local void *interrupt_arg;
+static _Thread_local struct pz_interrupt interrupt;
 
 void pz_set_interrupt_check(bool (*check)(void *arg), void *arg)
 {
-    interrupt_check = check;
-    interrupt_arg = arg;
+    interrupt = (struct pz_interrupt){check, arg};
+}
+
+struct pz_interrupt pz_get_interrupt_check(void)
+{
+    return interrupt;
 }
 
 bool pz_interrupted(void)
 {
-    return interrupt_check && interrupt_check(interrupt_arg);
+    return interrupt.check && interrupt.check(interrupt.arg);
+}
+
+void pz_wait_ns(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t most_ns)
+{
+    uint64_t until = pz_now_ns() + most_ns;
+
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC,
+                           &(struct timespec){until / NS_PER_SECOND, until % NS_PER_SECOND});
 }
 
 bool pz_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
-    struct timespec until;
-
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += (long)PZ_WAIT_SLICE_MS * NS_PER_MS;
-    until.tv_sec += until.tv_nsec / NS_PER_SECOND;
-    until.tv_nsec %= NS_PER_SECOND;
-    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+    pz_wait_ns(condition, mutex, (uint64_t)PZ_WAIT_SLICE_MS * NS_PER_MS);
     return !pz_interrupted();
+}
+
+uint64_t pz_now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 uint64_t pz_now_ms(void)

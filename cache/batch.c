@@ -1,103 +1,107 @@
 #include "cache/batch.h"
 
 #include "base/counters.h"
-#include "base/wait.h"
 #include "cache/internal.h"
+
+/* A reader of small chunks is woken once for this many bytes of them, and not for each. */
+#define WAKE_BYTES PZ_MIB
+/* Enough to keep the team busy while a reader starts its next batch. */
+#define BATCH_BYTES (32 * PZ_MIB)
+enum { ENTRIES_PER_THREAD = 8 };
 
 bool pz_batch_has_room(const struct pz_cache *cache, const struct pz_batch *batch, size_t bytes)
 {
-    uint64_t enough = pz_max(32 * PZ_MIB, 8 * (uint64_t)cache->threads * bytes);
+    uint64_t enough =
+        pz_max(BATCH_BYTES, (uint64_t)ENTRIES_PER_THREAD * pz_cache_threads(cache) * bytes);
+    /* What is pinned cannot be evicted, so readers share a quarter of the cache. */
+    uint64_t share = cache->budget / 4 / (1 + cache->batch_count);
 
-    return batch->count == 0 || (batch->count < PZ_BATCH_MAX &&
-                                 batch->bytes + bytes <= pz_min(enough, cache->budget / 4));
+    return batch->count == 0 ||
+           (batch->count < PZ_BATCH_MAX && batch->bytes + bytes <= pz_min(enough, share));
 }
 
-/* Pins the entry for a reader, and queues it if need be. NULL when out of memory. */
-static struct pz_entry *demand(struct pz_cache *cache, const struct pz_want *want, uint64_t *misses)
+static void release_up_to(struct pz_cache *cache, struct pz_batch *batch, size_t end)
 {
-    struct pz_entry *entry = pz_entry_find(cache, want);
-    bool is_new = !entry;
-
-    if (is_new && !(entry = pz_entry_new(cache, want)))
-        return NULL;
-    pz_entry_pin(cache, entry);
-    if (is_new || entry->unread) {
-        if (entry->state == PZ_ENTRY_QUEUED) {
-            pz_entry_dequeue(cache, entry);
-            pz_list_push_back(&cache->demands, &entry->link);
-            ++*misses;
-        }
-        entry->unread = false;
-    }
-    return entry;
-}
-
-/* The entry is pinned, and so on no list. */
-static void choose_list(struct pz_cache *cache, struct pz_entry *entry,
-                        const struct pz_reader *reader, bool to_the_end)
-{
-    bool is_own = entry->keeper == 0 || entry->keeper == reader->run;
-
-    if (!reader->passing)
-        entry->keeper = is_own ? reader->run : UINT64_MAX;
-    entry->home = is_own && reader->orderly && to_the_end ? &cache->spent
-                  : is_own && reader->passing             ? &cache->passed
-                                                          : &cache->recent;
-}
-
-static void finish(struct pz_cache *cache, struct pz_batch *batch, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (batch->entries[i])
-            pz_entry_unpin(cache, batch->entries[i]);
-    cache->batch_bytes -= batch->bytes;
-    pthread_cond_broadcast(&cache->batch_finished);
-    pz_scheduler_wake(cache);
+    for (; batch->released < end; batch->released++)
+        pz_entry_unpin(cache, batch->entries[batch->released]);
 }
 
 enum pz_status pz_batch_start(struct pz_cache *cache, struct pz_batch *batch, struct pz_error *err)
 {
-    uint64_t misses = 0;
-    size_t pinned = 0;
+    size_t pinned = 0, misses = 0;
 
+    batch->woken = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    batch->released = batch->started = batch->short_since_ms = 0;
+    batch->waiting = batch->interrupted = false;
     pthread_mutex_lock(&cache->lock);
-    /* Readers hold nothing while they wait here, so those admitted can always finish. */
-    while (cache->batch_bytes && cache->batch_bytes + batch->bytes > cache->budget / 2) {
-        if (!pz_wait(&cache->batch_finished, &cache->lock)) {
-            pthread_mutex_unlock(&cache->lock);
-            return pz_fail(err, PZ_INTERRUPTED, "interrupted");
-        }
+    for (struct pz_entry *entry;
+         pinned < batch->count && (entry = pz_entry_get(cache, &batch->wants[pinned])); pinned++) {
+        batch->entries[pinned] = entry;
+        misses += entry->state == PZ_ENTRY_QUEUED && entry->pins == 1;
     }
-    cache->batch_bytes += batch->bytes;
-    for (; pinned < batch->count &&
-           (batch->entries[pinned] = demand(cache, &batch->wants[pinned], &misses));
-         pinned++)
-        choose_list(cache, batch->entries[pinned], &batch->reader, batch->to_the_end[pinned]);
-    if (pinned < batch->count)
-        finish(cache, batch, pinned);
-    pz_scheduler_wake(cache);
-    pthread_mutex_unlock(&cache->lock);
-
+    if (pinned == batch->count) {
+        pz_list_push_back(&cache->batches, &batch->link);
+        cache->batch_count++;
+        if (misses)
+            pz_loads_wake(cache);
+    } else {
+        release_up_to(cache, batch, pinned);
+    }
+    pz_cache_unlock(cache);
     pz_count(PZ_CACHE_MISSES, misses);
     pz_count(PZ_CACHE_HITS, pinned - misses);
     return pinned < batch->count ? pz_fail_memory(err) : PZ_OK;
 }
 
-enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_entry *entry, struct pz_error *err)
+enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, size_t index,
+                              struct pz_error *err)
 {
-    if (entry->state < PZ_ENTRY_READY) {
-        pthread_mutex_lock(&cache->lock);
-        pz_entry_wait(cache, entry, true);
-        pthread_mutex_unlock(&cache->lock);
+    struct pz_entry *entry = batch->entries[index];
+
+    if (pz_entry_is_loaded(entry))
+        return pz_entry_result(entry, err);
+    struct pz_entry *last = batch->entries[pz_min(
+        index + WAKE_BYTES / (batch->wants[index].bytes + 1), batch->count - 1)];
+
+    pthread_mutex_lock(&cache->lock);
+    release_up_to(cache, batch, index);
+    batch->waiting = true;
+    while (!batch->interrupted) {
+        struct pz_entry *awaited =
+            cache->short_of_memory || pz_entry_is_loaded(last) ? entry : last;
+        if (pz_entry_is_loaded(awaited))
+            break;
+        /* Also after each slice of waiting, since a load in the way may have stalled by then. */
+        if (entry->state == PZ_ENTRY_QUEUED || cache->short_of_memory)
+            pz_loads_wake(cache);
+        batch->interrupted = !pz_entry_wait(cache, awaited, &batch->woken);
+        if (pz_entry_is_loaded(entry))
+            break;
     }
+    batch->waiting = false;
+    pz_cache_unlock(cache);
     return pz_entry_result(entry, err);
+}
+
+struct pz_entry *pz_batch_keep(struct pz_cache *cache, struct pz_batch *batch, size_t index)
+{
+    pthread_mutex_lock(&cache->lock);
+    pz_entry_pin(cache, batch->entries[index]);
+    pthread_mutex_unlock(&cache->lock);
+    return batch->entries[index];
 }
 
 void pz_batch_finish(struct pz_cache *cache, struct pz_batch *batch)
 {
     pthread_mutex_lock(&cache->lock);
-    finish(cache, batch, batch->count);
-    pthread_mutex_unlock(&cache->lock);
+    release_up_to(cache, batch, batch->count);
+    pz_list_remove(&batch->link);
+    cache->batch_count--;
+    if (batch->interrupted)
+        pz_loads_cancel(cache, batch->run);
+    pz_loads_wake(cache);
+    pz_cache_unlock(cache);
+    pthread_cond_destroy(&batch->woken);
 }
 
 void pz_batch_prefetch(struct pz_cache *cache, const struct pz_batch *batch)
@@ -105,17 +109,17 @@ void pz_batch_prefetch(struct pz_cache *cache, const struct pz_batch *batch)
     uint64_t queued = 0;
 
     pthread_mutex_lock(&cache->lock);
-    for (size_t i = 0; i < batch->count && cache->prefetch_bytes < cache->budget; i++) {
-        const struct pz_want *want = &batch->wants[i];
+    for (const struct pz_want *want = batch->wants; want < batch->wants + batch->count; want++) {
         struct pz_entry *entry = pz_entry_find(cache, want) ? NULL : pz_entry_new(cache, want);
-        if (entry) {
-            entry->unread = true;
-            pz_list_push_back(&cache->prefetches, &entry->link);
-            cache->prefetch_bytes += want->bytes;
-            queued++;
+        if (entry && pz_entry_device(cache, entry)->prefetch_bytes >= cache->budget) {
+            pz_entry_forget(cache, entry);
+            break;
         }
+        if (entry)
+            pz_entry_queue_prefetch(cache, entry, batch->run);
+        queued += entry != NULL;
     }
-    pz_scheduler_wake(cache);
-    pthread_mutex_unlock(&cache->lock);
+    pz_loads_wake(cache);
+    pz_cache_unlock(cache);
     pz_count(PZ_PREFETCHES, queued);
 }

@@ -6,32 +6,34 @@
 
 enum { PZ_BATCH_MAX = 256 };
 
-/* Who is reading, as far as eviction cares. */
-struct pz_reader {
-    uint64_t run; /* the same for all reads of one run, and never 0 */
-    bool passing; /* it is on a long pass: what only it has read goes before all else */
-    bool orderly; /* it never returns to an entry once it has read that to the end */
-};
-
 struct pz_batch {
-    struct pz_reader reader;
+    uint64_t run; /* whose prefetches these are; the same for all reads of one pass, and never 0 */
     size_t count;
     uint64_t bytes; /* the sum over `wants` */
+
+    /* The cache's own, from pz_batch_start() on */
+    struct pz_list link;
+    pthread_cond_t woken;
+    size_t released, started; /* the entries before these are unpinned, and are past the queue */
+    uint64_t short_since_ms;  /* since when it has waited for memory; 0 if it does not */
+    bool waiting, interrupted;
+
     struct pz_want wants[PZ_BATCH_MAX];
-    bool to_the_end[PZ_BATCH_MAX];
     struct pz_entry *entries[PZ_BATCH_MAX];
 };
 
 /* Whether one more entry may join. An empty batch takes any. */
 bool pz_batch_has_room(const struct pz_cache *cache, const struct pz_batch *batch, size_t bytes);
 
-/*
- * Pins every entry and queues the missing ones, after waiting until other readers pin few enough.
- * On success, pz_batch_finish() must follow before this thread starts another batch.
- */
+/* Pins every entry and has the missing ones loaded. On success, pz_batch_finish() must follow. */
 enum pz_status pz_batch_start(struct pz_cache *cache, struct pz_batch *batch, struct pz_error *err);
-enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_entry *entry, struct pz_error *err);
-/* Unpins those of `entries` that are not NULL; the others are the caller's to pz_cache_put(). */
+/* Waits for entry `index`. The reader is done with those before it, which may be unpinned. */
+enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, size_t index,
+                              struct pz_error *err);
+/* A further pin on an entry that has been awaited, for pz_cache_put(). */
+struct pz_entry *pz_batch_keep(struct pz_cache *cache, struct pz_batch *batch, size_t index);
+/* Loads that nobody else wants are cancelled, and after an interruption the run's prefetches too.
+ */
 void pz_batch_finish(struct pz_cache *cache, struct pz_batch *batch);
 
 /* Queues the missing entries behind all that readers wait for. Pins nothing and never waits. */

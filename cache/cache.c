@@ -9,61 +9,63 @@
 #define UNCOUNTED_SCRATCH (32 * PZ_KIB)
 #define POOL_SLACK (4 * PZ_MIB)
 
-static void release(struct pz_cache *cache)
-{
-    pz_table_clear(&cache->entries, NULL);
-    pz_prefetcher_free(cache->prefetcher);
-    pz_pool_free(cache->pool);
-    pthread_cond_destroy(&cache->batch_finished);
-    pthread_cond_destroy(&cache->processor_freed);
-    pthread_mutex_destroy(&cache->lock);
-    free(cache);
-}
-
-enum pz_status pz_cache_new(uint64_t budget, unsigned threads, struct pz_cache **out,
+enum pz_status pz_cache_new(uint64_t budget, struct pz_sched *sched, struct pz_cache **out,
                             struct pz_error *err)
 {
     struct pz_cache *cache = calloc(1, sizeof *cache);
 
     if (!cache)
         return pz_fail_memory(err);
-    cache->budget = pz_min(budget, UINT64_MAX >> 8);
-    cache->threads = threads ? threads : 1;
+    cache->budget = pz_min(budget, UINT64_MAX >> 8); /* so that sums of sizes cannot overflow */
+    cache->sched = sched;
     /* It is held for far less time than it takes to sleep and be woken. */
     cache->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    pthread_cond_init(&cache->batch_finished, NULL);
-    pthread_cond_init(&cache->processor_freed, NULL);
     pz_list_init(&cache->recent);
     pz_list_init(&cache->passed);
-    pz_list_init(&cache->spent);
-    pz_list_init(&cache->demands);
-    pz_list_init(&cache->prefetches);
-    pz_list_init(&cache->sleepers);
-    pz_split_init(cache);
+    pz_list_init(&cache->discarded);
+    pz_loads_init(cache);
+    pz_offload_init(cache);
     cache->pool = pz_pool_new(cache->budget + POOL_SLACK);
+    /* Whatever fits in half of the cache is kept from its second reading on. */
+    cache->history = pz_history_new(cache->budget / 2 + cache->budget / 16);
     cache->prefetcher = pz_prefetcher_new();
-
-    enum pz_status status =
-        cache->pool && cache->prefetcher ? pz_scheduler_start(cache, err) : pz_fail_memory(err);
-    if (status == PZ_OK)
-        *out = cache;
-    else
-        release(cache);
-    return status;
+    if (!cache->pool || !cache->history || !cache->prefetcher) {
+        pz_cache_free(cache);
+        return pz_fail_memory(err);
+    }
+    *out = cache;
+    return PZ_OK;
 }
 
 void pz_cache_free(struct pz_cache *cache)
 {
     if (!cache)
         return;
-    pz_scheduler_stop(cache);
+    pthread_mutex_lock(&cache->lock);
+    cache->stopping = true;
+    pz_loads_cancel(cache, 0);
+    pz_cache_unlock(cache);
+    pz_sched_finish(cache->sched, &cache->offload_task);
+    pz_sched_finish(cache->sched, &cache->demand_task);
+    pz_sched_finish(cache->sched, &cache->prefetch_task);
 
-    struct pz_list *lists[] = {&cache->demands, &cache->prefetches, &cache->recent, &cache->passed,
-                               &cache->spent};
+    pthread_mutex_lock(&cache->lock);
+    struct pz_list *lists[] = {&cache->recent, &cache->passed};
     for (size_t i = 0; i < PZ_COUNT(lists); i++)
         while (!pz_list_is_empty(lists[i]))
-            pz_entry_discard(cache, PZ_CONTAINER(lists[i]->next, struct pz_entry, link));
-    release(cache);
+            pz_entry_forget(cache, PZ_CONTAINER(lists[i]->next, struct pz_entry, link));
+    pz_cache_unlock(cache);
+    pz_table_clear(&cache->entries, NULL);
+    pz_prefetcher_free(cache->prefetcher);
+    free(cache->history);
+    pz_pool_free(cache->pool);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+struct pz_sched *pz_cache_sched(const struct pz_cache *cache)
+{
+    return cache->sched;
 }
 
 uint64_t pz_cache_budget(const struct pz_cache *cache)
@@ -73,14 +75,14 @@ uint64_t pz_cache_budget(const struct pz_cache *cache)
 
 unsigned pz_cache_threads(const struct pz_cache *cache)
 {
-    return cache->threads;
+    return pz_sched_threads(cache->sched);
 }
 
 uint64_t pz_cache_bytes(struct pz_cache *cache)
 {
     pthread_mutex_lock(&cache->lock);
-    uint64_t bytes = pz_entries_used(cache);
-    pthread_mutex_unlock(&cache->lock);
+    uint64_t bytes = cache->entry_bytes + cache->outside_bytes + cache->scratch_taken;
+    pz_cache_unlock(cache);
     return bytes;
 }
 
@@ -88,20 +90,29 @@ void pz_cache_put(struct pz_cache *cache, struct pz_entry *entry)
 {
     pthread_mutex_lock(&cache->lock);
     pz_entry_unpin(cache, entry);
-    pz_scheduler_wake(cache);
-    pthread_mutex_unlock(&cache->lock);
+    if (cache->short_of_memory)
+        pz_loads_wake(cache);
+    pz_cache_unlock(cache);
 }
 
-/* Called and left with the lock held. False if the thread was interrupted. */
-static bool wait_paused(struct pz_cache *cache, struct pz_entry *entry)
+void pz_cache_charge(struct pz_cache *cache, int64_t bytes)
 {
-    pthread_mutex_unlock(&cache->lock);
-    pz_cache_pause();
     pthread_mutex_lock(&cache->lock);
-    bool patient = pz_entry_wait(cache, entry, false);
-    pthread_mutex_unlock(&cache->lock);
-    pz_cache_resume();
-    pthread_mutex_lock(&cache->lock);
+    cache->outside_bytes += (uint64_t)bytes;
+    pz_entries_make_room(cache, 0, 0);
+    pz_cache_unlock(cache);
+    pz_pool_trim(cache->pool);
+}
+
+/* False if the thread was interrupted. */
+static bool wait_while_loading(struct pz_cache *cache, struct pz_entry *entry)
+{
+    pthread_cond_t woken = PTHREAD_COND_INITIALIZER;
+    bool patient = true;
+
+    while (patient && entry->state == PZ_ENTRY_LOADING)
+        patient = pz_entry_wait(cache, entry, &woken);
+    pthread_cond_destroy(&woken);
     return patient;
 }
 
@@ -109,27 +120,18 @@ enum pz_status pz_cache_need(struct pz_cache *cache, const struct pz_want *want,
                              struct pz_entry **out, struct pz_error *err)
 {
     pthread_mutex_lock(&cache->lock);
-    struct pz_entry *entry = pz_entry_find(cache, want);
-    if (!entry && !(entry = pz_entry_new(cache, want))) {
-        pthread_mutex_unlock(&cache->lock);
-        return pz_fail_memory(err);
+    struct pz_entry *entry = pz_entry_get(cache, want);
+    if (entry && wait_while_loading(cache, entry) && entry->state == PZ_ENTRY_QUEUED) {
+        pz_entries_make_room(cache, want->bytes, want->loader->scratch_bytes);
+        pz_loads_run(cache, entry);
+        pz_loads_wake(cache);
     }
-    pz_entry_pin(cache, entry);
-    for (bool patient = true; patient && entry->state < PZ_ENTRY_READY;) {
-        if (entry->state == PZ_ENTRY_LOADING) {
-            patient = wait_paused(cache, entry);
-        } else {
-            pz_entries_make_room(cache, want->bytes, want->loader->scratch_bytes);
-            pz_scheduler_load(cache, entry);
-        }
-    }
-
-    enum pz_status status = pz_entry_result(entry, err);
+    enum pz_status status = entry ? pz_entry_result(entry, err) : pz_fail_memory(err);
     if (status == PZ_OK)
         *out = entry;
-    else
+    else if (entry)
         pz_entry_unpin(cache, entry);
-    pthread_mutex_unlock(&cache->lock);
+    pz_cache_unlock(cache);
     return status;
 }
 
@@ -139,8 +141,7 @@ struct pz_entry *pz_cache_find(struct pz_cache *cache, const struct pz_want *wan
     struct pz_entry *entry = pz_entry_find(cache, want);
     if (entry && entry->state >= (wait ? PZ_ENTRY_LOADING : PZ_ENTRY_READY)) {
         pz_entry_pin(cache, entry);
-        if (entry->state == PZ_ENTRY_LOADING)
-            wait_paused(cache, entry);
+        wait_while_loading(cache, entry);
         if (entry->state != PZ_ENTRY_READY) {
             pz_entry_unpin(cache, entry);
             entry = NULL;
@@ -148,7 +149,7 @@ struct pz_entry *pz_cache_find(struct pz_cache *cache, const struct pz_want *wan
     } else {
         entry = NULL;
     }
-    pthread_mutex_unlock(&cache->lock);
+    pz_cache_unlock(cache);
     return entry;
 }
 
@@ -162,7 +163,7 @@ void pz_cache_add(struct pz_cache *cache, const struct pz_want *want, const void
         entry = pz_entry_new(cache, want);
     if (entry) {
         pz_entry_begin(cache, entry);
-        pthread_mutex_unlock(&cache->lock);
+        pz_cache_unlock(cache);
         entry->bytes = pz_pool_take(cache->pool, want->bytes);
         if (entry->bytes)
             memcpy(entry->bytes, bytes, want->bytes);
@@ -172,16 +173,16 @@ void pz_cache_add(struct pz_cache *cache, const struct pz_want *want, const void
         pthread_mutex_lock(&cache->lock);
         pz_entry_settle(cache, entry, entry->bytes ? NULL : &err);
     }
-    pthread_mutex_unlock(&cache->lock);
+    pz_cache_unlock(cache);
 }
 
 void pz_cache_forget(struct pz_cache *cache, const struct pz_want *want)
 {
     pthread_mutex_lock(&cache->lock);
     struct pz_entry *entry = pz_entry_find(cache, want);
-    if (entry && entry->state == PZ_ENTRY_READY && entry->pins == 0)
-        pz_entry_discard(cache, entry);
-    pthread_mutex_unlock(&cache->lock);
+    if (entry)
+        pz_entry_forget(cache, entry);
+    pz_cache_unlock(cache);
 }
 
 /* Stored sizes vary from chunk to chunk. Coarse steps let one buffer serve many of them. */
@@ -196,7 +197,7 @@ static void count_scratch(struct pz_cache *cache, int64_t bytes)
     cache->scratch_taken += (uint64_t)bytes;
     if (bytes > 0)
         pz_entries_make_room(cache, 0, 0);
-    pthread_mutex_unlock(&cache->lock);
+    pz_cache_unlock(cache);
 }
 
 uint8_t *pz_cache_alloc(struct pz_cache *cache, size_t bytes)

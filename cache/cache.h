@@ -1,5 +1,5 @@
 /*
- * Decoded chunks, shared by all readers, and the team that loads them. Any thread may call any
+ * Decoded chunks, shared by all readers. Any thread may call any
  * function. However many callers miss an entry together, it is loaded once.
  */
 #ifndef PZ_CACHE_CACHE_H
@@ -13,6 +13,7 @@
 #include "base/parallel.h"
 #include "base/ref.h"
 #include "base/version.h"
+#include "sched/sched.h"
 
 struct pz_cache;
 struct pz_entry;
@@ -31,6 +32,8 @@ struct pz_want {
     uint64_t index;
     uint64_t part; /* 0 for the whole */
     size_t bytes;  /* above 0, and always the same for one key */
+    /* It is for a long pass. Unless it was wanted before, its memory is the first to be reused. */
+    bool passing;
 };
 
 struct pz_load {
@@ -48,18 +51,23 @@ struct pz_loader {
     /*
      * Fills `load->out`. It is straight-line code: it may read files, ask a worker, and need
      * other entries, as long as those never need this one. Lasting failures are remembered.
+     * pz_interrupted() turns true once nobody wants the entry any more.
      */
     enum pz_status (*load)(const struct pz_load *load, struct pz_error *err);
 };
 
-/* `budget` is in bytes and includes loads in flight. At most `threads` loads compute at once. */
-enum pz_status pz_cache_new(uint64_t budget, unsigned threads, struct pz_cache **out,
+/* `budget` is in bytes and includes loads in flight. They run on `sched`. */
+enum pz_status pz_cache_new(uint64_t budget, struct pz_sched *sched, struct pz_cache **out,
                             struct pz_error *err);
 void pz_cache_free(struct pz_cache *cache); /* No entry may be pinned. */
 
 uint64_t pz_cache_budget(const struct pz_cache *cache);
+struct pz_sched *pz_cache_sched(const struct pz_cache *cache);
 unsigned pz_cache_threads(const struct pz_cache *cache);
 uint64_t pz_cache_bytes(struct pz_cache *cache);
+size_t pz_cache_charge_for(size_t bytes); /* What an entry of this size counts toward the budget. */
+/* Counts memory that is held elsewhere toward the budget. A negative amount undoes it. */
+void pz_cache_charge(struct pz_cache *cache, int64_t bytes);
 
 const uint8_t *pz_entry_bytes(const struct pz_entry *entry);
 void pz_cache_put(struct pz_cache *cache, struct pz_entry *entry); /* Unpins it. */
@@ -76,18 +84,13 @@ struct pz_entry *pz_cache_find(struct pz_cache *cache, const struct pz_want *wan
 /* Keeps a copy of `bytes` as an entry, unless it is there already or no room can be made. */
 void pz_cache_add(struct pz_cache *cache, const struct pz_want *want, const void *bytes);
 
-/* Drops an entry that will not be wanted again, unless it is in use. */
+/* For a chunk that is decoded past the cache: whether it was lately, and so is worth keeping. */
+bool pz_cache_has_seen(struct pz_cache *cache, const struct pz_want *want);
+/* Drops an entry that will not be wanted again, as soon as it is out of use. */
 void pz_cache_forget(struct pz_cache *cache, const struct pz_want *want);
 
 /* Working memory that counts toward the budget, followed by PZ_SLACK bytes. NULL on failure. */
 uint8_t *pz_cache_alloc(struct pz_cache *cache, size_t bytes);
 void pz_cache_release(struct pz_cache *cache, uint8_t *memory, size_t bytes); /* Accepts NULL. */
-
-/*
- * A load puts these around anything that waits without computing, and another load takes its
- * processor meanwhile. They nest, and do nothing on threads outside the team.
- */
-void pz_cache_pause(void);
-void pz_cache_resume(void);
 
 #endif

@@ -2,12 +2,10 @@
 #ifndef PZ_CACHE_INTERNAL_H
 #define PZ_CACHE_INTERNAL_H
 
-#include <pthread.h>
-
 #include "base/arith.h"
-#include "base/list.h"
 #include "base/table.h"
-#include "cache/cache.h"
+#include "cache/batch.h"
+#include "cache/history.h"
 #include "cache/offload.h"
 #include "cache/pool.h"
 
@@ -15,7 +13,8 @@ enum pz_entry_state { PZ_ENTRY_QUEUED, PZ_ENTRY_LOADING, PZ_ENTRY_READY, PZ_ENTR
 
 struct pz_entry {
     struct pz_table_link by_key;
-    struct pz_list link; /* in a queue; or, once loaded and while unpinned, in an eviction list */
+    /* Among the prefetches or the running loads; once loaded and unpinned, in an eviction list. */
+    struct pz_list link;
     struct pz_origin origin;
     struct pz_want want; /* the loader is held, and valid, until the entry is loaded */
     _Atomic enum pz_entry_state state;
@@ -24,43 +23,57 @@ struct pz_entry {
     struct pz_error *error; /* of a failed entry; NULL if even that found no memory */
     size_t charge;          /* what it counts toward the budget */
     struct pz_waiter *waiters;
-    struct pz_list *home; /* the eviction list that it joins when unpinned */
-    uint64_t keeper;      /* the run that would have it kept: 0 for none, UINT64_MAX for several */
-    uint64_t loaded_ms;
-    bool unread;    /* prefetched, and no reader has asked for it yet */
-    bool forgotten; /* out of the table, and freed with its last pin */
-    bool declined;  /* by the offloader */
+    struct pz_device *device; /* while it is a queued prefetch, or loading */
+    uint64_t prefetched_for;  /* a run; 0 once a reader has asked for the entry */
+    uint64_t since_ms;        /* when its load began, or ended */
+    atomic_bool cancelled;    /* its load is running, and nobody wants it */
+    bool forgotten;           /* out of the table, and freed with its last pin */
+    bool declined;            /* by the offloader */
 };
 
+struct pz_waiter {
+    pthread_cond_t *woken;
+    struct pz_waiter *next;
+};
+
+/* Loads are queued and counted by device, so that one that stalls holds up no other. */
+struct pz_device {
+    uint64_t number;
+    struct pz_list prefetches;
+    uint64_t prefetch_bytes;
+    unsigned loads;
+    uint64_t scratch_bytes; /* promised to those loads */
+};
+
+enum { PZ_DEVICES_MAX = 16 };
+
 struct pz_cache {
-    pthread_mutex_t lock; /* never held during a copy, a decode or I/O */
+    pthread_mutex_t lock; /* never held during a copy, a decode, I/O or the freeing of an entry */
     uint64_t budget;
+    struct pz_sched *sched;
     struct pz_pool *pool;
+    struct pz_history *history;
     struct pz_prefetcher *prefetcher;
 
     struct pz_table entries;
-    size_t most_entries; /* since the heap was last trimmed */
+    size_t most_entries;      /* since the heap was last trimmed */
+    struct pz_list discarded; /* to be freed once the lock is let go */
     /* The eviction lists, most recently used first */
     struct pz_list recent;
     struct pz_list passed; /* read by long passes alone */
-    struct pz_list spent;  /* and those that their one reader is known to be done with */
-    uint64_t entry_bytes, passed_bytes;
-    _Atomic uint64_t passed_in_use; /* how much of `passed` its readers will still return to */
+    uint64_t entry_bytes, recent_bytes, passed_bytes;
     uint64_t scratch_taken, scratch_promised;
     _Atomic uint64_t outside_bytes;
+    _Atomic uint64_t working_set; /* how much the readers will return to, by the planner's count */
 
-    uint64_t batch_bytes; /* pinned by readers' batches */
-    pthread_cond_t batch_finished;
+    struct pz_list batches; /* the one that was served longest ago first */
+    struct pz_list loading; /* the oldest first */
+    atomic_uint batch_count;
+    struct pz_device devices[PZ_DEVICES_MAX];
+    unsigned device_count, device_turn;
+    struct pz_task demand_task, prefetch_task, offload_task;
+    bool short_of_memory, stopping;
 
-    unsigned threads;
-    unsigned computing, resuming, loads_in_flight;
-    struct pz_list demands, prefetches, splits, sleepers;
-    uint64_t prefetch_bytes; /* queued */
-    pthread_cond_t processor_freed;
-    pthread_t leader;
-    bool team_started; /* signalled through `batch_finished` */
-    bool stopping;
-    struct pz_parallel parallel;
     struct pz_offloader *_Atomic offloader;
     unsigned offloads_in_flight;
     _Atomic uint64_t offload_wanted_ms; /* when the offloader last accepted a prefetch */
@@ -68,48 +81,58 @@ struct pz_cache {
 
 /* entries.c */
 
+/* Lets go of the lock, and then frees what was discarded under it. */
+void pz_cache_unlock(struct pz_cache *cache);
+
 struct pz_entry *pz_entry_find(struct pz_cache *cache, const struct pz_want *want);
 /* Queued in state only: it is on no list yet. NULL when out of memory. */
 struct pz_entry *pz_entry_new(struct pz_cache *cache, const struct pz_want *want);
+/* Finds or makes the entry, and pins it. NULL when out of memory. */
+struct pz_entry *pz_entry_get(struct pz_cache *cache, const struct pz_want *want);
 void pz_entry_pin(struct pz_cache *cache, struct pz_entry *entry);
 void pz_entry_unpin(struct pz_cache *cache, struct pz_entry *entry);
-void pz_entry_discard(struct pz_cache *cache, struct pz_entry *entry);
-/* Takes it off its queue, if it is on one. */
-void pz_entry_dequeue(struct pz_cache *cache, struct pz_entry *entry);
-/* Evicts to make room for an entry and its load. False if that was not enough. */
+/* Takes it out of the table. It is freed at once, or when its last pin or its load ends. */
+void pz_entry_forget(struct pz_cache *cache, struct pz_entry *entry);
+
+static inline bool pz_entry_is_loaded(const struct pz_entry *entry)
+{
+    return entry->state >= PZ_ENTRY_READY;
+}
+
+struct pz_device *pz_entry_device(struct pz_cache *cache, const struct pz_entry *entry);
+void pz_entry_queue_prefetch(struct pz_cache *cache, struct pz_entry *entry, uint64_t run);
+
+/* Whether evicting could make room for an entry and its load. */
+bool pz_entries_can_fit(const struct pz_cache *cache, size_t bytes, size_t scratch_bytes);
+/* Evicts to that end. False if it was not enough. */
 bool pz_entries_make_room(struct pz_cache *cache, size_t bytes, size_t scratch_bytes);
-uint64_t pz_entries_used(const struct pz_cache *cache);
+
 /* Starts a load, and charges for it. The caller then takes `bytes` from the pool, unlocked. */
 void pz_entry_begin(struct pz_cache *cache, struct pz_entry *entry);
 void pz_entry_requeue(struct pz_cache *cache, struct pz_entry *entry); /* Undoes that. */
-/* Ends a load; the caller drops the loader. `err` is NULL for success. */
+/* Ends a load; the caller has dropped the loader. `err` is NULL for success. */
 void pz_entry_settle(struct pz_cache *cache, struct pz_entry *entry, const struct pz_error *err);
-/* Waits while a pinned entry is loading, or `also_queued`. False if the thread was interrupted. */
-bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, bool also_queued);
+
+/* Waits one slice at most for a pinned entry to change. False if the thread was interrupted. */
+bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, pthread_cond_t *woken);
 /* How an entry turned out: interrupted, if it is not loaded yet. Needs only a pin. */
 enum pz_status pz_entry_result(const struct pz_entry *entry, struct pz_error *err);
 
-/* scheduler.c */
+/* loads.c */
 
-enum pz_status pz_scheduler_start(struct pz_cache *cache, struct pz_error *err); /* unlocked */
-void pz_scheduler_stop(struct pz_cache *cache);                                  /* unlocked */
-/* Puts a sleeping thread to work, if there is work that could start. */
-void pz_scheduler_wake(struct pz_cache *cache);
+void pz_loads_init(struct pz_cache *cache);
+/* Has the scheduler look at the queues, after anything that may let a load start. */
+void pz_loads_wake(struct pz_cache *cache);
 /* Loads a queued entry on this thread, letting go of the lock meanwhile. */
-void pz_scheduler_load(struct pz_cache *cache, struct pz_entry *entry);
+void pz_loads_run(struct pz_cache *cache, struct pz_entry *entry);
+/* Drops the queued prefetches of a run, or of all if it is 0, and stops those that have begun. */
+void pz_loads_cancel(struct pz_cache *cache, uint64_t run);
 
 /* offload.c */
 
+void pz_offload_init(struct pz_cache *cache);
 bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry);
-bool pz_offload_has_work(struct pz_cache *cache);
-/* Runs one batch if there is one, letting go of the lock meanwhile. */
-bool pz_offload_work(struct pz_cache *cache);
-
-/* split.c */
-
-void pz_split_init(struct pz_cache *cache);
-/* Joins the first of `splits`, letting go of the lock meanwhile. */
-void pz_split_help(struct pz_cache *cache);
+void pz_offload_wake(struct pz_cache *cache);
 
 /* prefetch.c */
 

@@ -17,15 +17,6 @@ void pz_cache_set_offloader(struct pz_cache *cache, struct pz_offloader *offload
     cache->offloader = offloader;
 }
 
-void pz_cache_charge(struct pz_cache *cache, int64_t bytes)
-{
-    pthread_mutex_lock(&cache->lock);
-    cache->outside_bytes += (uint64_t)bytes;
-    pz_entries_make_room(cache, 0, 0);
-    pthread_mutex_unlock(&cache->lock);
-    pz_pool_trim(cache->pool);
-}
-
 bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry)
 {
     struct pz_offloader *offloader = cache->offloader;
@@ -35,25 +26,35 @@ bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry)
 }
 
 /* As a rule the last prefetch, unless the processors are about to take it. */
-static struct pz_entry *candidate(struct pz_cache *cache, struct pz_offloader *offloader,
-                                  uint64_t spare_bytes)
+static struct pz_entry *candidate_on(struct pz_cache *cache, struct pz_device *device,
+                                     struct pz_offloader *offloader, uint64_t spare_bytes)
 {
-    if (pz_list_is_empty(&cache->prefetches))
+    if (pz_list_is_empty(&device->prefetches))
         return NULL;
 
     struct pz_list *end =
-        offloader->takes_all ? cache->prefetches.next : cache->prefetches.previous;
+        offloader->takes_all ? device->prefetches.next : device->prefetches.previous;
     struct pz_entry *entry = PZ_CONTAINER(end, struct pz_entry, link);
     if (entry->declined || !offloader->accepts(offloader, &entry->want))
         return NULL;
     cache->offload_wanted_ms = pz_now_ms();
 
-    uint64_t near_bytes = 2 * (uint64_t)cache->threads * entry->want.bytes;
-    bool is_far = cache->prefetch_bytes >= near_bytes + pz_max(spare_bytes, entry->want.bytes);
+    uint64_t near_bytes = 2 * (uint64_t)pz_cache_threads(cache) * entry->want.bytes;
+    bool is_far = device->prefetch_bytes >= near_bytes + pz_max(spare_bytes, entry->want.bytes);
     return is_far || offloader->takes_all ? entry : NULL;
 }
 
-bool pz_offload_has_work(struct pz_cache *cache)
+static struct pz_entry *candidate(struct pz_cache *cache, struct pz_offloader *offloader,
+                                  uint64_t spare_bytes)
+{
+    struct pz_entry *entry = NULL;
+
+    for (unsigned i = 0; !entry && i < cache->device_count; i++)
+        entry = candidate_on(cache, &cache->devices[i], offloader, spare_bytes);
+    return entry;
+}
+
+static bool has_work(struct pz_cache *cache)
 {
     struct pz_offloader *offloader = cache->offloader;
 
@@ -98,23 +99,28 @@ static void run(struct pz_cache *cache, struct pz_offloader *offloader, struct o
             PZ_DROP(batch->loads[i].want.loader);
 }
 
-bool pz_offload_work(struct pz_cache *cache)
+static void run_batch(struct pz_task *task)
 {
+    struct pz_cache *cache = PZ_CONTAINER(task, struct pz_cache, offload_task);
     struct pz_offloader *offloader = cache->offloader;
-    struct offload *batch =
-        offloader && pz_offload_has_work(cache) ? calloc(1, sizeof *batch) : NULL;
+    struct offload *batch = calloc(1, sizeof *batch);
 
-    if (batch)
+    if (!batch)
+        return;
+    pthread_mutex_lock(&cache->lock);
+    if (has_work(cache))
         gather(cache, offloader, batch);
-    if (!batch || batch->count == 0) {
+    if (batch->count == 0) {
+        pz_cache_unlock(cache);
         free(batch);
-        return false;
+        return;
     }
-
     cache->offloads_in_flight++;
-    pz_scheduler_wake(cache);
-    pthread_mutex_unlock(&cache->lock);
+    pz_loads_wake(cache);
+    pz_cache_unlock(cache);
+    pz_sched_pause();
     run(cache, offloader, batch);
+    pz_sched_resume();
     pthread_mutex_lock(&cache->lock);
     cache->offloads_in_flight--;
 
@@ -125,6 +131,18 @@ bool pz_offload_work(struct pz_cache *cache)
         else
             pz_entry_requeue(cache, batch->entries[i]);
     }
+    pz_loads_wake(cache);
+    pz_cache_unlock(cache);
     free(batch);
-    return true;
+}
+
+void pz_offload_init(struct pz_cache *cache)
+{
+    cache->offload_task = (struct pz_task){.run = run_batch, .priority = PZ_PRIORITY_AWAITED};
+}
+
+void pz_offload_wake(struct pz_cache *cache)
+{
+    if (has_work(cache))
+        pz_sched_submit(cache->sched, &cache->offload_task);
 }

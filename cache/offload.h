@@ -26,7 +26,4 @@ struct pz_offloader {
 /* NULL removes it. It must outlive the cache. While it accepts work, prefetches go further. */
 void pz_cache_set_offloader(struct pz_cache *cache, struct pz_offloader *offloader);
 
-/* Counts memory held elsewhere, such as pinned buffers, toward the budget. Negative undoes it. */
-void pz_cache_charge(struct pz_cache *cache, int64_t bytes);
-
 #endif

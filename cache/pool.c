@@ -1,4 +1,4 @@
-/* Buffers of one size are cut from slabs, and a slab is unmapped when none of them is in use. */
+/* Buffers of one size are cut from arenas, and an arena is unmapped when none of them is in use. */
 #include "cache/pool.h"
 
 #include <pthread.h>
@@ -13,15 +13,16 @@
 #include "base/table.h"
 
 #define HUGE_PAGE (2 * PZ_MIB)
-/* Every buffer starts within this many bytes of its slab, so masking an address finds the slab. */
-#define SLAB_ALIGNMENT (4 * PZ_MIB)
+/* Every buffer starts within this many bytes of its arena, so masking an address finds the arena.
+ */
+#define ARENA_ALIGNMENT (4 * PZ_MIB)
 /* In a smaller pool, half-used huge pages would crowd chunks out. */
 #define HUGE_POOL (64 * PZ_MIB)
 #define IDLE_MAX (256 * PZ_MIB)
 
 enum { STEP_BITS = 4, CLASSES = 64 << STEP_BITS, SMALLEST = 64 };
 
-struct slab {
+struct arena {
     struct pz_table_link by_address;
     struct pz_list in_class; /* while it has a buffer to give */
     struct pz_list idle;     /* while none is in use */
@@ -36,11 +37,11 @@ struct pz_pool {
     pthread_mutex_t lock;
     uint64_t limit;
     _Atomic uint64_t held, idle_bytes;
-    struct pz_table slabs;
+    struct pz_table arenas;
     struct pz_list idle; /* the most recent first */
     struct size_class {
-        struct pz_list slabs;
-        size_t slab_count;
+        struct pz_list arenas;
+        size_t arena_count;
     } classes[CLASSES];
 };
 
@@ -72,51 +73,51 @@ struct pz_pool *pz_pool_new(uint64_t limit)
     pool->limit = limit;
     pz_list_init(&pool->idle);
     for (size_t i = 0; i < CLASSES; i++)
-        pz_list_init(&pool->classes[i].slabs);
+        pz_list_init(&pool->classes[i].arenas);
     return pool;
 }
 
-static struct slab *slab_map(size_t buffer_bytes, bool huge)
+static struct arena *arena_map(size_t buffer_bytes, bool huge)
 {
     size_t bytes = pz_round_up(pz_round_up(HUGE_PAGE, buffer_bytes), (size_t)getpagesize());
-    struct slab *slab = calloc(1, sizeof *slab);
-    uint8_t *area = slab ? mmap(NULL, bytes + SLAB_ALIGNMENT, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                         : MAP_FAILED;
+    struct arena *arena = calloc(1, sizeof *arena);
+    uint8_t *area = arena ? mmap(NULL, bytes + ARENA_ALIGNMENT, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                          : MAP_FAILED;
 
     if (area == MAP_FAILED) {
-        free(slab);
+        free(arena);
         return NULL;
     }
-    size_t before = -(uintptr_t)area % SLAB_ALIGNMENT;
+    size_t before = -(uintptr_t)area % ARENA_ALIGNMENT;
     if (before)
         munmap(area, before);
-    munmap(area + before + bytes, SLAB_ALIGNMENT - before);
-    *slab = (struct slab){.base = area + before,
-                          .bytes = bytes,
-                          .buffer_bytes = buffer_bytes,
-                          .resident = huge ? HUGE_PAGE : 0};
-    madvise(slab->base, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-    ASAN_POISON_MEMORY_REGION(slab->base, bytes);
-    pz_list_init(&slab->in_class);
-    pz_list_init(&slab->idle);
-    return slab;
+    munmap(area + before + bytes, ARENA_ALIGNMENT - before);
+    *arena = (struct arena){.base = area + before,
+                            .bytes = bytes,
+                            .buffer_bytes = buffer_bytes,
+                            .resident = huge ? HUGE_PAGE : 0};
+    madvise(arena->base, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    ASAN_POISON_MEMORY_REGION(arena->base, bytes);
+    pz_list_init(&arena->in_class);
+    pz_list_init(&arena->idle);
+    return arena;
 }
 
-static void slab_unmap(struct pz_table_link *link)
+static void arena_unmap(struct pz_table_link *link)
 {
-    struct slab *slab = PZ_CONTAINER(link, struct slab, by_address);
+    struct arena *arena = PZ_CONTAINER(link, struct arena, by_address);
 
-    ASAN_UNPOISON_MEMORY_REGION(slab->base, slab->bytes);
-    munmap(slab->base, slab->bytes);
-    free(slab);
+    ASAN_UNPOISON_MEMORY_REGION(arena->base, arena->bytes);
+    munmap(arena->base, arena->bytes);
+    free(arena);
 }
 
 void pz_pool_free(struct pz_pool *pool)
 {
     if (!pool)
         return;
-    pz_table_clear(&pool->slabs, slab_unmap);
+    pz_table_clear(&pool->arenas, arena_unmap);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -132,20 +133,20 @@ static bool is_over(const struct pz_pool *pool, size_t coming)
 static void trim_for(struct pz_pool *pool, size_t coming)
 {
     while (is_over(pool, coming)) {
-        struct slab *slab = NULL;
+        struct arena *arena = NULL;
 
         pthread_mutex_lock(&pool->lock);
         if (!pz_list_is_empty(&pool->idle)) {
-            slab = PZ_CONTAINER(pool->idle.previous, struct slab, idle);
-            pz_list_remove(&slab->idle);
-            pz_list_remove(&slab->in_class);
-            pz_table_remove(&pool->slabs, &slab->by_address);
-            class_of(pool, slab->buffer_bytes)->slab_count--;
-            pool->idle_bytes -= slab->resident;
+            arena = PZ_CONTAINER(pool->idle.previous, struct arena, idle);
+            pz_list_remove(&arena->idle);
+            pz_list_remove(&arena->in_class);
+            pz_table_remove(&pool->arenas, &arena->by_address);
+            class_of(pool, arena->buffer_bytes)->arena_count--;
+            pool->idle_bytes -= arena->resident;
         }
         pthread_mutex_unlock(&pool->lock);
-        if (slab)
-            slab_unmap(&slab->by_address);
+        if (arena)
+            arena_unmap(&arena->by_address);
     }
 }
 
@@ -154,25 +155,25 @@ void pz_pool_trim(struct pz_pool *pool)
     trim_for(pool, 0);
 }
 
-static uint8_t *slab_take(struct pz_pool *pool, struct slab *slab)
+static uint8_t *arena_take(struct pz_pool *pool, struct arena *arena)
 {
-    uint8_t *buffer = slab->free;
+    uint8_t *buffer = arena->free;
 
-    if (slab->in_use++ == 0) {
-        pz_list_remove(&slab->idle);
-        pool->idle_bytes -= slab->resident;
-        pool->held += slab->resident;
+    if (arena->in_use++ == 0) {
+        pz_list_remove(&arena->idle);
+        pool->idle_bytes -= arena->resident;
+        pool->held += arena->resident;
     }
     if (buffer) {
-        memcpy(&slab->free, buffer, sizeof slab->free);
+        memcpy(&arena->free, buffer, sizeof arena->free);
     } else {
-        buffer = slab->base + slab->cut;
-        slab->cut += slab->buffer_bytes;
-        pool->held += pz_max(slab->cut, slab->resident) - slab->resident;
-        slab->resident = pz_max(slab->cut, slab->resident);
+        buffer = arena->base + arena->cut;
+        arena->cut += arena->buffer_bytes;
+        pool->held += pz_max(arena->cut, arena->resident) - arena->resident;
+        arena->resident = pz_max(arena->cut, arena->resident);
     }
-    if (!slab->free && slab->cut + slab->buffer_bytes > slab->bytes)
-        pz_list_remove(&slab->in_class);
+    if (!arena->free && arena->cut + arena->buffer_bytes > arena->bytes)
+        pz_list_remove(&arena->in_class);
     return buffer;
 }
 
@@ -184,21 +185,21 @@ uint8_t *pz_pool_take(struct pz_pool *pool, size_t bytes)
     struct size_class *class = class_of(pool, size);
 
     pthread_mutex_lock(&pool->lock);
-    if (pz_list_is_empty(&class->slabs)) {
+    if (pz_list_is_empty(&class->arenas)) {
         /* A size that is seldom asked for must not cost a whole huge page. */
-        bool huge = size >= HUGE_PAGE / 2 || (class->slab_count > 0 && pool->limit >= HUGE_POOL);
+        bool huge = size >= HUGE_PAGE / 2 || (class->arena_count > 0 && pool->limit >= HUGE_POOL);
         pthread_mutex_unlock(&pool->lock);
         trim_for(pool, size);
-        struct slab *slab = slab_map(size, huge);
-        if (!slab)
+        struct arena *arena = arena_map(size, huge);
+        if (!arena)
             return NULL;
         pthread_mutex_lock(&pool->lock);
-        pz_table_add(&pool->slabs, &slab->by_address, (uintptr_t)slab->base / SLAB_ALIGNMENT);
-        pz_list_push_front(&class->slabs, &slab->in_class);
-        class->slab_count++;
-        pool->idle_bytes += slab->resident;
+        pz_table_add(&pool->arenas, &arena->by_address, (uintptr_t)arena->base / ARENA_ALIGNMENT);
+        pz_list_push_front(&class->arenas, &arena->in_class);
+        class->arena_count++;
+        pool->idle_bytes += arena->resident;
     }
-    uint8_t *buffer = slab_take(pool, PZ_CONTAINER(class->slabs.next, struct slab, in_class));
+    uint8_t *buffer = arena_take(pool, PZ_CONTAINER(class->arenas.next, struct arena, in_class));
     pthread_mutex_unlock(&pool->lock);
     ASAN_UNPOISON_MEMORY_REGION(buffer, bytes);
     return buffer;
@@ -207,20 +208,20 @@ uint8_t *pz_pool_take(struct pz_pool *pool, size_t bytes)
 void pz_pool_return(struct pz_pool *pool, uint8_t *buffer)
 {
     pthread_mutex_lock(&pool->lock);
-    struct slab *slab =
-        PZ_CONTAINER(pz_table_next(&pool->slabs, (uintptr_t)buffer / SLAB_ALIGNMENT, NULL),
-                     struct slab, by_address);
+    struct arena *arena =
+        PZ_CONTAINER(pz_table_next(&pool->arenas, (uintptr_t)buffer / ARENA_ALIGNMENT, NULL),
+                     struct arena, by_address);
 
-    ASAN_POISON_MEMORY_REGION(buffer, slab->buffer_bytes);
-    ASAN_UNPOISON_MEMORY_REGION(buffer, sizeof slab->free);
-    memcpy(buffer, &slab->free, sizeof slab->free);
-    slab->free = buffer;
-    pz_list_remove(&slab->in_class);
-    pz_list_push_front(&class_of(pool, slab->buffer_bytes)->slabs, &slab->in_class);
-    if (--slab->in_use == 0) {
-        pz_list_push_front(&pool->idle, &slab->idle);
-        pool->held -= slab->resident;
-        pool->idle_bytes += slab->resident;
+    ASAN_POISON_MEMORY_REGION(buffer, arena->buffer_bytes);
+    ASAN_UNPOISON_MEMORY_REGION(buffer, sizeof arena->free);
+    memcpy(buffer, &arena->free, sizeof arena->free);
+    arena->free = buffer;
+    pz_list_remove(&arena->in_class);
+    pz_list_push_front(&class_of(pool, arena->buffer_bytes)->arenas, &arena->in_class);
+    if (--arena->in_use == 0) {
+        pz_list_push_front(&pool->idle, &arena->idle);
+        pool->held -= arena->resident;
+        pool->idle_bytes += arena->resident;
     }
     pthread_mutex_unlock(&pool->lock);
 }

@@ -22,7 +22,7 @@ uint8_t *pz_pool_take(struct pz_pool *pool, size_t bytes); /* Aligned to 64; NUL
 void pz_pool_return(struct pz_pool *pool, uint8_t *buffer);
 void pz_pool_trim(struct pz_pool *pool);
 
-/* The memory that trimming cannot free: buffers in use, and free ones that share their slabs. */
+/* The memory that trimming cannot free: buffers in use, and free ones that share their arenas. */
 uint64_t pz_pool_held(const struct pz_pool *pool);
 
 #endif

@@ -104,7 +104,7 @@ static bool is_abandoned(const struct pz_cache *cache, const struct run *own)
 
     for (const struct run *run = runs; !own->steady && run < runs + RUNS_MAX; run++)
         newer += run->stream == own->stream && run->number > own->runs_started;
-    return newer > 2 * cache->threads;
+    return newer > 2 * pz_cache_threads(cache);
 }
 
 static struct run *find_run(struct pz_cache *cache, const struct pz_layout *layout,
@@ -186,7 +186,8 @@ static uint64_t full_window(const struct pz_cache *cache, const struct pz_layout
                             uint32_t cut_parts, uint64_t spare)
 {
     const struct pz_offloader *offloader = cache->offloader;
-    uint64_t ahead = pz_max(AHEAD_MIN, pz_mul_capped(2 * cache->threads + 4, layout->chunk_bytes));
+    uint64_t ahead =
+        pz_max(AHEAD_MIN, pz_mul_capped(2 * pz_cache_threads(cache) + 4, layout->chunk_bytes));
 
     ahead = pz_min(ahead, pz_mul_capped(CHUNKS_AHEAD_MAX, layout->chunk_bytes));
     /* Small pieces gain little from more, and would push out the side tables that they share. */
@@ -247,7 +248,7 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
                       const struct pz_access *access, struct pz_plan *plan)
 {
     struct pz_prefetcher *prefetcher = cache->prefetcher;
-    uint64_t loads = pz_mul_capped(3 * (uint64_t)cache->threads, layout->chunk_bytes);
+    uint64_t loads = pz_mul_capped(3 * (uint64_t)pz_cache_threads(cache), layout->chunk_bytes);
     uint64_t usable = less(cache->budget - pz_min(loads, cache->budget / 4), cache->outside_bytes);
 
     pthread_mutex_lock(&prefetcher->lock);
@@ -268,14 +269,9 @@ void pz_prefetch_plan(struct pz_cache *cache, const struct pz_layout *layout,
     plan->backwards = run->backwards;
     choose_range(run, layout, access, full_window(cache, layout, plan->cut_parts, spare), plan);
 
-    plan->reader.run = run->number;
-    plan->reader.passing = access->whole || is_passing(cache, layout, run, crowd);
-    /* Where a layer is short, the kernel's reordering can bring its end before its middle. */
-    bool is_long = layout->layer_bytes > layout->chunk_bytes &&
-                   layout->planes * layout->plane_bytes >= 8 * REORDERING;
-    plan->reader.orderly = run->steady && !run->backwards &&
-                           (plan->cut_parts > 1 || (plan->reader.passing && is_long));
-    cache->passed_in_use = kept + pz_min(2 * REORDERING * crowd.runs, cache->budget / 16);
+    plan->run = run->number;
+    plan->passing = access->whole || is_passing(cache, layout, run, crowd);
+    cache->working_set = kept + pz_min(2 * REORDERING * crowd.runs, cache->budget / 16);
 
     if (run->backwards ? run->low == 0 : run->high == layout->file_bytes)
         run->steady = false; /* it is over, so its layer no longer counts */

@@ -22,7 +22,8 @@ struct pz_access {
 
 struct pz_plan {
     uint32_t cut_parts; /* keep each chunk in this many slices, one at a time */
-    struct pz_reader reader;
+    uint64_t run;
+    bool passing;
     bool backwards;
     uint64_t from, to; /* the range to prefetch now; often empty */
 };

@@ -35,7 +35,9 @@ enum pz_status pz_sources_new(const struct pz_source_settings *settings, struct 
     if (status == PZ_OK)
         status = pz_workers_new(settings, &sources->workers, err);
     if (status == PZ_OK)
-        status = pz_cache_new(settings->cache_bytes, settings->threads, &sources->cache, err);
+        status = pz_sched_new(settings->threads, &sources->sched, err);
+    if (status == PZ_OK)
+        status = pz_cache_new(settings->cache_bytes, sources->sched, &sources->cache, err);
     if (status == PZ_OK)
         status = pz_gpu_offload_new(sources->cache, settings->backend, &sources->offload, err);
     if (status == PZ_OK)
@@ -60,6 +62,7 @@ void pz_sources_free(struct pz_sources *sources)
     pz_gpu_offload_stop(sources->offload);
     pz_cache_free(sources->cache);
     pz_gpu_offload_free(sources->offload);
+    pz_sched_free(sources->sched);
     if (sources->workers)
         pz_workers_free(sources->workers);
     pz_store_free(sources->store);

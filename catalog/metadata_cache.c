@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/wait.h"
+#include "sched/sched.h"
 
 #define BUDGET (12 * PZ_MIB)
 
@@ -218,7 +219,7 @@ enum pz_status pz_metadata_cache_get(struct pz_metadata_cache *cache,
 
     pthread_mutex_lock(&cache->lock);
     while (status == PZ_OK && is_pending(note = find(cache, &key)))
-        if (!pz_wait(&cache->made, &cache->lock))
+        if (!pz_sched_wait(&cache->made, &cache->lock))
             status = pz_fail(err, PZ_INTERRUPTED, "interrupted");
 
     if (status == PZ_OK) {

@@ -25,6 +25,7 @@ struct pz_source_settings {
 /* What all formats share. It outlives every listing and volume. */
 struct pz_sources {
     struct pz_source_settings settings;
+    struct pz_sched *sched;
     struct pz_cache *cache;
     struct pz_store *store;
     struct pz_metadata_cache *metadata;

@@ -14,7 +14,7 @@
 #include "base/counters.h"
 #include "base/list.h"
 #include "base/wait.h"
-#include "cache/cache.h"
+#include "sched/sched.h"
 
 enum { OPEN_MAX_IDLE = 1024, IDLE_SECONDS = 2 };
 
@@ -288,7 +288,7 @@ static int read_waiting(struct pooled_file *self, int fd, uint8_t *out, size_t *
     ssize_t got = 1;
 
     if (pause)
-        pz_cache_pause();
+        pz_sched_pause();
     while (*length > 0 && (got > 0 || (got < 0 && errno == EINTR))) {
         if ((got = pread(fd, out, *length, (off_t)offset)) > 0) {
             out += got;
@@ -299,7 +299,7 @@ static int read_waiting(struct pooled_file *self, int fd, uint8_t *out, size_t *
     int error = got < 0 ? errno : 0;
     self->was_quick = now_ns() < quick_until;
     if (pause)
-        pz_cache_resume();
+        pz_sched_resume();
     return error;
 }
 

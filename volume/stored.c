@@ -192,7 +192,7 @@ static enum pz_status walk_axis(struct walk *walk, unsigned axis, uint64_t index
 
     if (axis == walk->entry.rank) {
         struct pz_want want = {&walk->stored->loader, index,
-                               walk->slice.parts ? pack_slice(walk->slice) : 0, walk->bytes};
+                               walk->slice.parts ? pack_slice(walk->slice) : 0, walk->bytes, false};
         struct pz_chunk_part part = {want, from, walk->steps, to_the_end};
         walk->part.offset = to;
         return pz_gather_chunk(walk->gather, &part, &volume->array, &walk->part, walk->err);

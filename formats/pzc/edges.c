@@ -94,12 +94,12 @@ void pz_edges_await(const struct piece *piece)
     pthread_mutex_unlock(&sums->mutex);
     if (!must_wait)
         return;
-    pz_cache_pause();
+    pz_sched_pause();
     pthread_mutex_lock(&sums->mutex);
     while (follows_a_load(piece) && pz_wait(&sums->load_ended, &sums->mutex))
         continue;
     pthread_mutex_unlock(&sums->mutex);
-    pz_cache_resume();
+    pz_sched_resume();
 }
 
 static bool find_edge(const struct piece *piece, int64_t band, uint8_t *buffer, struct anchor *out)

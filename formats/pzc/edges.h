@@ -70,8 +70,8 @@ static inline bool is_restart(const struct pz_pzc_sums *sums, int64_t band)
 static inline struct pz_want want_of(const struct piece *piece, int64_t band,
                                      struct pz_loader *loader, size_t bytes)
 {
-    return (struct pz_want){loader, (uint64_t)band * piece->sums->columns + piece->column, 0,
-                            bytes};
+    return (struct pz_want){loader, (uint64_t)band * piece->sums->columns + piece->column, 0, bytes,
+                            false};
 }
 
 /* Sets `restart_bands` and `spill`. False when out of memory. */

@@ -5,6 +5,7 @@
 #include "catalog/virtual_sources.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
+#include "tests/support/shared_sched.h"
 
 static const struct pz_array shapes[] = {{{PZ_UINT, 2}, 3, {4, 6, 8}},
                                          {{PZ_UINT, 2}, 2, {6, 8}},
@@ -45,7 +46,7 @@ static void set_up(void)
     uint16_t ones[256];
     struct pz_error err;
     memset(ones, 1, sizeof ones);
-    CHECK(pz_cache_new(16 * PZ_MIB, 1, &cache, &err) == PZ_OK, "%s", err.text);
+    CHECK(pz_cache_new(16 * PZ_MIB, shared_sched(1), &cache, &err) == PZ_OK, "%s", err.text);
     for (size_t i = 0; i < PZ_COUNT(shapes); i++)
         volumes[i] = memory_volume_new(cache, &shapes[i], ones, 100);
 }

@@ -6,6 +6,7 @@
 #include "formats/format.h"
 #include "store/file.h"
 #include "tests/support/buffers.h"
+#include "tests/support/shared_sched.h"
 #include "volume/read/reader.h"
 
 static struct pz_sources sources;
@@ -51,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct pz_error err;
 
     if (!sources.cache) {
-        CHECK(pz_cache_new(128 * PZ_KIB, 1, &sources.cache, &err) == PZ_OK, "%s", err.text);
+        CHECK(pz_cache_new(128 * PZ_KIB, shared_sched(1), &sources.cache, &err) == PZ_OK, "%s",
+              err.text);
         fd = mkstemp(path);
         CHECK(atexit(remove_file) == 0, "out of memory");
     }

@@ -12,6 +12,7 @@
 #include "cache/batch.h"
 #include "cache/offload.h"
 #include "tests/support/buffers.h"
+#include "tests/support/shared_sched.h"
 
 enum { ENTRY_BYTES = 64 * 1024, INDEXES = 256, READERS = 8 };
 
@@ -47,13 +48,13 @@ static void hold(bool paused)
 {
     if (paused) {
         the.computing--;
-        pz_cache_pause();
+        pz_sched_pause();
     }
     the.held++;
     while (!the.released)
         usleep(100);
     if (paused) {
-        pz_cache_resume();
+        pz_sched_resume();
         the.computing++;
     }
 }
@@ -119,8 +120,9 @@ static void start(unsigned entries, unsigned threads)
     memset(&the, 0, sizeof the);
     pz_ref_init(&the.loader.ref, never_destroy);
     the.loader.load = load_entry;
-    assert_int_equal(
-        pz_cache_new((uint64_t)entries * (ENTRY_BYTES + 512), threads, &the.cache, &err), PZ_OK);
+    assert_int_equal(pz_cache_new((uint64_t)entries * (ENTRY_BYTES + 512), shared_sched(threads),
+                                  &the.cache, &err),
+                     PZ_OK);
 }
 
 static int stop(void **state)
@@ -141,13 +143,15 @@ static void fill_batch(struct pz_batch *batch, uint64_t first, size_t count)
 
 static enum pz_status read_entries(uint64_t first, size_t count, bool passing, struct pz_error *err)
 {
-    struct pz_batch batch = {.reader = {.run = passing ? 2 : 1, .passing = passing}};
+    struct pz_batch batch = {.run = 1};
     enum pz_status status = PZ_OK;
 
     fill_batch(&batch, first, count);
+    for (size_t i = 0; i < count; i++)
+        batch.wants[i].passing = passing;
     PZ_TRY(pz_batch_start(the.cache, &batch, err));
     for (size_t i = 0; i < count && status == PZ_OK; i++) {
-        status = pz_batch_await(the.cache, batch.entries[i], err);
+        status = pz_batch_await(the.cache, &batch, i, err);
         for (size_t at = 0; status == PZ_OK && at < ENTRY_BYTES; at += 1021)
             CHECK(pz_entry_bytes(batch.entries[i])[at] == value_of(first + i), "entry %zu",
                   first + i);
@@ -165,7 +169,7 @@ static void read_entry(uint64_t index)
 
 static void prefetch(uint64_t first, size_t count)
 {
-    struct pz_batch batch = {0};
+    struct pz_batch batch = {.run = 1};
 
     fill_batch(&batch, first, count);
     pz_batch_prefetch(the.cache, &batch);
@@ -251,7 +255,7 @@ static void only_lasting_failures_are_remembered(void **state)
 
 static void readers_go_before_prefetches(void **state)
 {
-    struct pz_batch batch = {0};
+    struct pz_batch batch = {.run = 1};
     struct pz_error err;
 
     (void)state;

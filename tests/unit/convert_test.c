@@ -11,6 +11,7 @@
 #include "base/arith.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
+#include "tests/support/shared_sched.h"
 #include "volume/transform/convert.h"
 
 enum { COUNT = 3001 };
@@ -172,7 +173,7 @@ int main(void)
         cmocka_unit_test(float16_is_the_nearest_and_ties_go_to_even),
     };
     struct pz_error err;
-    CHECK(pz_cache_new(64 * PZ_MIB, 1, &cache, &err) == PZ_OK, "%s", err.text);
+    CHECK(pz_cache_new(64 * PZ_MIB, shared_sched(1), &cache, &err) == PZ_OK, "%s", err.text);
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     pz_cache_free(cache);
     return failed;

@@ -13,6 +13,7 @@
 #include "store/file.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
+#include "tests/support/shared_sched.h"
 
 static struct rng rng = {11};
 
@@ -35,7 +36,7 @@ static void check_file(const char *path, const char *hash, uint64_t budget)
     assert_int_equal(stat(path, &st), 0);
     struct pz_version version = pz_version_of(&st);
     struct pz_file *file = pz_file_new(path, path, path, &version);
-    if (pz_cache_new(budget, 2, &sources.cache, &err) != PZ_OK ||
+    if (pz_cache_new(budget, shared_sched(2), &sources.cache, &err) != PZ_OK ||
         pz_format_pzc.open(&sources, file, "/data", 0, &opened, &err) != PZ_OK)
         fail_msg("%s: %s", path, err.text);
 

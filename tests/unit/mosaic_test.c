@@ -8,6 +8,7 @@
 
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
+#include "tests/support/shared_sched.h"
 #include "volume/mosaic/hyperslab.h"
 #include "volume/read/reader.h"
 #include "volume/transform/select.h"
@@ -318,7 +319,7 @@ int main(void)
         cmocka_unit_test(interleaved_frames_are_lent_and_not_filled),
         cmocka_unit_test(overlaps_cannot_multiply_without_end),
     };
-    assert_ok(pz_cache_new(64 * PZ_MIB, 1, &cache, &err));
+    assert_ok(pz_cache_new(64 * PZ_MIB, shared_sched(1), &cache, &err));
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     pz_cache_free(cache);
     return failed;

@@ -14,6 +14,7 @@
 #include "formats/pzc/container.h"
 #include "store/file.h"
 #include "tests/support/buffers.h"
+#include "tests/support/shared_sched.h"
 #include "volume/read/reader.h"
 
 enum { THREADS = 3 }; /* always, because libomp 14 leaks when a later team is larger */
@@ -103,7 +104,7 @@ static enum pz_status open_volume(struct fixture *f, uint64_t budget)
     assert_int_equal(fstat(f->fd, &st), 0);
     struct pz_version version = pz_version_of(&st);
     struct pz_file *file = pz_file_new(f->path, f->path, "test.pzc", &version);
-    expect_ok(pz_cache_new(budget, THREADS, &f->sources.cache, &err));
+    expect_ok(pz_cache_new(budget, shared_sched(THREADS), &f->sources.cache, &err));
     enum pz_status status = pz_format_pzc.open(&f->sources, file, "/data", 0, &f->opened, &err);
     PZ_DROP(file);
     return status;

@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "base/counters.h"
 #include "tests/support/buffers.h"
+#include "tests/support/shared_sched.h"
 #include "volume/read/reader.h"
 #include "volume/stored.h"
 #include "volume/transform/select.h"
@@ -51,7 +52,7 @@ static struct pz_cache *cache_of(uint64_t budget)
     struct pz_cache *cache = NULL;
     struct pz_error err;
 
-    assert_int_equal(pz_cache_new(budget, 2, &cache, &err), PZ_OK);
+    assert_int_equal(pz_cache_new(budget, shared_sched(2), &cache, &err), PZ_OK);
     return cache;
 }
 

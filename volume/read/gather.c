@@ -4,13 +4,14 @@
 #include "volume/read/gather_state.h"
 
 void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_gather_mode mode,
-                    struct pz_reader reader)
+                    uint64_t run, bool passing)
 {
     /* The arrays are large, and need no clearing. */
     memset(gather, 0, offsetof(struct pz_gather, batch.wants));
     gather->cache = cache;
     gather->mode = mode;
-    gather->batch.reader = reader;
+    gather->batch.run = run;
+    gather->passing = passing;
 }
 
 static void write_out(struct pz_gather *gather, const struct pz_strided *plan, const uint8_t *from,
@@ -34,7 +35,7 @@ static void make_copy(struct pz_gather *gather, const struct pz_copy *copy)
     if (gather->zero_copy && !copy->value && copy->is_last && copy->plan.depth == 0 &&
         pz_zero_copy_take(gather->zero_copy,
                           (struct pz_pinned_range){to, from, copy->plan.run, *entry}))
-        *entry = NULL;
+        pz_batch_keep(gather->cache, &gather->batch, copy->chunk);
     else
         write_out(gather, &copy->plan, from, to);
 }
@@ -60,15 +61,10 @@ static enum pz_status make_copies(struct pz_gather *gather, struct pz_error *err
 {
     struct pz_batch *batch = &gather->batch;
 
-    /* Chunks load in order, so waiting for the last saves being woken for each of the others. */
-    if (batch->count > 0 &&
-        pz_batch_await(gather->cache, batch->entries[batch->count - 1], err) == PZ_INTERRUPTED)
-        return PZ_INTERRUPTED;
-
     for (struct pz_copy *copy = gather->copies; copy < gather->copies + gather->copy_count;
          copy++) {
         enum pz_status status =
-            copy->value ? PZ_OK : pz_batch_await(gather->cache, batch->entries[copy->chunk], err);
+            copy->value ? PZ_OK : pz_batch_await(gather->cache, batch, copy->chunk, err);
         if (gather->mode == PZ_GATHER_SCAN && status != PZ_INTERRUPTED && status != PZ_STALE)
             report(gather, copy, status == PZ_OK ? NULL : err);
         else if (status == PZ_OK)
@@ -166,7 +162,7 @@ enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_chunk_p
         batch->wants[batch->count++] = *chunk;
         batch->bytes += chunk->bytes;
     }
-    batch->to_the_end[batch->count - 1] = part->to_the_end;
+    batch->wants[batch->count - 1].passing = gather->passing;
     if (gather->mode != PZ_GATHER_PREFETCH) {
         struct pz_copy *copy = add_copy(gather, part->strides, array, box);
         copy->chunk = batch->count - 1;

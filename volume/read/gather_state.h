@@ -33,7 +33,7 @@ struct pz_gather {
     const struct pz_scan *scan;     /* in that mode */
     size_t scan_element_bytes;
 
-    bool started;
+    bool passing, started;
     size_t copy_count, loop_count;
     struct pz_batch batch;
     struct pz_copy copies[PZ_GATHER_COPIES];
@@ -41,7 +41,7 @@ struct pz_gather {
 };
 
 void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_gather_mode mode,
-                    struct pz_reader reader);
+                    uint64_t run, bool passing);
 
 /* Has the team start on what is collected. pz_gather_flush() must come next. */
 enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err);

@@ -38,7 +38,7 @@ static void prefetch(struct pz_cache *cache, struct pz_volume *volume, const str
     struct pz_gather gather;
     struct pz_error ignored;
 
-    pz_gather_init(&gather, cache, PZ_GATHER_PREFETCH, plan->reader);
+    pz_gather_init(&gather, cache, PZ_GATHER_PREFETCH, plan->run, plan->passing);
     while (end > first) {
         uint64_t count = pz_min(step, end - first);
         end -= count;
@@ -63,7 +63,7 @@ static enum pz_status read_elements(struct pz_cache *cache, const struct pz_flat
     pz_prefetch_plan(cache, &layout, &access, &plan);
     like.cut_parts = plan.cut_parts;
 
-    pz_gather_init(&gather, cache, PZ_GATHER_COPY, plan.reader);
+    pz_gather_init(&gather, cache, PZ_GATHER_COPY, plan.run, plan.passing);
     gather.buffer = read->out;
     gather.zero_copy = read->zero_copy;
     PZ_TRY(pz_volume_visit_flat(volume, read->offset / size, read->length / size, &like,
@@ -125,7 +125,7 @@ enum pz_status pz_volume_scan(struct pz_cache *cache, struct pz_volume *volume,
     struct pz_box like = {0};
     struct pz_gather gather;
 
-    pz_gather_init(&gather, cache, PZ_GATHER_SCAN, (struct pz_reader){.run = 1, .passing = true});
+    pz_gather_init(&gather, cache, PZ_GATHER_SCAN, UINT64_MAX, true);
     gather.scan = scan;
     gather.scan_element_bytes = size;
     PZ_TRY(pz_volume_visit_flat(volume, 0, pz_array_bytes(&volume->array) / size, &like, 1, &gather,

@@ -90,7 +90,7 @@ static bool look_in(struct exchange *exchange, unsigned waited_ms)
 
     /* The worker computes on the load's processor, but must not keep it from others for long. */
     if (!exchange->paused && (progress.reading || exchange->waited_ms > PZ_WAIT_SLICE_MS)) {
-        pz_cache_pause();
+        pz_sched_pause();
         exchange->paused = true;
     }
     if (*exchange->cancelled || (waited_ms == PZ_WAIT_SLICE_MS && pz_interrupted())) {
@@ -262,7 +262,7 @@ enum pz_fate pz_process_ask(struct pz_process *process, const struct pz_question
                     (header->status != PZ_OK ||
                      copy_shared(&exchange, NULL, question->output, question->output_bytes));
     if (exchange.paused)
-        pz_cache_resume();
+        pz_sched_resume();
     if (answered)
         return PZ_FATE_ANSWERED;
     free(reply->body);

@@ -184,14 +184,14 @@ static struct worker *acquire(struct pz_workers *workers, const struct pz_questi
             interrupted = !pz_wait(&workers->freed, &workers->lock);
         } else {
             pthread_mutex_unlock(&workers->lock);
-            pz_cache_pause();
+            pz_sched_pause();
             paused = true;
             pthread_mutex_lock(&workers->lock);
         }
     }
     pthread_mutex_unlock(&workers->lock);
     if (paused)
-        pz_cache_resume();
+        pz_sched_resume();
     return worker;
 }
 
