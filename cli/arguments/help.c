@@ -35,7 +35,7 @@ const char pz_help_text[] =
     "Options:\n"
     "  cache_size=SIZE        memory for chunks, such as 512M or 1.5GiB (a quarter of RAM)\n"
     "  threads=N              decode threads (one for each usable CPU)\n"
-    "  backend=auto|cpu|cuda  where chunks are decoded (auto)\n"
+    "  backend=auto|cpu|cuda  where chunks are decoded (cpu)\n"
     "  plugin_path=DIR        a folder of HDF5 filter plugins; may be repeated\n"
     "  allow_path=DIR         a further tree that links may reach; may be repeated\n"
     "  missing=error|fill     a virtual dataset whose source is absent (error)\n"

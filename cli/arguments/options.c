@@ -271,6 +271,7 @@ void pz_options_init(struct pz_options *options, bool mounting)
     *options = (struct pz_options){
         .tree.sources.cache_bytes = pz_machine_memory() / CACHE_SHARE_OF_MEMORY,
         .tree.sources.threads = pz_machine_processors(),
+        .tree.sources.backend = PZ_BACKEND_CPU,
         .mount.gid = getgid(),
         .mount.umask = 077,
         .mounting = mounting,

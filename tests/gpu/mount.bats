@@ -52,14 +52,66 @@ has_logged() {
     [[ $(pzfs_errors) == *"$1"* ]]
 }
 
-@test "backend=cuda serves every vector, most of it from the card" {
-    for folder in lc pfpl mans; do
-        mount_pzfs -o backend=cuda,cache_size=64M "$DATA/$folder"
-        check_table "$DATA/$folder/expected.tsv"
-        percent_on_gpu 70
-        [[ $(pzfs_stat gpu_device) == '"Emulated GPU 0"' && -z $(pzfs_errors) ]]
+# check_on_card FOLDER: every table in it. The mount stays.
+check_on_card() {
+    local table have
+    read -ra have < <(hdf5_tags)
+    HDF5_PLUGIN_PATH='' mount_pzfs -o backend=cuda,cache_size=256M "$1"
+    for table in "$1"/expected*.tsv; do
+        check_table "$table" "${have[@]}"
+    done
+    [[ $(pzfs_stat gpu_device) == '"Emulated GPU 0"' ]]
+}
+
+@test "backend=cuda serves every vector, PhotonZip's mostly from the card" {
+    for table in "$DATA"/*/expected.tsv; do
+        check_on_card "${table%/*}"
+        if [[ $table =~ /(lc|pfpl|mans)/expected ]]; then
+            percent_on_gpu 70
+            [[ -z $(pzfs_errors) ]]
+        fi
         unmount_pzfs
     done
+}
+
+@test "backend=cuda serves every table of the corpus" {
+    require_corpus
+    for folder in reports hdf5 public photonzip; do
+        check_on_card "$CORPUS/$folder"
+        [[ $folder == public ]] || card_has_decoded
+        unmount_pzfs
+    done
+}
+
+@test "what the card decodes is then swapped or converted" {
+    mount_pzfs -o backend=cuda,cache_size=64M "$SRC"
+    with_hdf5_files <<'END'
+def bitshuffle_lz4(chunk):
+    """One block of 16-bit elements, as one run of LZ4 literals."""
+    bits = np.unpackbits(np.frombuffer(chunk, "u1"), bitorder="little").reshape(-1, 16)
+    block = bytes([0xF0, len(chunk) - 15]) + np.packbits(bits.T.ravel(), bitorder="little").tobytes()
+    sizes = (len(chunk), 8), (8192, 4), (len(block), 4)
+    return b"".join(size.to_bytes(width, "big") for size, width in sizes) + block
+
+values = np.arange(-64, 64)
+bfloat16 = h5py.h5t.IEEE_F32LE.copy()
+bfloat16.set_fields(15, 7, 8, 0, 7)
+bfloat16.set_precision(16)
+bfloat16.set_size(2)
+cases = {  # the type, what is stored and what is shown
+    "signed12": (narrow_integer(h5py.h5t.STD_I16LE, 12, 0), (values & 0xFFF).astype("<u2"), "<i2"),
+    "big": (h5py.h5t.STD_I16BE, values.astype(">i2"), "<i2"),
+    "bfloat16": (bfloat16, values.astype("<f4").view("<u2")[1::2], "<f4"),
+}
+with h5py.File(SRC / "a.h5", "w") as file:
+    for name, (kind, stored, _) in cases.items():
+        dataset = create(file, name, kind, (128,), (128,), lambda list: list.set_filter(
+            32008, h5py.h5z.FLAG_OPTIONAL, (0, 5, 2, 0, 2)))
+        dataset.id.write_direct_chunk((0,), bitshuffle_lz4(stored.tobytes()))
+for name, (_, _, shown) in cases.items():
+    assert raw(f"a.h5/{name}") == values.astype(shown).tobytes(), name
+END
+    percent_on_gpu 100
 }
 
 @test "backend=cuda decodes bitshuffle with LZ4 as the real filter writes it" {
@@ -82,7 +134,7 @@ has_logged() {
 }
 
 @test "backend=auto starts CUDA only for a long read, then shares it with the CPU" {
-    mount_pzfs -o cache_size=4M,threads=1,direct_io "$VOLUMES"
+    mount_pzfs -o backend=auto,cache_size=4M,threads=1,direct_io "$VOLUMES"
     timeout 10 head -c 100000 "$MNT/frames.h5/data.raw" >/dev/null
     [[ ! -e $FAKE_CUDA_LOG ]]
     eventually 60 pass_until card_has_decoded
@@ -90,13 +142,13 @@ has_logged() {
 }
 
 @test "backend=auto leaves an exclusive card alone" {
-    FAKE_CUDA_EXCLUSIVE=1 mount_pzfs -o cache_size=4M,threads=1,direct_io "$VOLUMES"
+    FAKE_CUDA_EXCLUSIVE=1 mount_pzfs -o backend=auto,cache_size=4M,threads=1,direct_io "$VOLUMES"
     eventually 60 pass_until has_logged "not open to several processes"
     run ! grep -q cuDevicePrimaryCtxRetain "$FAKE_CUDA_LOG"
 }
 
-@test "backend=cpu never loads the driver" {
-    mount_pzfs -o backend=cpu "$VOLUMES"
+@test "the default backend never loads the driver" {
+    mount_pzfs -o cache_size=4M,threads=1 "$VOLUMES"
     same_bytes "$RAW" "$MNT/frames.h5/data.raw"
     run -1 grep -q libcuda "/proc/$(daemon_pid)/maps"
 }

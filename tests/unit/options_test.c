@@ -52,7 +52,7 @@ static void has_the_documented_defaults(void **state)
     pz_options_init(&options, true);
     assert_int_equal(options.tree.sources.cache_bytes, pz_machine_memory() / 4);
     assert_int_equal(options.tree.sources.threads, pz_machine_processors());
-    assert_int_equal(options.tree.sources.backend, PZ_BACKEND_AUTO);
+    assert_int_equal(options.tree.sources.backend, PZ_BACKEND_CPU);
     assert_false(options.tree.sources.fill_missing);
     assert_int_equal(options.tree.listed_views, 0);
     assert_int_equal(options.mount.gid, getgid());
@@ -67,11 +67,11 @@ static void sets_each_option(void **state)
 
     (void)state;
     pz_options_init(&options, false);
-    apply(&options, "cache_size=1M,threads=9,backend=CPU,missing=fill,views=tif+frames");
+    apply(&options, "cache_size=1M,threads=9,backend=AUTO,missing=fill,views=tif+frames");
     apply(&options, "threads=3, gid=root,umask=027,,allow_other,direct_io,");
     assert_int_equal(options.tree.sources.cache_bytes, 1048576);
     assert_int_equal(options.tree.sources.threads, 3);
-    assert_int_equal(options.tree.sources.backend, PZ_BACKEND_CPU);
+    assert_int_equal(options.tree.sources.backend, PZ_BACKEND_AUTO);
     assert_true(options.tree.sources.fill_missing);
     assert_int_equal(options.tree.listed_views, 1 << PZ_VIEW_TIF | 1 << PZ_VIEW_FRAMES);
     assert_int_equal(options.mount.gid, 0);
