@@ -5,7 +5,7 @@
 #include "catalog/catalog.h"
 #include "catalog/missing.h"
 #include "catalog/virtual_sources.h"
-#include "formats/hdf5/protocol/mapping.h"
+#include "formats/mapping.h"
 
 struct opening {
     struct pz_virtual_sources sources;

@@ -7,7 +7,7 @@
 #include "base/wait.h"
 #include "catalog/catalog.h"
 #include "catalog/missing.h"
-#include "formats/hdf5/protocol/mapping.h"
+#include "formats/mapping.h"
 #include "volume/transform/convert.h"
 
 static int by_name(const void *a, const void *b)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "formats/hdf5/protocol/wire.h"
+#include "formats/wire.h"
 
 enum pz_status pz_reply_nonsense(struct pz_error *err)
 {

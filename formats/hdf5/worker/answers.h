@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-#include "formats/hdf5/protocol/wire.h"
 #include "formats/hdf5/worker/dataset.h"
+#include "formats/wire.h"
 
 enum pz_status pz_answer_list(hid_t file, const char *path, bool names_only,
                               struct pz_wire_writer *body, struct pz_error *err);

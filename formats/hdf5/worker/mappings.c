@@ -102,7 +102,7 @@ static bool print_name(FILE *text, hid_t dcpl, size_t index,
     return ok;
 }
 
-/* One string, in the form that formats/hdf5/protocol/mapping.h gives: far smaller than a tree of
+/* One string, in the form that formats/mapping.h gives: far smaller than a tree of
  * numbers. */
 static json_t *describe_mapping(hid_t dcpl, size_t index)
 {

@@ -1,7 +1,7 @@
 #include "formats/hdf5/worker/types.h"
 
 #include "formats/hdf5/protocol/protocol.h"
-#include "formats/hdf5/protocol/wire.h"
+#include "formats/wire.h"
 
 /* What the walk over a type's numbers has found. */
 struct survey {

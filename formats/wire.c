@@ -1,4 +1,4 @@
-#include "formats/hdf5/protocol/wire.h"
+#include "formats/wire.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The body of a reply: numbers and counted strings of bytes, one after another. */
-#ifndef PZ_FORMATS_HDF5_PROTOCOL_WIRE_H
-#define PZ_FORMATS_HDF5_PROTOCOL_WIRE_H
+#ifndef PZ_FORMATS_WIRE_H
+#define PZ_FORMATS_WIRE_H
 
 #include <stdbool.h>
 #include <stddef.h>

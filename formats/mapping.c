@@ -1,4 +1,4 @@
-#include "formats/hdf5/protocol/mapping.h"
+#include "formats/mapping.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -11,8 +11,8 @@
  *     regular RANK, then START STRIDE COUNT BLOCK for each axis (2^64 - 1 is unlimited)
  *     blocks RANK COUNT, then START LENGTH for each axis of each block
  */
-#ifndef PZ_FORMATS_HDF5_PROTOCOL_MAPPING_H
-#define PZ_FORMATS_HDF5_PROTOCOL_MAPPING_H
+#ifndef PZ_FORMATS_MAPPING_H
+#define PZ_FORMATS_MAPPING_H
 
 #include "volume/mosaic/hyperslab.h"
 
