@@ -14,7 +14,7 @@ struct description {
 };
 
 struct request {
-    struct pz_sources *sources;
+    struct pz_catalog *catalog;
     const struct pz_group *group;
     const struct pz_item *item;
     struct pz_place place;
@@ -50,28 +50,57 @@ static int set_text(json_t *json, const char *key, const char *text)
     return json_object_set_new(json, key, pz_text_json(text, strlen(text)));
 }
 
+static json_t *shape_json(unsigned rank, const uint64_t *shape)
+{
+    json_t *list = json_array();
+
+    for (unsigned axis = 0; list && axis < rank; axis++) {
+        if (json_array_append_new(list, json_integer((json_int_t)shape[axis])) != 0) {
+            json_decref(list);
+            list = NULL;
+        }
+    }
+    return list;
+}
+
+static json_t *count_json(uint64_t count)
+{
+    return count > INT64_MAX ? json_null() : json_integer((json_int_t)count);
+}
+
 static int set_array(json_t *json, const struct pz_array *array)
 {
     char name[PZ_DTYPE_NAME_MAX];
-    int failed = 0;
 
     if (!array)
         return json_object_update_new(json, json_pack("{snsnsn}", "dtype", "shape", "bytes"));
-
-    json_t *shape = json_array();
-    for (unsigned axis = 0; axis < array->rank; axis++)
-        failed |= json_array_append_new(shape, json_integer((json_int_t)array->shape[axis]));
-    return failed |
-           json_object_update_new(json, json_pack("{sssosI}", "dtype",
-                                                  pz_dtype_name(array->dtype, name), "shape", shape,
-                                                  "bytes", (json_int_t)pz_array_bytes(array)));
+    return json_object_update_new(json,
+                                  json_pack("{sssoso}", "dtype", pz_dtype_name(array->dtype, name),
+                                            "shape", shape_json(array->rank, array->shape), "bytes",
+                                            count_json(pz_array_bytes(array))));
 }
 
-/* Its format found no type for the values, which is no fault if it can describe the dataset. */
-static bool lacks_raw_form(const struct pz_dataset *dataset)
+static int set_record(json_t *json, const struct pz_record *record)
 {
-    return dataset->error && dataset->error->status == PZ_UNSUPPORTED &&
-           dataset->opened.array.dtype.size == 0;
+    json_t *chunks =
+        record->chunk_rank ? shape_json(record->chunk_rank, record->chunk) : json_null();
+    int failed = set_text(json, "layout", record->layout) |
+                 json_object_update_new(
+                     json, json_pack("{so so sb}", "chunks", chunks, "stored_bytes",
+                                     count_json(record->stored_bytes), "lossy", record->lossy));
+
+    if (record->unwritten_chunks)
+        failed |=
+            json_object_set_new(json, "unwritten_chunks", count_json(record->unwritten_chunks));
+    if (*record->details)
+        failed |=
+            json_object_update_missing_new(json, json_loads(record->details, JSON_ALLOW_NUL, NULL));
+    if (*record->attributes)
+        failed |= json_object_set_new(json, "attributes",
+                                      json_loads(record->attributes, JSON_ALLOW_NUL, NULL));
+    if (record->no_raw_form)
+        failed |= json_object_set_new(json, "raw_form", json_false());
+    return failed;
 }
 
 static enum pz_status fill(const struct request *request, const struct pz_dataset *dataset,
@@ -84,16 +113,19 @@ static enum pz_status fill(const struct request *request, const struct pz_datase
     if (dataset->error)
         failed |= set_text(json, "error", dataset->error->text);
     if (!request->item->series) {
-        const struct pz_format *format;
-        PZ_TRY(pz_catalog_format(request->sources, place->file, &format, err));
+        struct pz_answer answer = {0};
+        struct pz_record record = {0};
         enum pz_status status =
-            format->describe(request->sources, place->file, place->path, json, err);
+            pz_catalog_record(request->catalog, place->file, place->path,
+                              PZ_WANT_ALL & ~PZ_WANT_STORAGE, &answer, &record, err);
+        if (status == PZ_OK && *record.layout)
+            failed |= set_record(json, &record);
+        else if (!dataset->error)
+            failed |=
+                set_text(json, "description_error", status == PZ_OK ? record.reason : err->text);
+        pz_answer_clear(&answer);
         if (status != PZ_OK && !pz_status_rests_on_files(status))
             return pz_fail_in(err, "%s:%s", place->file->label, place->path);
-        if (status != PZ_OK && !dataset->error)
-            failed |= set_text(json, "description_error", err->text);
-        if (status == PZ_OK && lacks_raw_form(dataset))
-            failed |= json_object_set_new(json, "raw_form", json_false());
     }
     if (opened->notes)
         failed |= json_object_update_new(json, json_deep_copy(opened->notes));
@@ -114,7 +146,7 @@ static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
     const struct request *request = arg;
     struct pz_dataset *dataset;
 
-    PZ_TRY(pz_item_open(request->sources, request->group, request->item, &dataset, err));
+    PZ_TRY(pz_item_open(request->catalog, request->group, request->item, &dataset, err));
     struct description *description = calloc(1, sizeof *description);
     json_t *json = json_object();
     enum pz_status status =
@@ -147,19 +179,19 @@ static char *narrow(const char *text, const char *selection, const struct pz_arr
     return result;
 }
 
-enum pz_status pz_item_describe(struct pz_sources *sources, const struct pz_group *group,
+enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
                                 const struct pz_item *item, const char *selection,
                                 const struct pz_array *selected, char **out, struct pz_error *err)
 {
     /* Two recipes, because a stack can have the name of a dataset. */
     static const struct pz_recipe of_dataset = {make, .exclusive = true},
                                   of_stack = {make, .exclusive = true};
-    struct request request = {.sources = sources, .group = group, .item = item};
+    struct request request = {.catalog = catalog, .group = group, .item = item};
     struct pz_ref *ref = NULL;
 
     PZ_TRY(pz_item_place(group, item, &request.place, err));
     enum pz_status status =
-        pz_metadata_cache_get(sources->metadata, item->series ? &of_stack : &of_dataset,
+        pz_metadata_cache_get(catalog->metadata, item->series ? &of_stack : &of_dataset,
                               request.place.file, request.place.path, &request, &ref, err);
     pz_place_clear(&request.place);
     PZ_TRY(status);

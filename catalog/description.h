@@ -8,7 +8,7 @@
  * For free(). With a `selection`, as it is spelt, the description is of the `selected` array;
  * otherwise both are NULL.
  */
-enum pz_status pz_item_describe(struct pz_sources *sources, const struct pz_group *group,
+enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
                                 const struct pz_item *item, const char *selection,
                                 const struct pz_array *selected, char **out, struct pz_error *err);
 

@@ -9,7 +9,7 @@ enum pz_item_kind { PZ_ITEM_DATASET, PZ_ITEM_GROUP, PZ_ITEM_DANGLING, PZ_ITEM_ST
 struct pz_item {
     const char *name;
     enum pz_item_kind kind;
-    const struct pz_member *member; /* NULL for a stack */
+    const struct pz_record *member; /* NULL for a stack */
     const struct pz_series *series; /* NULL for all else */
     struct pz_place target;         /* set for a link, and for a group that contains itself */
     char *problem;                  /* where a dangling link points, and why that fails */
@@ -27,7 +27,7 @@ struct pz_group {
 };
 
 /* `group` starts zeroed, and needs pz_group_clear() whatever happens. After that it is constant. */
-enum pz_status pz_group_load(struct pz_sources *sources, struct pz_file *file, const char *path,
+enum pz_status pz_group_load(struct pz_catalog *catalog, struct pz_file *file, const char *path,
                              struct pz_group *group, struct pz_error *err);
 void pz_group_clear(struct pz_group *group);
 
@@ -37,7 +37,7 @@ enum pz_status pz_item_place(const struct pz_group *group, const struct pz_item 
 
 /* The rest is for datasets and stacks. */
 
-enum pz_status pz_item_open(struct pz_sources *sources, const struct pz_group *group,
+enum pz_status pz_item_open(struct pz_catalog *catalog, const struct pz_group *group,
                             const struct pz_item *item, struct pz_dataset **out,
                             struct pz_error *err);
 
@@ -52,7 +52,7 @@ struct pz_facts {
 bool pz_item_is_plain(const struct pz_item *item);
 
 /* If `dataset` is not NULL, the item is opened too. A SWMR dataset may have outgrown its facts. */
-enum pz_status pz_item_facts(struct pz_sources *sources, const struct pz_group *group,
+enum pz_status pz_item_facts(struct pz_catalog *catalog, const struct pz_group *group,
                              const struct pz_item *item, struct pz_facts *out,
                              struct pz_dataset **dataset, struct pz_error *err);
 

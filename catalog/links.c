@@ -6,10 +6,10 @@
 #include "store/paths.h"
 
 struct walk {
-    struct pz_sources *sources;
+    struct pz_catalog *catalog;
     struct pz_dependencies *dependencies;
     struct pz_place at;
-    struct pz_member found; /* what is there */
+    struct pz_record found; /* what is there */
     char *pending;          /* the path still to follow starts at `rest`, within this */
     char *rest;
     unsigned links;
@@ -22,19 +22,19 @@ void pz_place_clear(struct pz_place *place)
     *place = (struct pz_place){0};
 }
 
-static enum pz_status follow(struct walk *walk, const struct pz_member *link, struct pz_error *err)
+static enum pz_status follow(struct walk *walk, const struct pz_record *link, struct pz_error *err)
 {
     if (++walk->links > PZ_LINK_DEPTH_MAX)
         return pz_fail(err, PZ_TOO_LARGE, "%s: the links loop, or pass the limit of %d in a row",
                        walk->at.file->label, PZ_LINK_DEPTH_MAX);
-    if (link->target_file) {
+    if (*link->target_file) {
         struct pz_file *file;
-        PZ_TRY(pz_store_reference(walk->sources->store, walk->at.file, PZ_REFERENCE_LINK,
+        PZ_TRY(pz_store_reference(walk->catalog->store, walk->at.file, PZ_REFERENCE_LINK,
                                   link->target_file, walk->dependencies, &file, err));
         PZ_DROP(walk->at.file);
         walk->at.file = file;
     }
-    if (link->target_file || link->target_path[0] == '/')
+    if (*link->target_file || link->target_path[0] == '/')
         walk->at.path[1] = '\0';
 
     char *pending = pz_text_format("%s/%s", link->target_path, walk->rest ? walk->rest : "");
@@ -43,7 +43,7 @@ static enum pz_status follow(struct walk *walk, const struct pz_member *link, st
     return pending ? PZ_OK : pz_fail_memory(err);
 }
 
-static enum pz_status enter(struct walk *walk, const struct pz_member *member, struct pz_error *err)
+static enum pz_status enter(struct walk *walk, const struct pz_record *member, struct pz_error *err)
 {
     char *path = pz_path_join(walk->at.path, member->name);
 
@@ -52,8 +52,6 @@ static enum pz_status enter(struct walk *walk, const struct pz_member *member, s
     free(walk->at.path);
     walk->at.path = path;
     walk->found = *member;
-    walk->found.name = walk->found.target_file = walk->found.target_path = NULL;
-    walk->found.shape = NULL;
     return PZ_OK;
 }
 
@@ -61,11 +59,11 @@ static enum pz_status enter(struct walk *walk, const struct pz_member *member, s
 static enum pz_status step(struct walk *walk, const char *name, struct pz_error *err)
 {
     struct pz_listing *listing = NULL;
-    const struct pz_member *member = NULL;
+    const struct pz_record *member = NULL;
     enum pz_status status = PZ_OK;
 
-    if (walk->found.kind == PZ_MEMBER_GROUP) {
-        PZ_TRY(pz_catalog_listing(walk->sources, walk->at.file, walk->at.path, &listing, err));
+    if (walk->found.kind == PZ_RECORD_GROUP) {
+        PZ_TRY(pz_catalog_listing(walk->catalog, walk->at.file, walk->at.path, &listing, err));
         member = name ? pz_listing_find(listing, name) : NULL;
         walk->found.object = listing->members.object;
     }
@@ -73,20 +71,20 @@ static enum pz_status step(struct walk *walk, const char *name, struct pz_error 
         status = pz_fail(err, PZ_NOT_FOUND, "%s:%s/%s: no such object", walk->at.file->label,
                          walk->at.path[1] ? walk->at.path : "", name);
     else if (member)
-        status = (member->kind == PZ_MEMBER_LINK ? follow : enter)(walk, member, err);
+        status = (member->kind == PZ_RECORD_LINK ? follow : enter)(walk, member, err);
     PZ_DROP(listing);
     return status;
 }
 
-enum pz_status pz_catalog_resolve(struct pz_sources *sources, struct pz_file *file,
+enum pz_status pz_catalog_resolve(struct pz_catalog *catalog, struct pz_file *file,
                                   const char *path, struct pz_dependencies *dependencies,
-                                  struct pz_place *out, struct pz_member *found,
+                                  struct pz_place *out, struct pz_record *found,
                                   struct pz_error *err)
 {
-    struct walk walk = {.sources = sources,
+    struct walk walk = {.catalog = catalog,
                         .dependencies = dependencies,
                         .at = {PZ_HOLD(file), strdup("/")},
-                        .found.kind = PZ_MEMBER_GROUP,
+                        .found.kind = PZ_RECORD_GROUP,
                         .pending = strdup(path)};
     enum pz_status status = walk.at.path && walk.pending ? PZ_OK : pz_fail_memory(err);
 

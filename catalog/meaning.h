@@ -32,7 +32,7 @@ struct pz_meaning {
  * succeeds for a dataset that says nothing or cannot be read, unless trying again might help.
  * The caller drops `out->fields` with json_decref().
  */
-enum pz_status pz_item_meaning(struct pz_sources *sources, const struct pz_group *group,
+enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
                                const struct pz_item *item, const struct pz_array *stored,
                                struct pz_meaning *out, struct pz_error *err);
 

@@ -24,11 +24,11 @@ static enum pz_status note_missing(struct pz_opened *opened, const char *cause,
     return pz_opened_note(opened, "missing_count", json_integer(count + 1), err);
 }
 
-enum pz_status pz_missing_report(const struct pz_sources *sources, struct pz_opened *opened,
+enum pz_status pz_missing_report(const struct pz_catalog *catalog, struct pz_opened *opened,
                                  struct pz_error *err)
 {
     struct pz_error cause = *err;
-    if (sources->settings.fill_missing)
+    if (catalog->settings.fill_missing)
         return note_missing(opened, cause.text, err);
     return pz_fail(err, PZ_NOT_FOUND, "%s (-o missing=fill shows the fill value there)",
                    cause.text);

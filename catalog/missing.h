@@ -2,13 +2,13 @@
 #ifndef PZ_CATALOG_MISSING_H
 #define PZ_CATALOG_MISSING_H
 
-#include "formats/format.h"
+#include "catalog/catalog.h"
 
 /*
  * `err` says what is absent. Under `missing=fill` that goes into the notes of `opened`, and the
  * result is PZ_OK. Otherwise it is the failure, with a word on that option.
  */
-enum pz_status pz_missing_report(const struct pz_sources *sources, struct pz_opened *opened,
+enum pz_status pz_missing_report(const struct pz_catalog *catalog, struct pz_opened *opened,
                                  struct pz_error *err);
 
 /* Notes in `opened` that part of `source` was filled in, if it was. */

@@ -8,19 +8,19 @@
 enum { DIGITS_MAX = 18 };
 
 struct numbered {
-    const struct pz_member *member;
+    const struct pz_record *member;
     size_t stem; /* the length of the name without its last digits */
     uint64_t number;
     bool padded;
 };
 
-static bool split(const struct pz_member *member, struct numbered *out)
+static bool split(const struct pz_record *member, struct numbered *out)
 {
     const char *name = member->name;
     size_t length = strlen(name), stem = length;
     while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
         stem--;
-    if (member->kind == PZ_MEMBER_GROUP || stem == length || length - stem > DIGITS_MAX)
+    if (member->kind == PZ_RECORD_GROUP || stem == length || length - stem > DIGITS_MAX)
         return false;
     *out = (struct numbered){member, stem, strtoull(name + stem, NULL, 10),
                              name[stem] == '0' && length - stem > 1};
@@ -52,7 +52,7 @@ static bool is_series(const struct numbered *items, size_t count)
             return false;
     /* A detector's short run has one file, and should open under the same name as a long one. */
     if (count == 1)
-        return items->padded && items->number <= 1 && items->member->target_file;
+        return items->padded && items->number <= 1 && *items->member->target_file;
     uint64_t skipped = items[count - 1].number - items[0].number + 1 - count;
     return skipped == 0 || (items->padded && skipped <= count);
 }

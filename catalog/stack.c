@@ -14,7 +14,7 @@ struct part {
 };
 
 struct stack {
-    struct pz_sources *sources;
+    struct pz_catalog *catalog;
     const struct pz_series *series;
     struct pz_opened *out;
     struct part *parts;
@@ -37,11 +37,11 @@ static enum pz_status find_part(struct stack *stack, const struct pz_place *grou
     if (!path)
         return pz_fail_memory(err);
     struct pz_place place = {0};
-    struct pz_member found = {0};
-    enum pz_status status = pz_catalog_resolve(stack->sources, group->file, path,
+    struct pz_record found = {0};
+    enum pz_status status = pz_catalog_resolve(stack->catalog, group->file, path,
                                                &stack->out->dependencies, &place, &found, err);
-    if (status == PZ_OK && found.kind == PZ_MEMBER_DATASET)
-        status = pz_catalog_dataset(stack->sources, &place, 0, out, err);
+    if (status == PZ_OK && found.kind == PZ_RECORD_DATASET)
+        status = pz_catalog_dataset(stack->catalog, &place, 0, out, err);
     if (*out)
         pz_dependencies_merge(&stack->out->dependencies, &(*out)->opened.dependencies);
     pz_place_clear(&place);
@@ -56,7 +56,7 @@ static bool fits(const struct pz_opened *part, const struct pz_opened *model)
            pz_dtype_equal(a->dtype, b->dtype) &&
            memcmp(a->shape + 1, b->shape + 1, (a->rank - 1) * sizeof *a->shape) == 0 &&
            (!part->volume || !model->volume ||
-            pz_prints_match(part->type_print, model->type_print));
+            pz_signatures_match(part->type_signature, model->type_signature));
 }
 
 /* A part that cannot be reached is kept with its error, since the others may still form a stack. */
@@ -132,8 +132,8 @@ static enum pz_status find_array(const struct stack *stack, struct pz_array *out
 /* `err` says what is absent. */
 static enum pz_status leave_hole(const struct stack *stack, struct pz_error *err)
 {
-    if (stack->steady || stack->new_axis || !stack->sources->settings.fill_missing)
-        return pz_missing_report(stack->sources, stack->out, err);
+    if (stack->steady || stack->new_axis || !stack->catalog->settings.fill_missing)
+        return pz_missing_report(stack->catalog, stack->out, err);
     return pz_fail_in(err, "the other members do not show how many frames to fill in");
 }
 
@@ -215,11 +215,11 @@ static enum pz_status join(struct stack *stack, const struct pz_place *group, st
     return pz_opened_note(out, "lossy", json_boolean(out->lossy), err);
 }
 
-enum pz_status pz_stack_open(struct pz_sources *sources, const struct pz_place *group,
+enum pz_status pz_stack_open(struct pz_catalog *catalog, const struct pz_place *group,
                              const struct pz_series *series, struct pz_opened *out,
                              struct pz_error *err)
 {
-    struct stack stack = {.sources = sources, .series = series, .out = out};
+    struct stack stack = {.catalog = catalog, .series = series, .out = out};
     stack.parts = calloc(series->count, sizeof *stack.parts);
     if (!stack.parts)
         return pz_fail_memory(err);

@@ -21,7 +21,7 @@ void pz_series_free(struct pz_series *series, size_t count);
  * Opens a series of `group` as pz_format.open does; `notes` are all that NAME.json adds. Failing
  * with no array set means that the members form no stack, and none is shown.
  */
-enum pz_status pz_stack_open(struct pz_sources *sources, const struct pz_place *group,
+enum pz_status pz_stack_open(struct pz_catalog *catalog, const struct pz_place *group,
                              const struct pz_series *series, struct pz_opened *out,
                              struct pz_error *err);
 

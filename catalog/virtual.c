@@ -23,11 +23,11 @@ typedef enum pz_status mapping_fn(struct opening *, struct pz_mapping *, struct 
 static enum pz_status for_each_mapping(struct opening *opening, mapping_fn *action,
                                        struct pz_error *err)
 {
-    const json_t *list = json_object_get(opening->sources.spec->mappings, "list");
+    struct pz_wire_reader reader = opening->sources.opened->virtual.mappings;
     enum pz_status status = PZ_OK;
-    for (size_t i = 0; i < json_array_size(list) && status == PZ_OK; i++) {
+    while (status == PZ_OK && reader.left) {
         struct pz_mapping mapping;
-        status = pz_mapping_parse(json_string_value(json_array_get(list, i)), &mapping, err);
+        status = pz_mapping_take(&reader, &mapping, err);
         if (status == PZ_OK && !mapping.target.none)
             status = action(opening, &mapping, err);
         pz_mapping_clear(&mapping);
@@ -117,7 +117,7 @@ static enum pz_status report_missing(struct opening *opening, struct pz_virtual_
     if (source->reported)
         return PZ_OK;
     source->reported = true;
-    return pz_missing_report(opening->sources.sources, opening->sources.opened, err);
+    return pz_missing_report(opening->sources.catalog, opening->sources.opened, err);
 }
 
 /* Past the end of a source, libhdf5 reads whatever comes next in its file. */
@@ -159,7 +159,7 @@ static enum pz_status paste(struct opening *opening, const struct pz_mapping *ma
         return pz_virtual_source_blame(source, err);
     }
     PZ_TRY(check_extent(opening, source, &from.slab, err));
-    struct pz_paste job = {opening->mosaic,       opening->sources.spec->fill,
+    struct pz_paste job = {opening->mosaic,       opening->sources.opened->virtual.fill,
                            &mapping->target.slab, &from.slab,
                            source->volume,        &opening->pieces_left};
     return pz_hyperslab_paste(&job, err);
@@ -182,9 +182,8 @@ static enum pz_status lay_out(struct opening *opening, struct pz_mapping *mappin
     return PZ_OK;
 }
 
-static enum pz_status check_fill(const struct pz_virtual_spec *spec, struct pz_error *err)
+static enum pz_status check_fill(const struct pz_virtual *spec, size_t size, struct pz_error *err)
 {
-    size_t size = spec->array.dtype.size;
     const uint8_t *fill = spec->fill;
     if (fill &&
         (spec->fill_bytes < size || memcmp(fill, fill + size, spec->fill_bytes - size) != 0))
@@ -195,12 +194,8 @@ static enum pz_status check_fill(const struct pz_virtual_spec *spec, struct pz_e
 static enum pz_status open_virtual(struct opening *opening, struct pz_opened *out,
                                    struct pz_error *err)
 {
-    const struct pz_virtual_spec *spec = opening->sources.spec;
-    json_int_t rank = json_integer_value(json_object_get(spec->mappings, "rank"));
-    if (!json_is_array(json_object_get(spec->mappings, "list")) || rank < 0 ||
-        rank > spec->array.rank)
-        return pz_fail(err, PZ_DAMAGED, "its mappings are malformed");
-    opening->type_rank = spec->array.rank - (unsigned)rank;
+    const struct pz_virtual *spec = &out->virtual;
+    opening->type_rank = out->array.rank - spec->rank;
     if (opening->sources.depth >= PZ_VIRTUAL_DEPTH_MAX)
         return pz_fail(err, PZ_TOO_LARGE,
                        "virtual datasets are nested more than %d deep, or in a circle",
@@ -212,22 +207,17 @@ static enum pz_status open_virtual(struct opening *opening, struct pz_opened *ou
     PZ_TRY(pz_array_check(&opening->array, err));
     out->array = opening->array;
 
-    PZ_TRY(check_fill(spec, err));
+    PZ_TRY(check_fill(spec, out->array.dtype.size, err));
     PZ_TRY(pz_mosaic_new(&opening->array, spec->fill, &opening->mosaic, err));
     return pz_mosaic_finish(opening->mosaic, for_each_mapping(opening, lay_out, err), &out->volume,
                             err);
 }
 
-enum pz_status pz_hdf5_virtual_open(struct pz_sources *sources, struct pz_file *file,
-                                    unsigned depth, const struct pz_virtual_spec *spec,
-                                    struct pz_opened *out, struct pz_error *err)
+enum pz_status pz_virtual_open(struct pz_catalog *catalog, struct pz_file *file, unsigned depth,
+                               struct pz_opened *out, struct pz_error *err)
 {
-    /* Until the sources tell otherwise, the stored extent is the best that is known. */
-    out->has_array = true;
-    out->array = spec->array;
-    out->type_print = spec->type_print;
-    struct opening opening = {.sources = {sources, file, depth, spec, out, NULL},
-                              .array = spec->array,
+    struct opening opening = {.sources = {catalog, file, depth, out, NULL},
+                              .array = out->array,
                               .pieces_left = PZ_MOSAIC_TILES_MAX};
     enum pz_status status = open_virtual(&opening, out, err);
     pz_virtual_sources_clear(&opening.sources);

@@ -49,16 +49,16 @@ static enum pz_status find_dataset(struct pz_virtual_sources *all,
     if (strcmp(source->file, ".") == 0)
         file = PZ_HOLD(all->file);
     else
-        PZ_TRY(pz_store_reference(all->sources->store, all->file, PZ_REFERENCE_VIRTUAL,
+        PZ_TRY(pz_store_reference(all->catalog->store, all->file, PZ_REFERENCE_VIRTUAL,
                                   source->file, dependencies, &file, err));
     struct pz_place place = {0};
-    struct pz_member found = {0};
+    struct pz_record found = {0};
     enum pz_status status =
-        pz_catalog_resolve(all->sources, file, source->path, dependencies, &place, &found, err);
-    if (status == PZ_OK && found.kind != PZ_MEMBER_DATASET)
+        pz_catalog_resolve(all->catalog, file, source->path, dependencies, &place, &found, err);
+    if (status == PZ_OK && found.kind != PZ_RECORD_DATASET)
         status = pz_fail(err, PZ_DAMAGED, "%s:%s is a group", place.file->label, place.path);
     if (status == PZ_OK)
-        status = pz_catalog_dataset(all->sources, &place, all->depth + 1, out, err);
+        status = pz_catalog_dataset(all->catalog, &place, all->depth + 1, out, err);
     if (status == PZ_OK)
         pz_dependencies_merge(dependencies, &(*out)->opened.dependencies);
     pz_place_clear(&place);
@@ -74,24 +74,24 @@ static enum pz_status adapt(struct pz_virtual_sources *all, const struct pz_open
     opened->narrowed |= source->narrowed;
     PZ_TRY(pz_missing_inherit(opened, source, err));
 
-    uint64_t print = all->spec->type_print;
-    bool from_big = source->type_print & PZ_PRINT_FOREIGN;
+    uint64_t print = opened->type_signature;
+    bool from_big = source->type_signature & PZ_TYPE_BIG_ENDIAN;
     /* h5py reads into the dataset's own byte order, which a single byte does not have. */
-    bool to_big = print & PZ_PRINT_FOREIGN && all->spec->array.dtype.size > 1;
-    struct pz_conversion how = {source->array.dtype, all->spec->array.dtype, from_big || to_big,
+    bool to_big = print & PZ_TYPE_BIG_ENDIAN && opened->array.dtype.size > 1;
+    struct pz_conversion how = {source->array.dtype, opened->array.dtype, from_big || to_big,
                                 from_big != to_big};
     bool same_dtype = pz_dtype_equal(how.from, how.to);
-    bool numbers = pz_prints_match(print, 0) && !(source->type_print & PZ_PRINT_NO_NUMBER);
-    if (same_dtype && (numbers || pz_prints_match(print, source->type_print))) {
+    bool numbers = pz_signatures_match(print, 0) && !(source->type_signature & PZ_TYPE_NO_NUMBER);
+    if (same_dtype && (numbers || pz_signatures_match(print, source->type_signature))) {
         *out = PZ_HOLD(source->volume);
         return PZ_OK;
     }
-    if (!numbers && !(how.to.kind == PZ_BOOL && pz_prints_match(source->type_print, 0)))
+    if (!numbers && !(how.to.kind == PZ_BOOL && pz_signatures_match(source->type_signature, 0)))
         return pz_fail(err, PZ_UNSUPPORTED,
                        "its type is not the virtual dataset's, and only numbers are converted");
     /* libhdf5 converts straight from the innermost type to the outermost, and loses less. */
     if (source->narrowed)
-        return pz_fail(err, PZ_UNSUPPORTED, "it narrows its own sources, to be converted again");
+        return pz_fail(err, PZ_UNSUPPORTED, "it narrows its own catalog, to be converted again");
     opened->narrowed |= !pz_conversion_is_exact(&how);
     return pz_convert_new(source->volume, &how, out, err);
 }

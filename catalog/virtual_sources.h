@@ -15,10 +15,9 @@ struct pz_virtual_source {
 };
 
 struct pz_virtual_sources {
-    struct pz_sources *sources;
+    struct pz_catalog *catalog;
     struct pz_file *file;
     unsigned depth;
-    const struct pz_virtual_spec *spec;
     struct pz_opened *opened; /* takes on what the sources rest on, and their traits */
     void *known;              /* starts NULL */
 };

@@ -1,10 +1,15 @@
-/* What a file format provides. The catalog calls it, from any thread, and remembers the results. */
+/*
+ * What a source format provides. The catalog calls it from any thread and caches the results, so a
+ * format caches no metadata, and never calls the catalog. To add one, write its pz_format and name
+ * it in formats/formats.c.
+ */
 #ifndef PZ_FORMATS_FORMAT_H
 #define PZ_FORMATS_FORMAT_H
 
 #include <jansson.h>
 
 #include "cache/cache.h"
+#include "formats/record.h"
 #include "store/store.h"
 #include "volume/volume.h"
 
@@ -22,88 +27,90 @@ struct pz_source_settings {
     unsigned threads;
 };
 
-/* What all formats share. It outlives every listing and volume. */
-struct pz_sources {
+/* What one format works with. It outlives every volume. */
+struct pz_format_context {
     struct pz_source_settings settings;
-    struct pz_sched *sched;
     struct pz_cache *cache;
     struct pz_store *store;
-    struct pz_metadata_cache *metadata;
-    struct pz_gpu_offload *offload; /* NULL if no card will be used */
-    struct pz_workers *workers;     /* for HDF5 */
+    void *state; /* the format's own, from start() */
 };
 
-enum pz_member_kind { PZ_MEMBER_GROUP, PZ_MEMBER_DATASET, PZ_MEMBER_LINK };
-
-/* A name in a group. Every pointer is NULL or owned. */
+/* A name in a group. */
 struct pz_member {
-    char *name;
-    enum pz_member_kind kind;
-    uint64_t object; /* the same for all hard links to one group or dataset */
-
-    /* Datasets. An object that cannot be opened at all is a dataset with no array. */
-    bool has_array; /* not for variable-length data, a null dataspace and the like */
-    bool indirect;  /* only open() knows its array, as when its bytes lie in other datasets */
-    struct pz_dtype dtype;
-    unsigned rank;
-    uint64_t *shape; /* passes pz_array_check() */
-
-    /* Links */
-    char *target_file; /* NULL within the same file */
-    char *target_path;
+    const char *name;
+    uint64_t hint; /* whatever list() gave to find it again quickly, or else 0 */
 };
 
-struct pz_members {
-    struct pz_member *items; /* in any order; from malloc() */
+/* A question about a group. Its path is absolute, and passes through no link. */
+struct pz_query {
+    struct pz_file *file;
+    const char *group;
+    /* For describe(). The name "" stands for the group itself. */
+    const struct pz_member *members;
     size_t count;
-    uint64_t object; /* of the group itself */
+    unsigned wanted; /* PZ_WANT_STORAGE and its kin */
 };
 
-void pz_members_clear(struct pz_members *members);
-
-/* The result of opening a dataset. It starts zeroed, and its owner clears it whatever happens. */
-struct pz_opened {
-    struct pz_volume *volume;
-    bool has_array; /* set, with `array`, as soon as they are known, even if opening then fails */
-    struct pz_array array;
-    struct pz_dependencies dependencies; /* the other files that it rests on */
-    json_t *notes; /* keys for NAME.json that only opening reveals; may be NULL */
-    bool lossy;    /* it, or one of its sources, passed through a lossy filter */
-    /* Tells apart types that share a dtype, such as two compounds or enums. 0 for plain numbers. */
-    uint64_t type_print;
-    bool narrowed; /* it is virtual, and converts a source to a type that cannot hold every value */
+/* Starts zeroed. */
+struct pz_answer {
+    struct pz_wire_writer body;
+    /* Paths other than the source's own that were looked at, such as the files in its folder. */
+    struct pz_dependencies dependencies;
 };
 
-/* The lowest bits of a type print. */
-enum {
-    PZ_PRINT_FOREIGN = 1,    /* big-endian numbers; prints that differ only here mean one type */
-    PZ_PRINT_RESTRICTED = 2, /* numbers of reduced precision, and enums */
-    PZ_PRINT_NO_NUMBER = 4,
-    PZ_PRINT_FLAGS = 7,
+/* A dataset whose elements lie in others. Both pointers lead into the record's storage. */
+struct pz_virtual {
+    unsigned rank;                  /* any further axes are an array type's, and are not mapped */
+    struct pz_wire_reader mappings; /* for pz_mapping_take(), until none is left */
+    const uint8_t *fill; /* one value of the stored type, little-endian; NULL for zeros */
+    size_t fill_bytes;
 };
-
-static inline bool pz_prints_match(uint64_t a, uint64_t b)
-{
-    return (a | PZ_PRINT_FOREIGN) == (b | PZ_PRINT_FOREIGN);
-}
 
 /*
- * An object's `path` is absolute and passes only through groups, never through links. Messages
- * leave out the file and the path, which the catalog adds.
+ * An opened dataset. It starts with the record's array, signature and `lossy`, which open() may
+ * correct, and the catalog clears it whatever happens.
  */
+struct pz_opened {
+    struct pz_volume *volume; /* NULL for a virtual dataset, which the catalog puts together */
+    struct pz_virtual virtual;
+    bool has_array;
+    struct pz_array array;
+    uint64_t type_signature;
+    bool lossy;
+    bool narrowed; /* it is virtual, and converts a source to a type that cannot hold every value */
+    struct pz_dependencies dependencies; /* the other files that it rests on */
+    json_t *notes;                       /* keys for NAME.json that only opening reveals, or NULL */
+};
+
+/* Messages leave out the file and the path, which the catalog adds. */
 struct pz_format {
     const char *name;
-    enum pz_status (*list)(struct pz_sources *sources, struct pz_file *file, const char *path,
-                           struct pz_members *out, struct pz_error *err);
-    /* Fails for whatever is known to stop a read. `depth` counts the virtual datasets above. */
-    enum pz_status (*open)(struct pz_sources *sources, struct pz_file *file, const char *path,
-                           unsigned depth, struct pz_opened *out, struct pz_error *err);
+    const char *extensions; /* of files that a listing need not probe, as in " h5 nxs " */
+    bool is_folder;         /* whether a source is a folder; otherwise it is a regular file */
+
+    /* Looks at the content. It must be quick, and must accept a source that is being written. */
+    enum pz_status (*probe)(const struct pz_store *store, struct pz_file *file, bool *is_mine,
+                            struct pz_error *err);
+
+    /* Optional, for a format with state. stop() makes all waiting fail, now and from now on. */
+    enum pz_status (*start)(struct pz_format_context *context, struct pz_error *err);
+    void (*stop)(void *state);
+    void (*free)(void *state);
+
+    /* Puts each member's name as a text and its hint as a number, in any order. */
+    enum pz_status (*list)(const struct pz_format_context *context, const struct pz_query *query,
+                           struct pz_answer *out, struct pz_error *err);
     /*
-     * Adds keys for NAME.json to `json`, after "dtype", "shape" and "bytes": at least "layout",
-     * "chunks" (or null), "filters" (each with a "name"), "stored_bytes" and "lossy".
+     * Puts a record for each member in order, and may stop after any of them. What is wrong with
+     * one member, its absence included, goes into its record. It must not list the group.
      */
-    enum pz_status (*describe)(struct pz_sources *sources, struct pz_file *file, const char *path,
-                               json_t *json, struct pz_error *err);
+    enum pz_status (*describe)(const struct pz_format_context *context,
+                               const struct pz_query *query, struct pz_answer *out,
+                               struct pz_error *err);
+    /* The record has its storage and no fault. Fails for whatever is known to stop a read. */
+    enum pz_status (*open)(const struct pz_format_context *context, struct pz_file *file,
+                           const char *path, const struct pz_record *record, struct pz_opened *out,
+                           struct pz_error *err);
 };
 
 extern const struct pz_format pz_format_hdf5, pz_format_pzc;

@@ -45,7 +45,7 @@ static enum pz_status refuse_no_array(const struct wanted *wanted, struct pz_err
 {
     struct pz_dataset *dataset;
 
-    PZ_TRY(pz_item_open(wanted->search->tree->sources, &wanted->names->group, wanted->shown->item,
+    PZ_TRY(pz_item_open(wanted->search->tree->catalog, &wanted->names->group, wanted->shown->item,
                         &dataset, err));
     if (dataset->error)
         *err = *dataset->error;
@@ -65,7 +65,7 @@ static enum pz_status wrap(const struct wanted *wanted, struct pz_found *found,
     if (wanted->view == PZ_VIEW_FRAMES)
         return PZ_OK;
     if (wanted->view == PZ_VIEW_JSON) {
-        PZ_TRY(pz_item_describe(wanted->search->tree->sources, &wanted->names->group,
+        PZ_TRY(pz_item_describe(wanted->search->tree->catalog, &wanted->names->group,
                                 wanted->shown->item, selection, selection ? &found->array : NULL,
                                 &text, err));
         return pz_found_text(found, text, err);
@@ -165,7 +165,7 @@ static enum pz_status find_view(const struct wanted *wanted, struct pz_found *fo
     struct pz_dataset *dataset = NULL;
     struct pz_facts facts;
 
-    PZ_TRY(pz_item_facts(wanted->search->tree->sources, &wanted->names->group, wanted->shown->item,
+    PZ_TRY(pz_item_facts(wanted->search->tree->catalog, &wanted->names->group, wanted->shown->item,
                          &facts, opening ? &dataset : NULL, err));
     enum pz_status status = find_with_facts(wanted, &facts, dataset, found, err);
     PZ_DROP(dataset);
@@ -185,7 +185,7 @@ static enum pz_status find_imagej_link(const struct pz_search *search, struct pz
 
     if (!shown || !isdigit((unsigned char)suffix[1]))
         return pz_fail_absent(search, err);
-    PZ_TRY(pz_item_facts(search->tree->sources, &names->group, shown->item, &facts, NULL, err));
+    PZ_TRY(pz_item_facts(search->tree->catalog, &names->group, shown->item, &facts, NULL, err));
     if (!facts.has_array || !pz_names_imagej(names, shown, &facts.array, name) ||
         strcmp(name, search->name) != 0)
         return pz_fail_absent(search, err);
@@ -263,7 +263,7 @@ enum pz_status pz_dataset_files_list(struct pz_tree *tree, struct pz_names *name
     struct pz_facts facts;
 
     /* A listing that left names out would make a copy of the folder silently incomplete. */
-    PZ_TRY(pz_item_facts(tree->sources, &names->group, item, &facts, NULL, err));
+    PZ_TRY(pz_item_facts(tree->catalog, &names->group, item, &facts, NULL, err));
     if (!facts.has_array && item->series)
         return PZ_OK;
 

@@ -50,7 +50,7 @@ struct pz_directory_prefetch *pz_directory_prefetch_new(struct pz_tree *tree)
     pthread_mutex_init(&scouts->lock, NULL);
     pthread_cond_init(&scouts->changed, NULL);
     scouts->tree = tree;
-    scouts->most = (unsigned)pz_min(pz_cache_threads(pz_tree_sources(tree)->cache), SCOUTS_MAX);
+    scouts->most = (unsigned)pz_min(pz_cache_threads(pz_tree_catalog(tree)->cache), SCOUTS_MAX);
     return scouts;
 }
 

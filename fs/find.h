@@ -11,7 +11,7 @@
 #include "fs/tree.h"
 
 struct pz_tree {
-    struct pz_sources *sources;
+    struct pz_catalog *catalog;
     struct pz_node *root;
     unsigned listed_views;
     int64_t started_ns;

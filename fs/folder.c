@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/wait.h"
-#include "formats/probe.h"
+#include "formats/formats.h"
 #include "fs/find.h"
 #include "store/paths.h"
 
@@ -46,13 +46,12 @@ static enum pz_status find_subfolder(const struct pz_search *search, const char 
 static enum pz_status find_source(const struct pz_search *search, bool named_by_user,
                                   struct pz_found *found, struct pz_error *err)
 {
-    struct pz_sources *sources = search->tree->sources;
-    const struct pz_format *format;
+    struct pz_catalog *catalog = search->tree->catalog;
     struct pz_file *file;
 
-    if (!named_by_user && pz_recognise_name(search->name) != PZ_GUESS_SOURCE) {
-        PZ_TRY(pz_store_file(sources->store, found->disk_path, &file, err));
-        enum pz_status status = pz_catalog_format(sources, file, &format, err);
+    if (!named_by_user && pz_guess_by_name(search->name) != PZ_GUESS_SOURCE) {
+        PZ_TRY(pz_store_file(catalog->store, found->disk_path, &file, err));
+        enum pz_status status = pz_catalog_probe(catalog, file, err);
         PZ_DROP(file);
         if (status == PZ_UNSUPPORTED)
             err->status = status = PZ_NOT_FOUND;
@@ -67,7 +66,7 @@ static enum pz_status find_source(const struct pz_search *search, bool named_by_
 static enum pz_status find_entry(const struct pz_search *search, bool only_folders,
                                  struct pz_found *found, struct pz_error *err)
 {
-    const struct pz_store *store = search->tree->sources->store;
+    const struct pz_store *store = search->tree->catalog->store;
     bool named_by_user = pz_store_only_name(store);
     bool is_rival = rivals_control(search->directory, search->name);
     char *real_path;
@@ -113,7 +112,7 @@ static enum pz_status list_entry(void *arg, const char *disk_name, bool is_regul
     const struct listing *listing = arg;
     struct pz_node *node = listing->node;
     struct pz_directory *out = listing->out;
-    enum pz_guess guess = pz_recognise_name(disk_name);
+    enum pz_guess guess = pz_guess_by_name(disk_name);
     char name[NAME_MAX + 2];
 
     snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
@@ -142,7 +141,7 @@ static enum pz_status list_entry(void *arg, const char *disk_name, bool is_regul
 enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,
                               struct pz_error *err)
 {
-    const char *only_name = pz_store_only_name(tree->sources->store);
+    const char *only_name = pz_store_only_name(tree->catalog->store);
     struct listing listing = {tree, node, out};
 
     if (!node->parent)
@@ -150,5 +149,5 @@ enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct
             out, (struct pz_name){.text = PZ_CONTROL_NAME, .kind = PZ_NODE_CONTROL}, err));
     if (only_name)
         return list_entry(&listing, only_name, false, err);
-    return pz_store_list(tree->sources->store, node->disk_path, list_entry, &listing, err);
+    return pz_store_list(tree->catalog->store, node->disk_path, list_entry, &listing, err);
 }

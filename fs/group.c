@@ -19,8 +19,8 @@ static enum pz_status get_names(struct pz_tree *tree, const struct pz_node *node
     /* A file that was replaced while it was being listed is not broken. */
     for (int turn = 0; turn < LISTING_TRIES && status == PZ_STALE; turn++) {
         struct pz_file *file;
-        PZ_TRY(pz_store_file(tree->sources->store, node->disk_path, &file, err));
-        status = pz_names_get(tree->sources, file, node->group_path, out, err);
+        PZ_TRY(pz_store_file(tree->catalog->store, node->disk_path, &file, err));
+        status = pz_names_get(tree->catalog, file, node->group_path, out, err);
         PZ_DROP(file);
     }
     *is_broken = status != PZ_OK && status != PZ_NOT_FOUND && status != PZ_INTERRUPTED &&

@@ -21,7 +21,7 @@ enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct
     struct pz_handle *handle = calloc(1, sizeof *handle);
     if (!handle)
         return pz_fail_memory(err);
-    handle->cache = tree->sources->cache;
+    handle->cache = tree->catalog->cache;
 
     enum pz_status status = pz_find(&search, &handle->found, err);
     if (status == PZ_OK && (handle->found.kind != node->kind || handle->found.stamp != node->stamp))

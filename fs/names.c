@@ -75,7 +75,7 @@ const struct pz_shown *pz_names_whole(struct pz_names *names, const char *text)
 const struct pz_shown *pz_names_member(const struct pz_names *names, const char *stored_name)
 {
     const struct pz_listing *listing = names->group.listing;
-    const struct pz_member *member = pz_listing_find(listing, stored_name);
+    const struct pz_record *member = pz_listing_find(listing, stored_name);
 
     return member ? &names->shown[member - listing->members.items] : NULL;
 }
@@ -190,7 +190,7 @@ static void destroy(struct pz_ref *ref)
 }
 
 struct request {
-    struct pz_sources *sources;
+    struct pz_catalog *catalog;
     struct pz_file *file;
     const char *path;
 };
@@ -206,7 +206,7 @@ static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
 
     struct pz_group *group = &names->group;
     enum pz_status status =
-        pz_group_load(request->sources, request->file, request->path, group, err);
+        pz_group_load(request->catalog, request->file, request->path, group, err);
     if (status == PZ_OK) {
         names->shown = calloc(group->count + 1, sizeof *names->shown);
         if (!names->shown || !name_items(names))
@@ -220,14 +220,14 @@ static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
     return status;
 }
 
-enum pz_status pz_names_get(struct pz_sources *sources, struct pz_file *file, const char *path,
+enum pz_status pz_names_get(struct pz_catalog *catalog, struct pz_file *file, const char *path,
                             struct pz_names **out, struct pz_error *err)
 {
     static const struct pz_recipe recipe = {make, .exclusive = true};
-    struct request request = {sources, file, path};
+    struct request request = {catalog, file, path};
     struct pz_ref *ref;
 
-    PZ_TRY(pz_metadata_cache_get(sources->metadata, &recipe, file, path, &request, &ref, err));
+    PZ_TRY(pz_metadata_cache_get(catalog->metadata, &recipe, file, path, &request, &ref, err));
     *out = PZ_CONTAINER(ref, struct pz_names, ref);
     return PZ_OK;
 }

@@ -28,7 +28,7 @@ static inline bool pz_item_has_views(const struct pz_item *item)
     return item->kind == PZ_ITEM_DATASET || item->kind == PZ_ITEM_STACK;
 }
 
-enum pz_status pz_names_get(struct pz_sources *sources, struct pz_file *file, const char *path,
+enum pz_status pz_names_get(struct pz_catalog *catalog, struct pz_file *file, const char *path,
                             struct pz_names **out, struct pz_error *err);
 
 /* Each is NULL if there is no such item. */

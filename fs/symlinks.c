@@ -9,7 +9,7 @@
 
 bool pz_item_is_symlink(const struct pz_tree *tree, const struct pz_item *item)
 {
-    return item->target.file && pz_store_below_root(tree->sources->store, item->target.file->path);
+    return item->target.file && pz_store_below_root(tree->catalog->store, item->target.file->path);
 }
 
 enum pz_status pz_symlink_to_text(struct pz_found *found, char *target, struct pz_error *err)
@@ -52,7 +52,7 @@ enum pz_status pz_symlink_to_ancestor(const struct pz_search *search,
 }
 
 /* Writes the names under which the tree shows each component of the target's path. */
-static enum pz_status write_shown_path(struct pz_sources *sources, const struct pz_place *target,
+static enum pz_status write_shown_path(struct pz_catalog *catalog, const struct pz_place *target,
                                        FILE *out, struct pz_error *err)
 {
     enum pz_status status = PZ_OK;
@@ -63,7 +63,7 @@ static enum pz_status write_shown_path(struct pz_sources *sources, const struct 
         char *name = strndup(at + 1, (size_t)(end - at - 1));
         struct pz_names *names = NULL;
 
-        status = group && name ? pz_names_get(sources, target->file, group, &names, err)
+        status = group && name ? pz_names_get(catalog, target->file, group, &names, err)
                                : pz_fail_memory(err);
         const struct pz_shown *shown = status == PZ_OK ? pz_names_member(names, name) : NULL;
         if (shown)
@@ -96,15 +96,15 @@ enum pz_status pz_symlink_to_item(const struct pz_search *search, const struct p
                                   const char *extension, struct pz_found *found,
                                   struct pz_error *err)
 {
-    struct pz_sources *sources = search->tree->sources;
+    struct pz_catalog *catalog = search->tree->catalog;
     char *from_root = NULL;
     size_t length;
     FILE *out = open_memstream(&from_root, &length);
 
     if (!out)
         return pz_fail_memory(err);
-    pz_folder_write_shown(pz_store_below_root(sources->store, item->target.file->path), out);
-    enum pz_status status = write_shown_path(sources, &item->target, out, err);
+    pz_folder_write_shown(pz_store_below_root(catalog->store, item->target.file->path), out);
+    enum pz_status status = write_shown_path(catalog, &item->target, out, err);
     if (extension)
         fprintf(out, ".%s", extension);
     if (fclose(out) != 0 && status == PZ_OK)

@@ -140,7 +140,7 @@ void pz_tree_restat(struct pz_tree *tree, struct pz_node *node, uint64_t *size,
     *size = node->size;
     *modified_ns = node->modified_ns;
     if (node->disk_path) {
-        if (pz_store_stat(tree->sources->store, node->disk_path, &st, NULL, &ignored) == PZ_OK)
+        if (pz_store_stat(tree->catalog->store, node->disk_path, &st, NULL, &ignored) == PZ_OK)
             *modified_ns = pz_timespec_ns(st.st_mtim);
     } else if (node->parent->kind == PZ_NODE_CONTROL &&
                pz_tree_lookup(tree, node->parent, node->name, &fresh, &ignored) == PZ_OK) {
@@ -216,9 +216,9 @@ enum pz_status pz_tree_new(const struct pz_tree_settings *settings, struct pz_tr
     tree->listed_views = settings->listed_views;
     tree->started_ns = pz_timespec_ns((struct timespec){.tv_sec = time(NULL)});
 
-    enum pz_status status = pz_sources_new(&settings->sources, &tree->sources, err);
+    enum pz_status status = pz_catalog_new(&settings->sources, &tree->catalog, err);
     if (status == PZ_OK) {
-        const char *root = pz_store_root(tree->sources->store);
+        const char *root = pz_store_root(tree->catalog->store);
         struct pz_found found = {.kind = PZ_NODE_FOLDER,
                                  .stamp = pz_hash_text(0, root),
                                  .modified_ns = tree->started_ns,
@@ -238,13 +238,13 @@ void pz_tree_free(struct pz_tree *tree)
     if (!tree)
         return;
     PZ_DROP(tree->root);
-    pz_sources_free(tree->sources);
+    pz_catalog_free(tree->catalog);
     free(tree);
 }
 
-struct pz_sources *pz_tree_sources(struct pz_tree *tree)
+struct pz_catalog *pz_tree_catalog(struct pz_tree *tree)
 {
-    return tree->sources;
+    return tree->catalog;
 }
 
 struct pz_node *pz_tree_root(struct pz_tree *tree)

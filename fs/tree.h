@@ -21,7 +21,7 @@ struct pz_tree_settings {
 enum pz_status pz_tree_new(const struct pz_tree_settings *settings, struct pz_tree **out,
                            struct pz_error *err);
 void pz_tree_free(struct pz_tree *tree); /* Handles must be closed. */
-struct pz_sources *pz_tree_sources(struct pz_tree *tree);
+struct pz_catalog *pz_tree_catalog(struct pz_tree *tree);
 
 enum pz_node_kind {
     /* Directories */

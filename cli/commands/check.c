@@ -152,7 +152,7 @@ static void check_all(void *arg, const struct pz_inventory *inventory)
     uint64_t total = 0;
 
     check->inventory = inventory;
-    check->cache = pz_tree_sources(inventory->target.tree)->cache;
+    check->cache = pz_tree_catalog(inventory->target.tree)->cache;
     for (const struct pz_finding *finding = inventory->findings; finding < end; finding++)
         if (needs_decoding(finding) && !pz_add(total, bytes_of(finding), &total))
             total = UINT64_MAX;

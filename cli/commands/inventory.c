@@ -240,5 +240,5 @@ bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)
 
 unsigned pz_inventory_width(const struct pz_inventory *inventory)
 {
-    return 2 * pz_tree_sources(inventory->target.tree)->settings.threads;
+    return 2 * pz_tree_catalog(inventory->target.tree)->settings.threads;
 }

@@ -18,7 +18,7 @@ static pz_pzc_open_fn *const openers[] = {
     [PZ_PZC_MANS] = pz_pzc_open_mans,
 };
 
-static enum pz_status read_container(struct pz_sources *sources, struct pz_file *file,
+static enum pz_status read_container(const struct pz_format_context *context, struct pz_file *file,
                                      struct pz_pzc_payload *out, struct pz_error *err)
 {
     uint8_t prefix[PZ_PZC_PREFIX_BYTES];
@@ -27,7 +27,7 @@ static enum pz_status read_container(struct pz_sources *sources, struct pz_file 
 
     PZ_TRY(pz_file_read(file, prefix, pz_min(sizeof prefix, size), 0, err));
     PZ_TRY(pz_pzc_parse_prefix(prefix, size, &length, err));
-    *out = (struct pz_pzc_payload){.cache = sources->cache,
+    *out = (struct pz_pzc_payload){.cache = context->cache,
                                    .file = file,
                                    .offset = sizeof prefix + length,
                                    .length = size - sizeof prefix - length,
@@ -43,46 +43,30 @@ static enum pz_status read_container(struct pz_sources *sources, struct pz_file 
     return status;
 }
 
-static enum pz_status find_dataset(struct pz_sources *sources, struct pz_file *file,
-                                   const char *path, struct pz_pzc_payload *out,
-                                   struct pz_error *err)
-{
-    if (strcmp(path, "/" DATASET) != 0)
-        return pz_fail(err, PZ_NOT_FOUND, "a .pzc file holds only /" DATASET);
-    return read_container(sources, file, out, err);
-}
-
 static bool is_lossy(const struct pz_pzc_meta *meta)
 {
     return meta->codec == PZ_PZC_PFPL || meta->clipped;
 }
 
-static enum pz_status list(struct pz_sources *sources, struct pz_file *file, const char *path,
-                           struct pz_members *out, struct pz_error *err)
+static enum pz_status probe(const struct pz_store *store, struct pz_file *file, bool *is_mine,
+                            struct pz_error *err)
 {
-    struct pz_pzc_payload payload;
-    const struct pz_array *array = &payload.meta.array;
+    char magic[4];
 
-    if (strcmp(path, "/") != 0)
+    (void)store;
+    PZ_TRY(pz_file_peek(file, magic, sizeof magic, 0, err));
+    *is_mine = memcmp(magic, "PZC1", sizeof magic) == 0;
+    return PZ_OK;
+}
+
+static enum pz_status list(const struct pz_format_context *context, const struct pz_query *query,
+                           struct pz_answer *out, struct pz_error *err)
+{
+    (void)context;
+    if (strcmp(query->group, "/") != 0)
         return pz_fail(err, PZ_NOT_FOUND, "a .pzc file has no groups");
-    PZ_TRY(read_container(sources, file, &payload, err));
-
-    struct pz_member *member = malloc(sizeof *member);
-    if (!member)
-        return pz_fail_memory(err);
-    *member = (struct pz_member){.name = strdup(DATASET),
-                                 .kind = PZ_MEMBER_DATASET,
-                                 .object = DATASET_OBJECT,
-                                 .has_array = true,
-                                 .dtype = array->dtype,
-                                 .rank = array->rank,
-                                 .shape = malloc(array->rank * sizeof *array->shape)};
-    *out = (struct pz_members){.items = member, .count = 1, .object = ROOT_OBJECT};
-    if (!member->name || !member->shape) {
-        pz_members_clear(out);
-        return pz_fail_memory(err);
-    }
-    memcpy(member->shape, array->shape, array->rank * sizeof *array->shape);
+    pz_wire_put_text(&out->body, DATASET);
+    pz_wire_put(&out->body, 0);
     return PZ_OK;
 }
 
@@ -164,16 +148,16 @@ static enum pz_status open_store(const struct pz_pzc_payload *payload, struct st
     return PZ_OK;
 }
 
-static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *file,
-                                   const char *path, unsigned depth, struct pz_opened *out,
-                                   struct pz_error *err)
+static enum pz_status open_dataset(const struct pz_format_context *context, struct pz_file *file,
+                                   const char *path, const struct pz_record *record,
+                                   struct pz_opened *out, struct pz_error *err)
 {
     static const struct pz_chunk_source_ops ops = {
         .load = load_chunk, .free = free_store, .plan_job = plan_chunk_job, .keep = keep_chunk};
     struct pz_pzc_payload payload;
 
-    (void)depth;
-    PZ_TRY(find_dataset(sources, file, path, &payload, err));
+    (void)record;
+    PZ_TRY(read_container(context, file, &payload, err));
     out->has_array = true;
     out->array = payload.meta.array;
     out->lossy = is_lossy(&payload.meta);
@@ -186,7 +170,7 @@ static enum pz_status open_dataset(struct pz_sources *sources, struct pz_file *f
         label && store ? open_store(&payload, store, &spec, err) : pz_fail_memory(err);
 
     if (status == PZ_OK)
-        status = pz_stored_new(sources->cache, &spec, &out->volume, err);
+        status = pz_stored_new(context->cache, &spec, &out->volume, err);
     else if (store)
         free_store(store);
     free(label);
@@ -225,36 +209,69 @@ static double as_typed(float value)
     return value;
 }
 
-static enum pz_status describe(struct pz_sources *sources, struct pz_file *file, const char *path,
-                               json_t *json, struct pz_error *err)
+/* The text is for free(). */
+static enum pz_status write_details(const struct pz_pzc_payload *payload, char **out,
+                                    struct pz_error *err)
 {
-    struct pz_pzc_payload payload;
-    const struct pz_pzc_meta *meta = &payload.meta;
+    const struct pz_pzc_meta *meta = &payload->meta;
+    float bound = 0;
 
-    PZ_TRY(find_dataset(sources, file, path, &payload, err));
-    json_t *facts = json_pack("{s:s s:n s:o s:I s:s s:o s:s? s:b s:b}", "layout", "stream",
-                              "chunks", "filters", describe_filters(meta), "stored_bytes",
-                              (json_int_t)payload.length, "codec", pz_pzc_codec_name(meta->codec),
-                              "backend", pz_text_json(meta->backend, strlen(meta->backend)),
-                              "delta", pz_pzc_delta_name(meta->delta), "lossless", !is_lossy(meta),
-                              "lossy", is_lossy(meta));
-    int failed = json_object_update_new(json, facts);
+    if (meta->codec == PZ_PZC_PFPL)
+        PZ_TRY(pz_pzc_pfpl_bound(payload, &bound, err));
+    json_t *json = json_pack("{so ss so ss? sb}", "filters", describe_filters(meta), "codec",
+                             pz_pzc_codec_name(meta->codec), "backend",
+                             pz_text_json(meta->backend, strlen(meta->backend)), "delta",
+                             pz_pzc_delta_name(meta->delta), "lossless", !is_lossy(meta));
+    int failed = !json;
 
     if (meta->clipped_count > 0)
         failed |= json_object_set_new(json, "clipped_differences",
                                       json_integer((json_int_t)meta->clipped_count));
-    if (meta->codec == PZ_PZC_PFPL) {
-        float bound;
-
-        PZ_TRY(pz_pzc_pfpl_bound(&payload, &bound, err));
+    if (meta->codec == PZ_PZC_PFPL)
         failed |= json_object_set_new(json, "error_bound", json_real(as_typed(bound)));
+    *out = failed ? NULL : json_dumps(json, JSON_COMPACT);
+    json_decref(json);
+    return *out ? PZ_OK : pz_fail_memory(err);
+}
+
+/* A damaged container fails the root too, so that the file shows why it is empty. */
+static enum pz_status describe(const struct pz_format_context *context,
+                               const struct pz_query *query, struct pz_answer *out,
+                               struct pz_error *err)
+{
+    struct pz_record record = {.name = query->members->name, .object = ROOT_OBJECT};
+    struct pz_pzc_payload payload;
+    const struct pz_pzc_meta *meta = &payload.meta;
+    char codec[32], *details = NULL;
+
+    PZ_TRY(read_container(context, query->file, &payload, err));
+    record.kind = *record.name ? PZ_RECORD_ABSENT : PZ_RECORD_GROUP;
+    if (strcmp(record.name, DATASET) == 0) {
+        snprintf(codec, sizeof codec, "%s%s", meta->delta == PZ_PZC_DELTA_NONE ? "" : "delta+",
+                 pz_pzc_codec_name(meta->codec));
+        if (query->wanted & PZ_WANT_DETAILS)
+            PZ_TRY(write_details(&payload, &details, err));
+        record = (struct pz_record){.name = DATASET,
+                                    .kind = PZ_RECORD_DATASET,
+                                    .object = DATASET_OBJECT,
+                                    .has_array = true,
+                                    .array = meta->array,
+                                    .lossy = is_lossy(meta),
+                                    .layout = "stream",
+                                    .codec = codec,
+                                    .stored_bytes = payload.length,
+                                    .details = details};
     }
-    return failed ? pz_fail_memory(err) : PZ_OK;
+    pz_record_put(&out->body, &record);
+    free(details);
+    return PZ_OK;
 }
 
 const struct pz_format pz_format_pzc = {
     .name = "pzc",
+    .extensions = " pzc ",
+    .probe = probe,
     .list = list,
-    .open = open_dataset,
     .describe = describe,
+    .open = open_dataset,
 };

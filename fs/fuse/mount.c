@@ -178,7 +178,7 @@ void pz_mount_free(struct pz_mount *mount)
     if (!mount)
         return;
     unmount(mount);
-    pz_sources_stop(pz_tree_sources(mount->tree));
+    pz_catalog_stop(pz_tree_catalog(mount->tree));
     pz_loop_wait(&mount->loop, UINT64_MAX);
     handle_signals(SIG_DFL);
     if (mount->session)

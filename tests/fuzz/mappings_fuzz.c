@@ -1,4 +1,4 @@
-/* A worker's mappings, one a line, laid out over sources in memory and then read. */
+/* A worker's mappings, laid out over sources in memory and then read. */
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -69,21 +69,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!cache)
         set_up();
-    json_t *list = json_array();
-    for (size_t at = 0, length; at < size; at += length + 1) {
-        const uint8_t *end = memchr(data + at, '\n', size - at);
-        length = (end ? (size_t)(end - data) : size) - at;
-        json_array_append_new(list, json_stringn((const char *)data + at, length));
-    }
-    json_t *mappings = json_pack("{siso}", "rank", 3, "list", list);
-    struct pz_sources sources = {.settings.fill_missing = true};
-    struct pz_virtual_spec spec = {.mappings = mappings, .array = {{PZ_UINT, 2}, 3, {8, 6, 8}}};
-    struct pz_opened opened = {0};
+    struct pz_catalog catalog = {.settings.fill_missing = true};
+    struct pz_opened opened = {.virtual = {.rank = 3, .mappings = {data, size, false}},
+                               .array = {{PZ_UINT, 2}, 3, {8, 6, 8}}};
     struct pz_error err;
-    if (pz_hdf5_virtual_open(&sources, NULL, 0, &spec, &opened, &err) == PZ_OK)
+    if (pz_virtual_open(&catalog, NULL, 0, &opened, &err) == PZ_OK)
         check_ends(opened.volume);
     PZ_DROP(opened.volume);
     json_decref(opened.notes);
-    json_decref(mappings);
     return 0;
 }

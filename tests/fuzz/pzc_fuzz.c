@@ -9,7 +9,7 @@
 #include "tests/support/shared_sched.h"
 #include "volume/read/reader.h"
 
-static struct pz_sources sources;
+static struct pz_format_context sources;
 static char path[] = "/tmp/pzc_fuzz.XXXXXX";
 static int fd;
 
@@ -58,15 +58,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         CHECK(atexit(remove_file) == 0, "out of memory");
     }
     struct pz_file *file = write_file(data, size);
-    json_t *json = json_object();
-    enum pz_status described = pz_format_pzc.plan_job(&sources, file, "/data", json, &err);
+    struct pz_query query = {file, "/", &(struct pz_member){"data", 0}, 1, PZ_WANT_ALL};
+    struct pz_answer answer = {0};
+    enum pz_status described = pz_format_pzc.describe(&sources, &query, &answer, &err);
 
-    if (pz_format_pzc.open(&sources, file, "/data", 0, &opened, &err) == PZ_OK) {
+    if (pz_format_pzc.open(&sources, file, "/data", NULL, &opened, &err) == PZ_OK) {
         CHECK(described == PZ_OK, "it opens, but cannot be described");
         read_ends(opened.volume);
     }
     PZ_DROP(opened.volume);
-    json_decref(json);
+    free(answer.body.bytes);
     PZ_DROP(file);
     return 0;
 }

@@ -6,30 +6,18 @@
 
 static void check_members(const struct pz_reply *reply, struct pz_error *err)
 {
-    struct pz_members members;
-    if (pz_reply_members(reply, &members, err) != PZ_OK)
+    struct pz_wire_reader reader = {reply->body, reply->length, false};
+    if (pz_reply_check_members(reply, err) != PZ_OK)
         return;
-    for (size_t i = 0; i < members.count; i++) {
-        const struct pz_member *member = &members.items[i];
-        CHECK(*member->name && !strchr(member->name, '/'), "member %zu", i);
-        CHECK(!member->target_path == (member->kind != PZ_MEMBER_LINK), "member %zu", i);
-        if (member->has_array) {
-            struct pz_array array = {member->dtype, member->rank, {0}};
-            memcpy(array.shape, member->shape, member->rank * sizeof *member->shape);
-            CHECK(pz_array_check(&array, err) == PZ_OK, "%s", err->text);
-        }
+    while (reader.left) {
+        const char *name = pz_wire_take_text(&reader);
+        pz_wire_take(&reader, UINT64_MAX);
+        CHECK(*name && !strchr(name, '/') && !reader.bad, "an unsound member");
     }
-    pz_members_clear(&members);
 }
 
-static void rely_on(const struct pz_storage *storage, struct pz_error *err)
+static void rely_on(const struct pz_storage *storage)
 {
-    CHECK(pz_array_check(&storage->array, err) == PZ_OK, "%s", err->text);
-    if (storage->kind == PZ_STORED_REFUSED) {
-        CHECK(pz_reply_failure(storage->refusal, storage->reason, strlen(storage->reason), err),
-              "a refusal succeeds");
-        return;
-    }
     uint64_t bytes = pz_array_bytes(&storage->array), element = storage->element_bytes;
     CHECK(bytes % element == 0 && storage->chunk_bytes % element == 0, "part of an element");
     CHECK(!storage->swap_width || element % storage->swap_width == 0, "part of a word");
@@ -49,21 +37,22 @@ static void rely_on(const struct pz_storage *storage, struct pz_error *err)
           "the external parts do not add up");
 }
 
-static void check_storage(const struct pz_reply *reply, struct pz_error *err)
+static void check_record(const struct pz_reply *reply, struct pz_error *err)
 {
+    struct pz_query query = {.members = &(struct pz_member){"d", 0}, .count = 1};
+    struct pz_wire_reader reader = {reply->body, reply->length, false};
+    struct pz_record record;
     struct pz_storage storage;
-    if (pz_reply_storage(reply, &storage, err) == PZ_OK)
-        rely_on(&storage, err);
+    if (pz_reply_check_records(reply, &query, err) != PZ_OK)
+        return;
+    pz_record_take(&reader, &record);
+    CHECK(!reader.bad && reader.left == 0, "not one record");
+    if (!record.has_array)
+        return;
+    CHECK(pz_array_check(&record.array, err) == PZ_OK, "%s", err->text);
+    if (pz_storage_take(&record, &storage, err) == PZ_OK)
+        rely_on(&storage);
     pz_storage_clear(&storage);
-}
-
-static void check_description(const struct pz_reply *reply, struct pz_error *err)
-{
-    json_t *json = json_pack("{ss}", "dtype", "uint8");
-    if (pz_reply_description(reply, json, err) == PZ_OK)
-        CHECK(json_is_array(json_object_get(json, "filters")), "no filters");
-    CHECK(strcmp(json_string_value(json_object_get(json, "dtype")), "uint8") == 0, "overwritten");
-    json_decref(json);
 }
 
 static void check_page(const struct pz_reply *reply, struct pz_error *err)
@@ -82,8 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const checks[])(const struct pz_reply *, struct pz_error *) = {
         [PZ_ASK_LIST] = check_members,
-        [PZ_ASK_STORAGE] = check_storage,
-        [PZ_ASK_DESCRIBE] = check_description,
+        [PZ_ASK_DESCRIBE] = check_record,
         [PZ_ASK_LOCATE] = check_page,
     };
     struct pz_error err;

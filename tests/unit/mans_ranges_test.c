@@ -29,7 +29,7 @@ static void expect_hash(const uint8_t *bytes, size_t length, const char *hash)
 
 static void check_file(const char *path, const char *hash, uint64_t budget)
 {
-    struct pz_sources sources = {0};
+    struct pz_format_context sources = {0};
     struct pz_opened opened = {0};
     struct pz_error err;
     struct stat st;
@@ -37,7 +37,7 @@ static void check_file(const char *path, const char *hash, uint64_t budget)
     struct pz_version version = pz_version_of(&st);
     struct pz_file *file = pz_file_new(path, path, path, &version);
     if (pz_cache_new(budget, shared_sched(2), &sources.cache, &err) != PZ_OK ||
-        pz_format_pzc.open(&sources, file, "/data", 0, &opened, &err) != PZ_OK)
+        pz_format_pzc.open(&sources, file, "/data", NULL, &opened, &err) != PZ_OK)
         fail_msg("%s: %s", path, err.text);
 
     static uint8_t whole[1 << 18], part[sizeof whole];

@@ -24,7 +24,7 @@ struct fixture {
     int fd;
     uint16_t *samples;
     uint64_t bytes, slice_bytes, slices, payload;
-    struct pz_sources sources;
+    struct pz_format_context sources;
     struct pz_opened opened;
 };
 
@@ -105,7 +105,7 @@ static enum pz_status open_volume(struct fixture *f, uint64_t budget)
     struct pz_version version = pz_version_of(&st);
     struct pz_file *file = pz_file_new(f->path, f->path, "test.pzc", &version);
     expect_ok(pz_cache_new(budget, shared_sched(THREADS), &f->sources.cache, &err));
-    enum pz_status status = pz_format_pzc.open(&f->sources, file, "/data", 0, &f->opened, &err);
+    enum pz_status status = pz_format_pzc.open(&f->sources, file, "/data", NULL, &f->opened, &err);
     PZ_DROP(file);
     return status;
 }

@@ -4,10 +4,13 @@
 
 #include "formats/hdf5/protocol/replies.h"
 
+struct pz_workers;
+
 struct pz_question {
     struct pz_file *file;
     const char *path;
-    struct pz_request request; /* `version` and `path_bytes` are filled in on the way */
+    const char *member;        /* if it is about just one of that group; otherwise NULL */
+    struct pz_request request; /* `version` and `path` are filled in on the way */
     const uint8_t *input;      /* for the shared memory, before the request */
     size_t input_bytes;
     uint8_t *output; /* from the shared memory, after a successful reply */

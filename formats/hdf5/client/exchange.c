@@ -151,13 +151,12 @@ static bool send_rest(struct exchange *exchange, const char *bytes, size_t lengt
     return true;
 }
 
-static bool send_question(struct exchange *exchange, const struct pz_question *question)
+/* The descriptor goes with the first bytes. */
+static bool send_message(struct exchange *exchange, const struct pz_question *question,
+                         const struct pz_wire_writer *request)
 {
-    struct pz_request request = question->request;
-    request.version = question->file->version;
-    request.path_bytes = (uint32_t)strlen(question->path);
-    struct iovec pieces[] = {{&request, sizeof request},
-                             {(char *)question->path, request.path_bytes}};
+    uint64_t length = request->length;
+    struct iovec pieces[] = {{&length, sizeof length}, {request->bytes, length}};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct msghdr message = {.msg_iov = pieces,
                              .msg_iovlen = PZ_COUNT(pieces),
@@ -169,7 +168,6 @@ static bool send_question(struct exchange *exchange, const struct pz_question *q
     rights->cmsg_type = SCM_RIGHTS;
 
     int fd;
-    exchange->fate = PZ_FATE_UNASKED;
     if (pz_file_borrow(question->file, &fd, exchange->err) != PZ_OK)
         return false;
     memcpy(CMSG_DATA(rights), &fd, sizeof fd);
@@ -178,47 +176,53 @@ static bool send_question(struct exchange *exchange, const struct pz_question *q
     pz_file_give_back(question->file);
     if (sent < 0 && (number == EPIPE || number == ECONNRESET))
         return report_death(exchange);
-    if (sent < (ssize_t)sizeof request) {
+    if (sent < (ssize_t)sizeof length) {
         pz_error_set(exchange->err, PZ_IO, sent < 0 ? number : 0, "cannot reach an HDF5 worker");
         return give_up(exchange, PZ_FATE_LOST);
     }
-    size_t path_sent = (size_t)sent - sizeof request;
-    return send_rest(exchange, question->path + path_sent, request.path_bytes - path_sent);
+    size_t done = (size_t)sent - sizeof length;
+    return send_rest(exchange, (const char *)request->bytes + done, length - done);
 }
 
-static uint64_t body_limit(const struct pz_request *request, const struct pz_reply_header *header)
+static bool send_question(struct exchange *exchange, const struct pz_question *question)
 {
-    if (header->status != PZ_OK)
-        return sizeof(struct pz_error);
-    switch (request->operation) {
-    case PZ_ASK_LIST:
-    case PZ_ASK_STORAGE:
-        return PZ_HDF5_METADATA_MAX;
-    case PZ_ASK_DESCRIBE:
-        return PZ_HDF5_DESCRIPTION_MAX;
-    case PZ_ASK_LOCATE:
-        return pz_chunk_page_bytes(request->count);
-    default:
-        return 0;
-    }
+    struct pz_request request = question->request;
+    struct pz_wire_writer encoded = {0};
+    request.version = question->file->version;
+    request.path = question->path;
+    pz_request_put(&encoded, &request);
+    exchange->fate = PZ_FATE_UNASKED;
+    bool sent = pz_wire_check(&encoded, exchange->err) == PZ_OK &&
+                send_message(exchange, question, &encoded);
+    free(encoded.bytes);
+    return sent;
 }
 
-static bool receive_reply(struct exchange *exchange, const struct pz_request *request,
-                          struct pz_reply_header *header, struct pz_reply *reply)
+static bool report_nonsense(struct exchange *exchange)
 {
-    if (!await(exchange, POLLIN) || !receive(exchange, header, sizeof *header))
+    pz_reply_nonsense(exchange->err);
+    return give_up(exchange, PZ_FATE_CRASHED);
+}
+
+static bool receive_reply(struct exchange *exchange, struct pz_reply_header *header,
+                          struct pz_reply *reply)
+{
+    uint64_t length;
+    if (!await(exchange, POLLIN) || !receive(exchange, &length, sizeof length))
         return false;
-    if (header->body_bytes > body_limit(request, header)) {
-        pz_reply_nonsense(exchange->err);
-        return give_up(exchange, PZ_FATE_CRASHED);
-    }
-    reply->length = header->body_bytes;
-    reply->body = malloc(pz_max(reply->length, 1));
-    if (!reply->body) {
+    if (length == 0 || length > PZ_WIRE_MAX + sizeof *header)
+        return report_nonsense(exchange);
+    if (!(reply->body = malloc(length))) {
         (void)pz_fail_memory(exchange->err);
         return give_up(exchange, PZ_FATE_ABANDONED);
     }
-    return receive(exchange, reply->body, reply->length);
+    if (!receive(exchange, reply->body, length))
+        return false;
+
+    struct pz_wire_reader reader = {reply->body, length, false};
+    *header = pz_reply_header_take(&reader);
+    memmove(reply->body, reader.next, reply->length = reader.left);
+    return !reader.bad || report_nonsense(exchange);
 }
 
 /* By system calls, not a mapping, so that nothing a worker does can fault the daemon. */
@@ -257,8 +261,7 @@ enum pz_fate pz_process_ask(struct pz_process *process, const struct pz_question
                                 .allowance_ms = STUCK_MS + room / PZ_MIB * STUCK_MS_PER_MIB};
     *reply = (struct pz_reply){0};
     bool answered = copy_shared(&exchange, question->input, NULL, question->input_bytes) &&
-                    send_question(&exchange, question) &&
-                    receive_reply(&exchange, &question->request, header, reply) &&
+                    send_question(&exchange, question) && receive_reply(&exchange, header, reply) &&
                     (header->status != PZ_OK ||
                      copy_shared(&exchange, NULL, question->output, question->output_bytes));
     if (exchange.paused)

@@ -1,5 +1,5 @@
 /*
- * Remembers which files and objects have lately cost a worker its life, so that they cannot do it
+ * Remembers which files and objects have lately crashed or hung a worker, so that they cannot do it
  * without end. The caller provides the locking.
  */
 #ifndef PZ_FORMATS_HDF5_CLIENT_QUARANTINE_H
@@ -24,8 +24,8 @@ struct pz_quarantine {
 };
 
 void pz_quarantine_strike(struct pz_quarantine *quarantine, const struct pz_version *file,
-                          const char *path, uint64_t now_ms);
+                          uint64_t object, uint64_t now_ms);
 bool pz_quarantine_bars(const struct pz_quarantine *quarantine, const struct pz_version *file,
-                        const char *path, uint64_t now_ms);
+                        uint64_t object, uint64_t now_ms);
 
 #endif

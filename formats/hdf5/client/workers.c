@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/counters.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "base/wait.h"
 #include "formats/hdf5/client/process.h"
@@ -158,6 +159,18 @@ static void assign(struct worker *worker, const struct pz_version *file, uint64_
     worker->busy_since = now;
 }
 
+/* Equal for a dataset, whether it is asked about by its path or as a member of its group. */
+static uint64_t object_key(const struct pz_question *question)
+{
+    const char *path = question->path, *name = question->member;
+    size_t length = path[1] ? strlen(path) : 0;
+    if (!name) {
+        name = strrchr(path, '/') + 1;
+        length = (size_t)(name - 1 - path);
+    }
+    return pz_hash_text(pz_hash(0, path, length), name) | 1;
+}
+
 static struct worker *acquire(struct pz_workers *workers, const struct pz_question *question,
                               struct pz_error *err)
 {
@@ -171,7 +184,7 @@ static struct worker *acquire(struct pz_workers *workers, const struct pz_questi
             pz_error_set(err, PZ_INTERRUPTED, 0, "interrupted");
             break;
         }
-        if (pz_quarantine_bars(&workers->quarantine, file, question->path, now)) {
+        if (pz_quarantine_bars(&workers->quarantine, file, object_key(question), now)) {
             pz_error_set(err, PZ_IO, 0, "set aside for now: it keeps crashing or hanging libhdf5");
             break;
         }
@@ -201,7 +214,7 @@ static void release(struct pz_workers *workers, struct worker *worker,
     pthread_mutex_lock(&workers->lock);
     worker->busy = false;
     if (strike)
-        pz_quarantine_strike(&workers->quarantine, &question->file->version, question->path,
+        pz_quarantine_strike(&workers->quarantine, &question->file->version, object_key(question),
                              pz_now_ms());
     pthread_cond_broadcast(&workers->freed);
     pthread_mutex_unlock(&workers->lock);
@@ -238,7 +251,7 @@ enum pz_status pz_workers_ask(struct pz_workers *workers, const struct pz_questi
     if (fate != PZ_FATE_ANSWERED)
         status = pz_error_status(err);
     else if (header.status != PZ_OK)
-        status = pz_reply_failure(header.status, (const char *)answer.body, answer.length, err);
+        status = pz_fail(err, header.status, "%.*s", (int)answer.length, (const char *)answer.body);
     if (fate == PZ_FATE_ANSWERED && header.opened)
         pz_count(PZ_HDF5_OPENS, 1);
     if (fate == PZ_FATE_ANSWERED && header.swmr_mark_at) {

@@ -8,6 +8,8 @@
 #define PZ_WORKER_ARGUMENT "--hdf5-worker"
 int pz_worker_main(int argc, char **argv);
 
+struct pz_workers;
+
 /* Starts no process until there is work. */
 enum pz_status pz_workers_new(const struct pz_source_settings *settings, struct pz_workers **out,
                               struct pz_error *err);

@@ -29,7 +29,7 @@ static enum pz_status load_page(const struct pz_load *load, struct pz_error *err
                                    .request.count = chunks_on_page(dataset, load->want.index)};
     memcpy(question.request.extent, dataset->grid, sizeof dataset->grid);
     struct pz_reply reply;
-    PZ_TRY(pz_workers_ask(dataset->sources->workers, &question, &reply, err));
+    PZ_TRY(pz_workers_ask(dataset->context->state, &question, &reply, err));
     enum pz_status status =
         pz_reply_page(&reply, question.request.count, (struct pz_chunk_page *)load->out, err);
     free(reply.body);
@@ -235,7 +235,7 @@ static void cut_pieces(struct pz_hdf5_dataset *dataset)
     /* Up to LARGE usual pieces are read as one. Under 1 / FAIR of one, reads would be too many. */
     enum { LARGE = 4, FAIR = 64 };
     const struct pz_storage *storage = &dataset->storage;
-    uint64_t usual = pz_stored_piece_bytes(dataset->sources->cache), bytes = storage->chunk_bytes;
+    uint64_t usual = pz_stored_piece_bytes(dataset->context->cache), bytes = storage->chunk_bytes;
     uint64_t piece[PZ_RANK_MAX];
     if (bytes <= LARGE * usual)
         return;
@@ -277,7 +277,7 @@ void pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset)
     /* Padding takes memory that no load has reserved, so it stays small beside the cache. */
     struct pz_pipeline padded = dataset->pipeline;
     padded.chunk_bytes +=
-        pz_max(stored_bytes, pz_min(PADDING_BYTES, pz_cache_budget(dataset->sources->cache) / 16));
+        pz_max(stored_bytes, pz_min(PADDING_BYTES, pz_cache_budget(dataset->context->cache) / 16));
     dataset->padded_bound = padded.chunk_bytes;
     dataset->stored_bound = pz_pipeline_stored_bound(&padded);
     dataset->scratch_bytes = pz_pipeline_scratch_bytes(&dataset->pipeline) +

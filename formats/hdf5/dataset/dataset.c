@@ -22,7 +22,6 @@ enum pz_status pz_hdf5_load_fill(struct pz_hdf5_dataset *dataset, const struct p
         return PZ_OK;
     }
     memcpy(load->out, storage->fill, storage->element_bytes);
-    pz_hdf5_swap(storage, load->out, storage->element_bytes);
     for (size_t done = storage->element_bytes; done < load->bytes; done *= 2)
         memcpy(load->out + done, load->out, pz_min(done, load->bytes - done));
     return PZ_OK;
@@ -47,7 +46,7 @@ enum pz_status pz_hdf5_load_by_worker(struct pz_hdf5_dataset *dataset,
         request->box_count[axis] =
             pz_min(dataset->piece[axis], storage->array.shape[axis] - load->corner[axis]);
     }
-    PZ_TRY(pz_workers_ask(dataset->sources->workers, &question, NULL, err));
+    PZ_TRY(pz_workers_ask(dataset->context->state, &question, NULL, err));
     pz_hdf5_swap(storage, load->out, load->bytes);
     pz_count(PZ_BYTES_DECODED_BY_WORKERS, load->bytes);
     return PZ_OK;
@@ -70,7 +69,7 @@ enum pz_status pz_hdf5_convert(const struct pz_hdf5_dataset *dataset, const uint
                                    .output_bytes = count * dataset->storage.element_bytes};
     question.output = out;
     question.request.shared_bytes = pz_max(question.input_bytes, question.output_bytes);
-    PZ_TRY(pz_workers_ask(dataset->sources->workers, &question, NULL, err));
+    PZ_TRY(pz_workers_ask(dataset->context->state, &question, NULL, err));
     pz_count(PZ_BYTES_DECODED_BY_WORKERS, question.output_bytes);
     return PZ_OK;
 }
@@ -82,7 +81,6 @@ static void destroy(struct pz_ref *ref)
         PZ_DROP(dataset->part_files[i]);
     free(dataset->part_files);
     pz_storage_clear(&dataset->storage);
-    free(dataset->reply.body);
     free(dataset->path);
     PZ_DROP(dataset->file);
     free(dataset);
@@ -140,25 +138,20 @@ static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_ope
     dataset->pages.origin = spec.origin;
     dataset->pages.origin.table = 1;
     pz_ref_take(&dataset->pages.ref);
-    enum pz_status status = pz_stored_new(dataset->sources->cache, &spec, &out->volume, err);
+    enum pz_status status = pz_stored_new(dataset->context->cache, &spec, &out->volume, err);
     free(label);
     return status;
 }
 
-enum pz_status pz_hdf5_dataset_open(struct pz_sources *sources, struct pz_file *file,
-                                    const char *path, struct pz_reply *reply,
-                                    struct pz_storage *storage, struct pz_opened *out,
-                                    struct pz_error *err)
+enum pz_status pz_hdf5_dataset_open(const struct pz_format_context *context, struct pz_file *file,
+                                    const char *path, struct pz_storage *storage,
+                                    struct pz_opened *out, struct pz_error *err)
 {
     struct pz_hdf5_dataset *dataset = malloc(sizeof *dataset);
     if (!dataset)
         return pz_fail_memory(err);
-    *dataset = (struct pz_hdf5_dataset){.sources = sources,
-                                        .file = PZ_HOLD(file),
-                                        .path = strdup(path),
-                                        .reply = *reply,
-                                        .storage = *storage};
-    *reply = (struct pz_reply){0};
+    *dataset = (struct pz_hdf5_dataset){
+        .context = context, .file = PZ_HOLD(file), .path = strdup(path), .storage = *storage};
     *storage = (struct pz_storage){0};
     pz_ref_init(&dataset->pages.ref, destroy);
     enum pz_status status = make_volume(dataset, out, err);

@@ -5,21 +5,19 @@
 #include "formats/hdf5/client/ask.h"
 #include "volume/stored.h"
 
-/* As pz_format.open. It may take over `reply` and its `storage`, and then leaves them zeroed. */
-enum pz_status pz_hdf5_dataset_open(struct pz_sources *sources, struct pz_file *file,
-                                    const char *path, struct pz_reply *reply,
-                                    struct pz_storage *storage, struct pz_opened *out,
-                                    struct pz_error *err);
+/* As pz_format.open. It may take over `storage`, and then leaves it zeroed. */
+enum pz_status pz_hdf5_dataset_open(const struct pz_format_context *context, struct pz_file *file,
+                                    const char *path, struct pz_storage *storage,
+                                    struct pz_opened *out, struct pz_error *err);
 
 /* The rest is shared by dataset.c, flat.c and chunked.c. */
 
 struct pz_hdf5_dataset {
     struct pz_loader
         pages; /* makes pages of chunk places; it holds this struct's reference count */
-    struct pz_sources *sources;
+    const struct pz_format_context *context;
     struct pz_file *file;
     char *path;
-    struct pz_reply reply;
     struct pz_storage storage;
     enum pz_status (*load)(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                            struct pz_error *err);

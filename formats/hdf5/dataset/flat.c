@@ -73,9 +73,9 @@ static enum pz_status open_part(struct pz_hdf5_dataset *dataset, size_t index,
 {
     const struct pz_external_part *part = &dataset->storage.parts[index];
     struct pz_file **file = &dataset->part_files[index];
-    bool lenient = dataset->sources->settings.fill_missing;
+    bool lenient = dataset->context->settings.fill_missing;
     enum pz_status status =
-        pz_store_reference(dataset->sources->store, dataset->file, PZ_REFERENCE_STORAGE, part->name,
+        pz_store_reference(dataset->context->store, dataset->file, PZ_REFERENCE_STORAGE, part->name,
                            dependencies, file, err);
     if (status != PZ_OK) {
         *file = NULL;
@@ -97,7 +97,7 @@ static void cut_pieces(struct pz_hdf5_dataset *dataset)
     elements.rank = storage->space_rank;
     elements.dtype = (struct pz_dtype){
         PZ_RECORD, (uint32_t)pz_max(storage->element_bytes, storage->stored_element_bytes)};
-    pz_stored_flat_chunks(&elements, pz_stored_piece_bytes(dataset->sources->cache),
+    pz_stored_flat_chunks(&elements, pz_stored_piece_bytes(dataset->context->cache),
                           dataset->piece);
     for (unsigned axis = storage->space_rank; axis < storage->array.rank; axis++)
         dataset->piece[axis] = storage->array.shape[axis];

@@ -1,21 +1,19 @@
 /*
- * What the daemon and a worker say to each other. Both are the same program, so structures travel
- * as they are. Each request gets one reply. docs/formats/hdf5-library.md lists the bodies.
+ * What the daemon and a worker say to each other. Each request gets one reply. A message is its
+ * length in 8 bytes, then values as formats/wire.h encodes them; docs/formats/hdf5-library.md lists
+ * those.
  */
 #ifndef PZ_FORMATS_HDF5_PROTOCOL_PROTOCOL_H
 #define PZ_FORMATS_HDF5_PROTOCOL_PROTOCOL_H
 
-#include "base/arith.h"
 #include "base/version.h"
-#include "volume/array.h"
+#include "formats/record.h"
 
-#define PZ_HDF5_PATH_MAX PZ_MIB             /* of an object within its file */
-#define PZ_HDF5_METADATA_MAX (256 * PZ_MIB) /* one listing, or one dataset's mappings */
-#define PZ_HDF5_DESCRIPTION_MAX (16 * PZ_MIB)
+#define PZ_HDF5_PATH_MAX PZ_MIB /* of an object within its file */
 #define PZ_HDF5_CHUNK_MAX (16 * PZ_GIB)
-#define PZ_HDF5_ELEMENT_MAX PZ_GIB
 enum {
     PZ_HDF5_MEMBERS_MAX = 4000000, /* in one group */
+    PZ_HDF5_USER_BLOCK_MIN = 512,
     PZ_HDF5_FILTER_VALUES_MAX = 256,
     PZ_HDF5_EXTERNAL_FILES_MAX = 65535,
     PZ_HDF5_PAGE_CHUNKS_MAX = 256,
@@ -39,20 +37,20 @@ struct pz_heartbeat {
 
 enum pz_operation {
     PZ_ASK_LIST,
-    PZ_ASK_STORAGE,
     PZ_ASK_DESCRIBE,
     PZ_ASK_LOCATE,
     PZ_ASK_READ,    /* a box of elements, into the shared memory */
     PZ_ASK_CONVERT, /* stored elements that the daemon has put there */
 };
 
-/* It comes with a descriptor of the file, and the object's path follows it. */
+/* It comes with a descriptor of the file. */
 struct pz_request {
     enum pz_operation operation;
-    uint32_t path_bytes;
     struct pz_version version;
-    bool names_only;       /* LIST: open no member, and so give no arrays */
-    uint64_t shared_bytes; /* the room for elements */
+    const char *path;              /* of a group for LIST and DESCRIBE, and otherwise a dataset */
+    unsigned wanted;               /* DESCRIBE: the parts of the records */
+    struct pz_wire_reader members; /* DESCRIBE: each one's name, and its address or 0 */
+    uint64_t shared_bytes;         /* the room for elements */
     /* LOCATE: chunks [first, first + count) of a grid. CONVERT: `count` elements. */
     uint64_t first, count;
     /* LOCATE: the grid. READ: the buffer, at whose origin the box belongs. */
@@ -60,19 +58,32 @@ struct pz_request {
     uint64_t box_start[PZ_RANK_MAX], box_count[PZ_RANK_MAX];
 };
 
+/* The daemon is trusted, so a request is checked only for its encoding. */
+void pz_request_put(struct pz_wire_writer *writer, const struct pz_request *request);
+void pz_request_take(struct pz_wire_reader *reader, struct pz_request *out);
+
+#define PZ_HDF5_SIGNATURE "\211HDF\r\n\032\n"
+
+/* The superblock is at 0, or follows a user block whose size is a power of two. */
+static inline uint64_t pz_hdf5_next_superblock(uint64_t at)
+{
+    return pz_max(2 * at, PZ_HDF5_USER_BLOCK_MIN);
+}
+
 /* The superblock's flags while a writer has the file open in SWMR mode. */
 enum { PZ_HDF5_SWMR_MARK = 0x05 };
 
 /* The body follows. After a failure it is the message. */
 struct pz_reply_header {
-    uint32_t status;
-    uint32_t opened;       /* not 0 if libhdf5 opened the file for this request */
+    enum pz_status status;
+    bool opened;           /* libhdf5 opened the file for this request */
     uint64_t swmr_mark_at; /* where the file has that mark; otherwise 0 */
-    uint64_t body_bytes;
 };
 
+void pz_reply_header_put(struct pz_wire_writer *writer, const struct pz_reply_header *header);
+struct pz_reply_header pz_reply_header_take(struct pz_wire_reader *reader);
+
 enum pz_storage_kind {
-    PZ_STORED_REFUSED, /* there is an array, but it cannot be read */
     PZ_STORED_NOWHERE, /* every element is the fill value */
     PZ_STORED_CONTIGUOUS,
     PZ_STORED_EXTERNAL,
@@ -91,7 +102,7 @@ struct pz_chunk_place {
     uint32_t state;
 };
 
-/* The reply to LOCATE. */
+/* The reply to LOCATE, as the daemon caches it. */
 struct pz_chunk_page {
     char problem[256]; /* why the first lost chunk is lost */
     struct pz_chunk_place places[];

@@ -5,14 +5,10 @@
 #include <jansson.h>
 
 #include "formats/hdf5/worker/dataset.h"
-#include "formats/wire.h"
 
-enum pz_status pz_answer_list(hid_t file, const char *path, bool names_only,
-                              struct pz_wire_writer *body, struct pz_error *err);
-enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
-                                 struct pz_error *err);
-enum pz_status pz_answer_describe(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
-                                  struct pz_error *err);
+enum pz_status pz_answer_list(hid_t group, struct pz_wire_writer *body, struct pz_error *err);
+enum pz_status pz_answer_describe(hid_t group, const struct pz_request *request,
+                                  struct pz_wire_writer *body, struct pz_error *err);
 enum pz_status pz_answer_locate(const struct pz_h5_dataset *dataset,
                                 const struct pz_request *request, struct pz_wire_writer *body,
                                 struct pz_error *err);
@@ -20,7 +16,12 @@ enum pz_status pz_answer_locate(const struct pz_h5_dataset *dataset,
 enum pz_status pz_answer_elements(const struct pz_h5_dataset *dataset,
                                   const struct pz_request *request, struct pz_error *err);
 
-/* Puts its text as a counted string, and drops the reference. NULL stands for lack of memory. */
-enum pz_status pz_answer_json(json_t *json, struct pz_wire_writer *body, struct pz_error *err);
+/* The parts of a dataset's record. The first needs a dataset with an array. */
+enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
+                                 struct pz_error *err);
+/* Sets all of the summary but the codec. */
+void pz_answer_summary(const struct pz_h5_dataset *dataset, struct pz_record *record);
+/* NULL when out of memory. */
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset);
 
 #endif

@@ -39,13 +39,15 @@ static bool read_prefix(struct header *header)
     PZ_H5_SCOPED hid_t file = H5Iget_file_id(header->object);
     PZ_H5_SCOPED hid_t creation = H5Fget_create_plist(file);
     size_t address_bytes, length_bytes;
-    struct pz_error ignored;
-    uint64_t address, bytes = 0;
+    pz_h5_header info;
+    uint64_t bytes = 0;
     uint8_t prefix[34]; /* the longest there is */
 
     if (H5Pget_sizes(creation, &address_bytes, &length_bytes) < 0 || address_bytes != 8 ||
-        length_bytes != 8 || pz_h5_object_address(header->object, &address, &ignored) != PZ_OK ||
-        !pz_driver_read(header->object, address, prefix, sizeof prefix))
+        length_bytes != 8 || pz_h5_get_header(header->object, &info, H5O_INFO_BASIC) < 0)
+        return false;
+    uint64_t address = pz_h5_header_address(&info);
+    if (!pz_driver_read(header->object, address, prefix, sizeof prefix))
         return false;
     header->is_v1 = prefix[0] == 1;
     header->message_head = V1_MESSAGE_HEAD;

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "formats/hdf5/worker/answers.h"
 #include "formats/hdf5/worker/driver.h"
 
@@ -31,27 +29,29 @@ enum pz_status pz_answer_locate(const struct pz_h5_dataset *dataset,
     if (dataset->layout != H5D_CHUNKED || H5Pget_chunk_opts(dataset->creation, &options) < 0)
         return pz_h5_fail(err, "cannot read how it is stored");
 
-    struct pz_chunk_page page = {0};
-    struct pz_chunk_place places[PZ_HDF5_PAGE_CHUNKS_MAX] = {0};
+    struct pz_error first_loss = {0};
     for (size_t i = 0; i < request->count; i++) {
+        struct pz_chunk_place place = {0};
         hsize_t corner[H5S_MAX_RANK];
         bool partial = find_corner(dataset, request->extent, request->first + i, corner);
-        if (pz_driver_locate(dataset->id, corner, &places[i]) >= 0) {
+        if (pz_driver_locate(dataset->id, corner, &place) >= 0) {
             /* Such a chunk is stored raw, yet its mask says that no filter was skipped. */
             if (partial && options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS)
-                places[i].skipped = UINT32_MAX;
+                place.skipped = UINT32_MAX;
         } else if (was_never_written(pz_h5_cause())) {
-            places[i].state = PZ_CHUNK_ABSENT;
+            place.state = PZ_CHUNK_ABSENT;
         } else {
             if (!pz_status_is_lasting(pz_h5_fail(err, "the chunk index is damaged")))
                 return pz_error_status(err);
-            places[i].state = PZ_CHUNK_LOST;
-            if (!page.problem[0])
-                snprintf(page.problem, sizeof page.problem, "%.*s", (int)sizeof page.problem - 1,
-                         err->text);
+            place.state = PZ_CHUNK_LOST;
+            if (first_loss.status == PZ_OK)
+                first_loss = *err;
         }
+        pz_wire_put(body, place.state);
+        pz_wire_put(body, place.address);
+        pz_wire_put(body, place.bytes);
+        pz_wire_put(body, place.skipped);
     }
-    pz_wire_put_raw(body, &page, sizeof page);
-    pz_wire_put_raw(body, places, request->count * sizeof places[0]);
+    pz_wire_put_text(body, first_loss.text);
     return PZ_OK;
 }

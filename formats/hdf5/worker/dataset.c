@@ -101,3 +101,9 @@ enum pz_status pz_h5_dataset_filter(const struct pz_h5_dataset *dataset, unsigne
         (struct pz_filter){(uint32_t)id, pz_min(count, PZ_COUNT(out->values)), out->values};
     return PZ_OK;
 }
+
+const char *pz_h5_filter_name(const struct pz_h5_filter *stored)
+{
+    const char *name = pz_filter_name(stored->filter.id);
+    return name ? name : stored->name[0] ? stored->name : "unknown";
+}

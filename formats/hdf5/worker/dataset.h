@@ -38,5 +38,7 @@ struct pz_h5_filter {
 /* Filter `index` of the pipeline, in writing order. */
 enum pz_status pz_h5_dataset_filter(const struct pz_h5_dataset *dataset, unsigned index,
                                     struct pz_h5_filter *out, struct pz_error *err);
+/* pzfs's own name for it, or else the file's. */
+const char *pz_h5_filter_name(const struct pz_h5_filter *stored);
 
 #endif

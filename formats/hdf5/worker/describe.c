@@ -145,18 +145,7 @@ static const char *layout_name(const struct pz_h5_dataset *dataset)
     }
 }
 
-/* With the axes of an array type, like the shape. */
-static json_t *chunks_json(const struct pz_h5_dataset *dataset)
-{
-    if (dataset->layout != H5D_CHUNKED)
-        return json_null();
-    json_t *list = shape_json(dataset->chunk, dataset->rank);
-    for (unsigned axis = dataset->rank; dataset->has_array && axis < dataset->array.rank; axis++)
-        list = append(list, pz_json_unsigned(dataset->array.shape[axis]));
-    return list;
-}
-
-static json_t *filters_json(const struct pz_h5_dataset *dataset, bool *lossy)
+static json_t *filters_json(const struct pz_h5_dataset *dataset)
 {
     json_t *list = json_array();
     int count = H5Pget_nfilters(dataset->creation);
@@ -167,11 +156,9 @@ static json_t *filters_json(const struct pz_h5_dataset *dataset, bool *lossy)
         json_t *values = json_array();
         for (size_t k = 0; k < stored.filter.value_count; k++)
             values = append(values, json_integer(stored.values[k]));
-        const char *name = pz_filter_name(stored.filter.id);
-        name = name ? name : stored.name[0] ? stored.name : "unknown";
+        const char *name = pz_h5_filter_name(&stored);
         list = append(list, json_pack("{si so so}", "id", (int)stored.filter.id, "name",
                                       pz_text_json(name, strlen(name)), "values", values));
-        *lossy |= pz_filter_is_lossy(&stored.filter);
     }
     return list;
 }
@@ -187,33 +174,46 @@ static uint64_t chunk_count(const struct pz_h5_dataset *dataset, const hsize_t *
     return chunks;
 }
 
-static json_t *stored_bytes_json(const struct pz_h5_dataset *dataset)
+static uint64_t stored_bytes(const struct pz_h5_dataset *dataset)
 {
     H5D_chunk_index_t index;
     if (dataset->layout == H5D_CHUNKED && H5Dget_chunk_index_type(dataset->id, &index) >= 0 &&
         index != H5D_CHUNK_IDX_BTREE && index != H5D_CHUNK_IDX_BT2 &&
         chunk_count(dataset, dataset->max_shape) > SUMMED_CHUNKS_MAX)
-        return json_null();
+        return PZ_UNKNOWN;
     hsize_t bytes = H5Dget_storage_size(dataset->id);
-    return bytes == 0 && *pz_h5_cause() ? json_null() : pz_json_unsigned(bytes);
+    return bytes == 0 && *pz_h5_cause() ? PZ_UNKNOWN : bytes;
 }
 
-/* Adds "unwritten_chunks" unless it is 0. It follows "stored_bytes", and is null if that is. */
-static bool add_unwritten_chunks(json_t *json, const struct pz_h5_dataset *dataset)
+/* Contiguous storage counts as one chunk. */
+static uint64_t unwritten_chunks(const struct pz_h5_dataset *dataset, uint64_t stored)
 {
-    const json_t *stored = json_object_get(json, "stored_bytes");
-    uint64_t chunks = 0;
     hsize_t written = 0;
-    if (dataset->layout == H5D_CHUNKED) {
-        if (json_is_null(stored) || H5Dget_num_chunks(dataset->id, dataset->space, &written) < 0)
-            return pz_json_set(json, "unwritten_chunks", json_null());
-        chunks = chunk_count(dataset, dataset->shape);
-    } else if (dataset->layout == H5D_CONTIGUOUS && json_is_integer(stored)) {
-        chunks = H5Sget_simple_extent_npoints(dataset->space) > 0; /* all of it counts as one */
-        written = json_integer_value(stored) > 0;
-    }
-    return written >= chunks ||
-           pz_json_set(json, "unwritten_chunks", pz_json_unsigned(chunks - written));
+    if (dataset->layout != H5D_CHUNKED)
+        return dataset->layout == H5D_CONTIGUOUS && stored == 0 &&
+               H5Sget_simple_extent_npoints(dataset->space) > 0;
+    if (stored == PZ_UNKNOWN)
+        return PZ_UNKNOWN;
+    uint64_t chunks = chunk_count(dataset, dataset->shape);
+    if (chunks <= 1) /* which saves a second walk of the index */
+        return stored ? 0 : chunks;
+    if (H5Dget_num_chunks(dataset->id, dataset->space, &written) < 0)
+        return PZ_UNKNOWN;
+    return chunks - pz_min(written, chunks);
+}
+
+void pz_answer_summary(const struct pz_h5_dataset *dataset, struct pz_record *record)
+{
+    record->layout = layout_name(dataset);
+    record->stored_bytes = stored_bytes(dataset);
+    record->unwritten_chunks = unwritten_chunks(dataset, record->stored_bytes);
+    if (dataset->layout != H5D_CHUNKED)
+        return;
+    /* With the axes of an array type, like the shape. */
+    record->chunk_rank = dataset->has_array ? dataset->array.rank : dataset->rank;
+    for (unsigned axis = 0; axis < record->chunk_rank; axis++)
+        record->chunk[axis] =
+            axis < dataset->rank ? dataset->chunk[axis] : dataset->array.shape[axis];
 }
 
 static json_t *fill_json(const struct pz_h5_dataset *dataset)
@@ -230,12 +230,10 @@ static json_t *fill_json(const struct pz_h5_dataset *dataset)
     return json;
 }
 
-enum pz_status pz_answer_describe(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
-                                  struct pz_error *err)
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset)
 {
     json_t *json = json_object();
     int members_left = TYPE_MEMBERS_MAX;
-    bool lossy = false;
     bool can_grow =
         memcmp(dataset->shape, dataset->max_shape, dataset->rank * sizeof(hsize_t)) != 0;
     bool has_only_shape =
@@ -246,17 +244,10 @@ enum pz_status pz_answer_describe(const struct pz_h5_dataset *dataset, struct pz
                  pz_json_set(json, "max_shape", shape_json(dataset->max_shape, dataset->rank))) &&
                 add_members(json, dataset->type, 0, &members_left) &&
                 pz_json_set(json, "stored_type", stored_type_json(dataset->type)) &&
-                pz_json_set(json, "layout", json_string(layout_name(dataset))) &&
-                pz_json_set(json, "chunks", chunks_json(dataset)) &&
-                pz_json_set(json, "filters", filters_json(dataset, &lossy)) &&
-                pz_json_set(json, "lossy", json_boolean(lossy)) &&
-                pz_json_set(json, "stored_bytes", stored_bytes_json(dataset)) &&
-                add_unwritten_chunks(json, dataset) &&
-                pz_json_set(json, "fill_value", fill_json(dataset)) &&
-                pz_json_set(json, "attributes", pz_json_attributes(dataset->id));
-    if (!made) {
-        json_decref(json);
-        json = NULL;
-    }
-    return pz_answer_json(json, body, err);
+                pz_json_set(json, "filters", filters_json(dataset)) &&
+                pz_json_set(json, "fill_value", fill_json(dataset));
+    if (made)
+        return json;
+    json_decref(json);
+    return NULL;
 }

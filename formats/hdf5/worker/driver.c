@@ -10,7 +10,6 @@ enum {
     /* Metadata comes in pieces of a few hundred bytes, which slow storage would charge for. */
     BLOCK_BYTES = 16384,
     BLOCKS = 16,
-    USER_BLOCK_MIN = 512,
     DRIVER_NUMBER = 511, /* from the range that HDF5 leaves to private drivers */
 };
 
@@ -218,12 +217,11 @@ static enum pz_status read_marks(const struct file *file, unsigned *marks, uint6
                                  struct pz_error *err)
 {
     enum { VERSION_AT = 8, MARKS_AT = 11 };
-    static const char signature[] = "\211HDF\r\n\032\n";
     uint8_t head[MARKS_AT + 1];
-    for (uint64_t at = 0; at < file->size; at = pz_max(2 * at, USER_BLOCK_MIN)) {
+    for (uint64_t at = 0; at < file->size; at = pz_hdf5_next_superblock(at)) {
         if (!read_metadata(file, head, sizeof head, at))
             return pz_fail_errno(err, failure, "cannot read it");
-        if (memcmp(head, signature, sizeof signature - 1) == 0) {
+        if (memcmp(head, PZ_HDF5_SIGNATURE, sizeof PZ_HDF5_SIGNATURE - 1) == 0) {
             *marks = head[VERSION_AT] >= 3 ? head[MARKS_AT] : 0;
             *marks_at = at + MARKS_AT;
             return PZ_OK;
@@ -278,7 +276,8 @@ enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
     *file = H5Fopen("/", H5F_ACC_RDONLY | (offer.growing ? H5F_ACC_SWMR_READ : 0),
                     marks ? lenient : access);
     offered = NULL;
-    return *file < 0 ? explain_failure(&offer, marks_at - marks_at % USER_BLOCK_MIN, err) : PZ_OK;
+    return *file < 0 ? explain_failure(&offer, marks_at - marks_at % PZ_HDF5_USER_BLOCK_MIN, err)
+                     : PZ_OK;
 }
 
 herr_t pz_driver_locate(hid_t dataset, const hsize_t *corner, struct pz_chunk_place *place)
@@ -310,12 +309,10 @@ hid_t pz_driver_open_header(hid_t neighbour, const uint8_t *header, size_t lengt
     const struct file *file = file_of(neighbour);
     if (!file)
         return H5I_INVALID_HID;
-    pz_h5_link link = {0};
     uint64_t address = made_up.address - file->base.base_addr;
-    memcpy(&link.u, &address, sizeof address);
     made_up.bytes = header;
     made_up.length = length;
-    hid_t object = pz_h5_open_link(neighbour, &link);
+    hid_t object = pz_h5_open_address(neighbour, address);
     made_up.address += length;
     made_up.length = 0;
     return object;

@@ -85,18 +85,16 @@ uint64_t pz_h5_link_address(const pz_h5_link *link)
     return pz_load_le64(&link->u.token);
 }
 
-hid_t pz_h5_open_link(hid_t group, const pz_h5_link *link)
+uint64_t pz_h5_header_address(const pz_h5_header *header)
 {
-    return H5Oopen_by_token(group, link->u.token);
+    return pz_load_le64(&header->token);
 }
 
-enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_error *err)
+hid_t pz_h5_open_address(hid_t group, uint64_t address)
 {
-    H5O_info2_t info;
-    if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
-        return pz_h5_fail(err, "cannot read its header");
-    *address = pz_load_le64(&info.token);
-    return PZ_OK;
+    H5O_token_t token = {0};
+    pz_store_le64(&token, address);
+    return H5Oopen_by_token(group, token);
 }
 
 void pz_h5_reclaim(hid_t type, hid_t space, void *values)
@@ -111,18 +109,14 @@ uint64_t pz_h5_link_address(const pz_h5_link *link)
     return link->u.address;
 }
 
-hid_t pz_h5_open_link(hid_t group, const pz_h5_link *link)
+uint64_t pz_h5_header_address(const pz_h5_header *header)
 {
-    return H5Oopen_by_addr(group, link->u.address);
+    return header->addr;
 }
 
-enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_error *err)
+hid_t pz_h5_open_address(hid_t group, uint64_t address)
 {
-    H5O_info_t info;
-    if (H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0)
-        return pz_h5_fail(err, "cannot read its header");
-    *address = info.addr;
-    return PZ_OK;
+    return H5Oopen_by_addr(group, address);
 }
 
 void pz_h5_reclaim(hid_t type, hid_t space, void *values)
@@ -132,31 +126,10 @@ void pz_h5_reclaim(hid_t type, hid_t space, void *values)
 
 #endif
 
-H5I_type_t pz_h5_member_kind(hid_t group, const char *name)
-{
-#if H5_VERSION_GE(1, 12, 0)
-    H5O_info2_t info;
-    herr_t result = H5Oget_info_by_name3(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT);
-#else
-    H5O_info_t info;
-    herr_t result = H5Oget_info_by_name2(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT);
-#endif
-    if (result < 0)
-        return H5I_BADID;
-    return info.type == H5O_TYPE_GROUP            ? H5I_GROUP
-           : info.type == H5O_TYPE_NAMED_DATATYPE ? H5I_DATATYPE
-                                                  : H5I_DATASET;
-}
-
 hsize_t pz_h5_attribute_count(hid_t object)
 {
-#if H5_VERSION_GE(1, 12, 0)
-    H5O_info2_t info;
-    return H5Oget_info3(object, &info, H5O_INFO_NUM_ATTRS) < 0 ? 0 : info.num_attrs;
-#else
-    H5O_info_t info;
-    return H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS) < 0 ? 0 : info.num_attrs;
-#endif
+    pz_h5_header header;
+    return pz_h5_get_header(object, &header, H5O_INFO_NUM_ATTRS) < 0 ? 0 : header.num_attrs;
 }
 
 herr_t pz_h5_read_chunk(hid_t dataset, const hsize_t *corner, uint32_t *skipped, void *out)

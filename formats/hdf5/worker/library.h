@@ -27,18 +27,21 @@ void pz_h5_close_at(const hid_t *id);
 #if H5_VERSION_GE(1, 12, 0)
 typedef H5L_info2_t pz_h5_link;
 #define pz_h5_iterate_links H5Literate2
+#define pz_h5_get_link H5Lget_info2
+typedef H5O_info2_t pz_h5_header;
+#define pz_h5_get_header H5Oget_info3
 #else
 typedef H5L_info_t pz_h5_link;
 #define pz_h5_iterate_links H5Literate
+#define pz_h5_get_link H5Lget_info
+typedef H5O_info_t pz_h5_header;
+#define pz_h5_get_header H5Oget_info2
 #endif
 
 /* An object's address identifies it within its file. The link must be a hard one. */
 uint64_t pz_h5_link_address(const pz_h5_link *link);
-hid_t pz_h5_open_link(hid_t group, const pz_h5_link *link);
-enum pz_status pz_h5_object_address(hid_t object, uint64_t *address, struct pz_error *err);
-
-/* From the member's header, with none of its messages decoded. H5I_BADID on failure. */
-H5I_type_t pz_h5_member_kind(hid_t group, const char *name);
+uint64_t pz_h5_header_address(const pz_h5_header *header);
+hid_t pz_h5_open_address(hid_t group, uint64_t address);
 
 hsize_t pz_h5_attribute_count(hid_t object); /* 0 on failure */
 

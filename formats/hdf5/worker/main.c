@@ -22,7 +22,7 @@ static bool await_request(int timeout_ms)
     return poll(&socket, 1, timeout_ms) != 0;
 }
 
-static void let_go(void)
+static void release_everything(void)
 {
     pz_handles_close_all();
     H5garbage_collect();
@@ -37,45 +37,57 @@ static void trim_after(const struct pz_request *request, uintptr_t heap_end_befo
         malloc_trim(0);
 }
 
-/* `*fd` is negative if the descriptor did not arrive. */
-static bool receive(struct pz_request *request, char *path, int *fd)
+/* For free(), or NULL once the daemon has gone. `*fd` is negative if it did not arrive. */
+static uint8_t *receive(uint64_t *length, int *fd)
 {
-    struct iovec piece = {request, sizeof *request};
+    struct iovec piece = {length, sizeof *length};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof *fd)];
     struct msghdr message = {.msg_iov = &piece,
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
-    if (recvmsg(PZ_WORKER_SOCKET, &message, MSG_WAITALL) != (ssize_t)sizeof *request ||
-        request->path_bytes > PZ_HDF5_PATH_MAX)
-        return false;
+    if (recvmsg(PZ_WORKER_SOCKET, &message, MSG_WAITALL) != (ssize_t)sizeof *length)
+        return NULL;
     *fd = -1;
     if (CMSG_FIRSTHDR(&message))
         memcpy(fd, CMSG_DATA((struct cmsghdr *)control), sizeof *fd);
-    path[request->path_bytes] = '\0';
-    return recv(PZ_WORKER_SOCKET, path, request->path_bytes, MSG_WAITALL) == request->path_bytes;
+    uint8_t *bytes = malloc(*length);
+    if (bytes && recv(PZ_WORKER_SOCKET, bytes, *length, MSG_WAITALL) == (ssize_t)*length)
+        return bytes;
+    free(bytes);
+    return NULL;
 }
 
-static enum pz_status answer(const struct pz_request *request, hid_t file, const char *path,
+static enum pz_status answer(const struct pz_request *request, hid_t file,
                              struct pz_wire_writer *body, struct pz_error *err)
 {
-    if (request->operation == PZ_ASK_LIST)
-        return pz_answer_list(file, path, request->names_only, body, err);
-    const struct pz_h5_dataset *dataset;
-    PZ_TRY(pz_handles_dataset(file, path, &dataset, err));
-    switch (request->operation) {
-    case PZ_ASK_STORAGE:
-        return pz_answer_storage(dataset, body, err);
-    case PZ_ASK_DESCRIBE:
-        return pz_answer_describe(dataset, body, err);
-    case PZ_ASK_LOCATE:
-        return pz_answer_locate(dataset, request, body, err);
-    default:
-        return pz_answer_elements(dataset, request, err);
+    if (request->operation == PZ_ASK_LIST || request->operation == PZ_ASK_DESCRIBE) {
+        PZ_H5_SCOPED hid_t group = H5Gopen2(file, request->path, H5P_DEFAULT);
+        if (group < 0)
+            return pz_h5_fail(err, "cannot open the group");
+        return request->operation == PZ_ASK_LIST ? pz_answer_list(group, body, err)
+                                                 : pz_answer_describe(group, request, body, err);
     }
+    const struct pz_h5_dataset *dataset;
+    PZ_TRY(pz_handles_dataset(file, request->path, &dataset, err));
+    return request->operation == PZ_ASK_LOCATE ? pz_answer_locate(dataset, request, body, err)
+                                               : pz_answer_elements(dataset, request, err);
 }
 
-static bool serve(const struct pz_request *request, const char *path, int fd)
+static bool send_reply(const struct pz_reply_header *header, void *body, size_t body_bytes)
+{
+    struct pz_wire_writer head = {0};
+    pz_reply_header_put(&head, header);
+    uint64_t length = head.length + body_bytes;
+    struct iovec pieces[] = {
+        {&length, sizeof length}, {head.bytes, head.length}, {body, body_bytes}};
+    bool sent = head.status == PZ_OK && writev(PZ_WORKER_SOCKET, pieces, PZ_COUNT(pieces)) ==
+                                            (ssize_t)(sizeof length + length);
+    free(head.bytes);
+    return sent;
+}
+
+static bool serve(const struct pz_request *request, int fd)
 {
     struct pz_reply_header header = {0};
     struct pz_wire_writer body = {0};
@@ -87,7 +99,7 @@ static bool serve(const struct pz_request *request, const char *path, int fd)
     errno = 0;
     enum pz_status status = pz_handles_file(&request->version, fd, &file, &header, &err);
     if (status == PZ_OK)
-        status = answer(request, file, path, &body, &err);
+        status = answer(request, file, &body, &err);
     if (status == PZ_OK)
         status = pz_wire_check(&body, &err);
     if (pz_driver_failure()) {
@@ -95,16 +107,29 @@ static bool serve(const struct pz_request *request, const char *path, int fd)
         pz_error_set(&err, status, pz_driver_failure(), "cannot read it");
     }
     if (status != PZ_OK && !pz_status_is_lasting(status))
-        let_go(); /* libhdf5 may have kept half a result */
+        release_everything(); /* libhdf5 may have kept half a result */
 
     header.status = status;
-    header.body_bytes = status == PZ_OK ? body.length : strlen(err.text);
-    struct iovec pieces[] = {{&header, sizeof header},
-                             {status == PZ_OK ? (void *)body.bytes : err.text, header.body_bytes}};
-    ssize_t sent = writev(PZ_WORKER_SOCKET, pieces, PZ_COUNT(pieces));
+    bool sent = status == PZ_OK ? send_reply(&header, body.bytes, body.length)
+                                : send_reply(&header, err.text, strlen(err.text));
     free(body.bytes);
     trim_after(request, heap_end);
-    return sent == (ssize_t)(sizeof header + header.body_bytes);
+    return sent;
+}
+
+static bool serve_next(void)
+{
+    struct pz_request request;
+    uint64_t length;
+    int fd;
+    uint8_t *bytes = receive(&length, &fd);
+    if (!bytes)
+        return false;
+    struct pz_wire_reader reader = {bytes, length, false};
+    pz_request_take(&reader, &request);
+    bool served = !reader.bad && serve(&request, fd);
+    free(bytes);
+    return served;
 }
 
 static bool start(char **argv)
@@ -123,18 +148,15 @@ static bool start(char **argv)
 
 int pz_worker_main(int argc, char **argv)
 {
-    static char path[PZ_HDF5_PATH_MAX + 1];
     if (argc < 4 || !start(argv)) {
         fputs("pzfs: " PZ_WORKER_ARGUMENT " is only for pzfs itself to use\n", stderr);
         return 2;
     }
-    struct pz_request request;
-    int fd;
     do {
         if (!await_request(PZ_HANDLE_IDLE_MS)) {
-            let_go();
+            release_everything();
             pz_shared_release();
         }
-    } while (receive(&request, path, &fd) && serve(&request, path, fd));
-    _exit(0); /* without libhdf5's and the plugins' farewells, which may hang */
+    } while (serve_next());
+    _exit(0); /* skips the exit handlers of libhdf5 and the plugins, which may hang */
 }

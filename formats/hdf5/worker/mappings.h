@@ -2,11 +2,8 @@
 #ifndef PZ_FORMATS_HDF5_WORKER_MAPPINGS_H
 #define PZ_FORMATS_HDF5_WORKER_MAPPINGS_H
 
-#include <hdf5.h>
-#include <jansson.h>
-#include <stdint.h>
-
-#include "base/error.h"
+#include "formats/hdf5/worker/library.h"
+#include "formats/wire.h"
 
 /*
  * Stands in for H5Dget_space(): the extent as it is stored, for H5Sclose(), or a negative value.
@@ -14,10 +11,7 @@
  */
 hid_t pz_worker_virtual_space(hid_t dataset, hid_t dcpl, bool *open_ended);
 
-/* The mappings, for pz_hdf5_virtual_open(). NULL on failure. */
-json_t *pz_worker_mappings(hid_t dcpl, struct pz_error *err);
-
-/* pz_opened.type_print for a dataset of any layout whose stored type is `type`. */
-uint64_t pz_worker_type_print(hid_t type);
+/* As formats/mapping.h describes them. */
+enum pz_status pz_put_mappings(hid_t dcpl, struct pz_wire_writer *body, struct pz_error *err);
 
 #endif

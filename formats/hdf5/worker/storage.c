@@ -44,6 +44,8 @@ static enum pz_status put_fill(const struct pz_h5_dataset *dataset, struct pz_wi
     enum pz_status status = PZ_OK;
     if (H5Pget_fill_value(dataset->creation, type, fill) < 0)
         status = pz_h5_fail(err, "cannot read its fill value");
+    if (dataset->element.swap_width)
+        pz_swap_bytes(fill, size, dataset->element.swap_width);
     pz_wire_put_bytes(body, fill, size);
     free(fill);
     return status;
@@ -109,8 +111,8 @@ static enum pz_status put_external(const struct pz_h5_dataset *dataset, struct p
     return PZ_OK;
 }
 
-static enum pz_status put_storage(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
-                                  struct pz_error *err)
+enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
+                                 struct pz_error *err)
 {
     enum pz_storage_kind kind = kind_of(dataset);
     pz_wire_put(body, kind);
@@ -132,47 +134,9 @@ static enum pz_status put_storage(const struct pz_h5_dataset *dataset, struct pz
         return put_chunked(dataset, body, err);
     case PZ_STORED_EXTERNAL:
         return put_external(dataset, body, err);
-    case PZ_STORED_VIRTUAL: {
-        json_t *mappings = pz_worker_mappings(dataset->creation, err);
-        return mappings ? pz_answer_json(mappings, body, err) : pz_error_status(err);
-    }
+    case PZ_STORED_VIRTUAL:
+        return pz_put_mappings(dataset->creation, body, err);
     default:
         return PZ_OK;
     }
-}
-
-enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_wire_writer *body,
-                                 struct pz_error *err)
-{
-    if (!dataset->has_array) {
-        *err = dataset->why_no_array;
-        return pz_error_status(err);
-    }
-    uint64_t address;
-    PZ_TRY(pz_h5_object_address(dataset->id, &address, err));
-    pz_wire_put(body, address);
-    pz_wire_put(body, pz_worker_type_print(dataset->type));
-    pz_wire_put(body, dataset->open_ended);
-    pz_wire_put_array(body, &dataset->array);
-
-    size_t refusal_at = body->length;
-    enum pz_status status = put_storage(dataset, body, err);
-    if (status != PZ_OK) {
-        body->length = refusal_at;
-        pz_wire_put(body, PZ_STORED_REFUSED);
-        pz_wire_put(body, status);
-        pz_wire_put_text(body, err->text);
-    }
-    return PZ_OK;
-}
-
-enum pz_status pz_answer_json(json_t *json, struct pz_wire_writer *body, struct pz_error *err)
-{
-    char *text = json ? json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    json_decref(json);
-    if (!text)
-        return pz_fail_memory(err);
-    pz_wire_put_bytes(body, text, strlen(text));
-    free(text);
-    return PZ_OK;
 }

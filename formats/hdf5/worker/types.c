@@ -1,10 +1,9 @@
 #include "formats/hdf5/worker/types.h"
 
-#include "formats/hdf5/protocol/protocol.h"
-#include "formats/wire.h"
+#include "formats/record.h"
 
 /* What the walk over a type's numbers has found. */
-struct survey {
+struct findings {
     bool reshaped;          /* some number needs more than its bytes reversed */
     unsigned swap_width;    /* of the last big-endian number */
     bool mixed;             /* they do not all sit on a grid of that width */
@@ -13,59 +12,59 @@ struct survey {
 };
 
 /* Where a part lies within an element. */
-struct spot {
+struct position {
     uint64_t offset, repeats;
     unsigned depth;
     bool in_record; /* so its size must stay */
 };
 
-static hid_t shown_type(hid_t type, struct spot spot, struct survey *survey);
+static hid_t shown_type(hid_t type, struct position position, struct findings *findings);
 
-static hid_t checked(hid_t type, struct survey *survey)
+static hid_t checked(hid_t type, struct findings *findings)
 {
     if (type < 0)
-        pz_h5_describe_failure(survey->err, "cannot read its type");
+        pz_h5_describe_failure(findings->err, "cannot read its type");
     return type;
 }
 
-static hid_t refuse(struct survey *survey, const char *why)
+static hid_t refuse(struct findings *findings, const char *why)
 {
-    pz_error_set(survey->err, PZ_UNSUPPORTED, 0, "%s", why);
+    pz_error_set(findings->err, PZ_UNSUPPORTED, 0, "%s", why);
     return H5I_INVALID_HID;
 }
 
 /* The same bits, little-endian. */
-static hid_t reordered(hid_t type, struct spot spot, struct survey *survey)
+static hid_t reordered(hid_t type, struct position position, struct findings *findings)
 {
     size_t size = H5Tget_size(type);
-    hid_t shown = checked(H5Tcopy(type), survey);
+    hid_t shown = checked(H5Tcopy(type), findings);
     if (shown < 0 || H5Tget_order(type) == H5T_ORDER_LE)
         return shown;
     H5Tset_order(shown, H5T_ORDER_LE);
     if (size > 1) {
-        survey->mixed |= (size != 2 && size != 4 && size != 8) || spot.offset % size != 0 ||
-                         (survey->swap_width && survey->swap_width != size) ||
-                         H5Tget_order(type) != H5T_ORDER_BE;
-        survey->swap_width = (unsigned)size;
-        survey->swapped_bytes += size * spot.repeats;
+        findings->mixed |= (size != 2 && size != 4 && size != 8) || position.offset % size != 0 ||
+                           (findings->swap_width && findings->swap_width != size) ||
+                           H5Tget_order(type) != H5T_ORDER_BE;
+        findings->swap_width = (unsigned)size;
+        findings->swapped_bytes += size * position.repeats;
     }
     return shown;
 }
 
-static hid_t shown_integer(hid_t type, struct spot spot, struct survey *survey)
+static hid_t shown_integer(hid_t type, struct position position, struct findings *findings)
 {
     size_t stored = H5Tget_size(type), size = stored;
-    while (!spot.in_record && size < 8 && size & (size - 1))
+    while (!position.in_record && size < 8 && size & (size - 1))
         size++;
     if (size == stored && H5Tget_precision(type) == 8 * size && H5Tget_offset(type) == 0)
-        return reordered(type, spot, survey);
+        return reordered(type, position, findings);
 
-    survey->reshaped = true;
+    findings->reshaped = true;
     hid_t shown = H5Tcopy(H5Tget_class(type) == H5T_BITFIELD  ? H5T_STD_B8LE
                           : H5Tget_sign(type) == H5T_SGN_NONE ? H5T_STD_U8LE
                                                               : H5T_STD_I8LE);
     H5Tset_precision(shown, 8 * size); /* which sets the size too */
-    return checked(shown, survey);
+    return checked(shown, findings);
 }
 
 static hid_t half_float(void)
@@ -104,7 +103,7 @@ static bool holds(const struct float_format *wide, const struct float_format *f)
 }
 
 /* Like h5py: the narrowest of NumPy's floats that holds every value, or else the widest. */
-static hid_t shown_float(hid_t type, struct spot spot, struct survey *survey)
+static hid_t shown_float(hid_t type, struct position position, struct findings *findings)
 {
     const hid_t usual[] = {half_float(), H5T_IEEE_F32LE, H5T_IEEE_F64LE, H5T_NATIVE_LDOUBLE};
     struct float_format stored = format_of(type), shown;
@@ -114,48 +113,50 @@ static hid_t shown_float(hid_t type, struct spot spot, struct survey *survey)
         if (holds(&shown, &stored) || choice == PZ_COUNT(usual) - 1)
             break;
     }
-    if (memcmp(&shown, &stored, sizeof shown) == 0 || (spot.in_record && shown.size != stored.size))
-        return reordered(type, spot, survey);
-    survey->reshaped = true;
-    return checked(H5Tcopy(usual[choice]), survey);
+    if (memcmp(&shown, &stored, sizeof shown) == 0 ||
+        (position.in_record && shown.size != stored.size))
+        return reordered(type, position, findings);
+    findings->reshaped = true;
+    return checked(H5Tcopy(usual[choice]), findings);
 }
 
 /* Arrays, enumerations and HDF5's own complex numbers. */
-static hid_t shown_base(hid_t type, uint64_t repeats, struct spot spot, struct survey *survey)
+static hid_t shown_base(hid_t type, uint64_t repeats, struct position position,
+                        struct findings *findings)
 {
-    PZ_H5_SCOPED hid_t base = checked(H5Tget_super(type), survey);
+    PZ_H5_SCOPED hid_t base = checked(H5Tget_super(type), findings);
     if (base >= 0 && pz_mul_capped(H5Tget_size(base), repeats) != H5Tget_size(type)) {
-        pz_error_set(survey->err, PZ_DAMAGED, 0, "the size of its type does not match its parts");
+        pz_error_set(findings->err, PZ_DAMAGED, 0, "the size of its type does not match its parts");
         return H5I_INVALID_HID;
     }
-    spot.repeats *= repeats;
-    return base < 0 ? base : shown_type(base, spot, survey);
+    position.repeats *= repeats;
+    return base < 0 ? base : shown_type(base, position, findings);
 }
 
-static hid_t shown_array(hid_t type, struct spot spot, struct survey *survey)
+static hid_t shown_array(hid_t type, struct position position, struct findings *findings)
 {
     hsize_t shape[H5S_MAX_RANK];
     int rank = H5Tget_array_ndims(type);
     if (rank < 1 || rank > H5S_MAX_RANK || H5Tget_array_dims2(type, shape) < 0)
-        return checked(H5I_INVALID_HID, survey);
+        return checked(H5I_INVALID_HID, findings);
     uint64_t count = 1;
     for (int axis = 0; axis < rank; axis++)
         count = pz_mul_capped(count, shape[axis]);
-    PZ_H5_SCOPED hid_t base = shown_base(type, count, spot, survey);
-    return base < 0 ? base : checked(H5Tarray_create2(base, (unsigned)rank, shape), survey);
+    PZ_H5_SCOPED hid_t base = shown_base(type, count, position, findings);
+    return base < 0 ? base : checked(H5Tarray_create2(base, (unsigned)rank, shape), findings);
 }
 
-static hid_t shown_record(hid_t type, struct spot spot, struct survey *survey)
+static hid_t shown_record(hid_t type, struct position position, struct findings *findings)
 {
-    hid_t shown = checked(H5Tcreate(H5T_COMPOUND, H5Tget_size(type)), survey);
+    hid_t shown = checked(H5Tcreate(H5T_COMPOUND, H5Tget_size(type)), findings);
     int count = H5Tget_nmembers(type);
     for (unsigned i = 0; shown >= 0 && (int)i < count; i++) {
         size_t offset = H5Tget_member_offset(type, i);
-        struct spot inner = {spot.offset + offset, spot.repeats, spot.depth, true};
+        struct position inner = {position.offset + offset, position.repeats, position.depth, true};
         char *name = H5Tget_member_name(type, i);
-        PZ_H5_SCOPED hid_t stored = checked(H5Tget_member_type(type, i), survey);
-        PZ_H5_SCOPED hid_t member = stored < 0 ? stored : shown_type(stored, inner, survey);
-        if (member < 0 || checked(H5Tinsert(shown, name, offset, member), survey) < 0) {
+        PZ_H5_SCOPED hid_t stored = checked(H5Tget_member_type(type, i), findings);
+        PZ_H5_SCOPED hid_t member = stored < 0 ? stored : shown_type(stored, inner, findings);
+        if (member < 0 || checked(H5Tinsert(shown, name, offset, member), findings) < 0) {
             pz_h5_close(shown);
             shown = H5I_INVALID_HID;
         }
@@ -165,41 +166,41 @@ static hid_t shown_record(hid_t type, struct spot spot, struct survey *survey)
 }
 
 /* The type that the elements have when shown, for closing, or a negative value. */
-static hid_t shown_type(hid_t type, struct spot spot, struct survey *survey)
+static hid_t shown_type(hid_t type, struct position position, struct findings *findings)
 {
-    if (++spot.depth > PZ_TYPE_DEPTH_MAX)
-        return refuse(survey, "its type is nested too deeply");
+    if (++position.depth > PZ_TYPE_DEPTH_MAX)
+        return refuse(findings, "its type is nested too deeply");
     switch (H5Tget_class(type)) {
     case H5T_INTEGER:
     case H5T_BITFIELD:
-        return shown_integer(type, spot, survey);
+        return shown_integer(type, position, findings);
     case H5T_FLOAT:
-        return shown_float(type, spot, survey);
+        return shown_float(type, position, findings);
     case H5T_TIME:
-        return reordered(type, spot, survey);
+        return reordered(type, position, findings);
     case H5T_ENUM: /* converted as an enumeration, a value without a name would be lost */
-        return shown_base(type, 1, spot, survey);
+        return shown_base(type, 1, position, findings);
     case H5T_ARRAY:
-        return shown_array(type, spot, survey);
+        return shown_array(type, position, findings);
     case H5T_COMPOUND:
-        return shown_record(type, spot, survey);
+        return shown_record(type, position, findings);
 #if H5_VERSION_GE(2, 0, 0)
     case H5T_COMPLEX: {
-        PZ_H5_SCOPED hid_t base = shown_base(type, 2, spot, survey);
-        return base < 0 ? base : checked(H5Tcomplex_create(base), survey);
+        PZ_H5_SCOPED hid_t base = shown_base(type, 2, position, findings);
+        return base < 0 ? base : checked(H5Tcomplex_create(base), findings);
     }
 #endif
     case H5T_STRING:
     case H5T_OPAQUE:
         if (H5Tis_variable_str(type) > 0)
-            return refuse(survey, "variable-length strings have no raw form");
-        return checked(H5Tcopy(type), survey);
+            return refuse(findings, "variable-length strings have no raw form");
+        return checked(H5Tcopy(type), findings);
     case H5T_VLEN:
-        return refuse(survey, "variable-length data has no raw form");
+        return refuse(findings, "variable-length data has no raw form");
     case H5T_REFERENCE:
-        return refuse(survey, "references have no raw form");
+        return refuse(findings, "references have no raw form");
     default:
-        return refuse(survey, "its type is of an unknown class");
+        return refuse(findings, "its type is of an unknown class");
     }
 }
 
@@ -331,27 +332,27 @@ bool pz_types_init(void)
 enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error *err)
 {
     *out = (struct pz_element){.stored_bytes = H5Tget_size(type), .converted = H5I_INVALID_HID};
-    struct survey survey = {.err = err};
-    PZ_H5_SCOPED hid_t shown = shown_type(type, (struct spot){.repeats = 1}, &survey);
+    struct findings findings = {.err = err};
+    PZ_H5_SCOPED hid_t shown = shown_type(type, (struct position){.repeats = 1}, &findings);
     if (shown < 0)
         return pz_error_status(err);
     size_t shown_bytes = H5Tget_size(shown);
-    if (pz_max(out->stored_bytes, shown_bytes) > PZ_HDF5_ELEMENT_MAX)
+    if (pz_max(out->stored_bytes, shown_bytes) > PZ_ELEMENT_MAX)
         return pz_fail(err, PZ_TOO_LARGE, "one element is over the limit of 1 GiB");
     if (!unfold(type, shown, &out->array))
         return pz_fail(err, PZ_TOO_LARGE, "it has more than %d axes", PZ_RANK_MAX);
-    if (!pz_wire_accepts(out->array.dtype) || shown_bytes == 0 ||
-        (!survey.reshaped && shown_bytes != out->stored_bytes))
+    if (!pz_record_accepts(out->array.dtype) || shown_bytes == 0 ||
+        (!findings.reshaped && shown_bytes != out->stored_bytes))
         return pz_fail(err, PZ_DAMAGED, "the size of its type does not match its parts");
 
-    if (survey.reshaped || survey.mixed ||
-        (survey.swap_width && survey.swapped_bytes != out->stored_bytes)) {
+    if (findings.reshaped || findings.mixed ||
+        (findings.swap_width && findings.swapped_bytes != out->stored_bytes)) {
         H5Iinc_ref(shown);
         out->converted = shown;
         if (H5Tget_class(type) == H5T_INTEGER)
             out->narrow = narrow_of(type);
     } else {
-        out->swap_width = survey.swap_width;
+        out->swap_width = findings.swap_width;
     }
     return PZ_OK;
 }

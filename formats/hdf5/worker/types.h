@@ -22,6 +22,9 @@ bool pz_types_init(void);
 /* PZ_UNSUPPORTED for a type with no raw form. After a failure there is nothing to close. */
 enum pz_status pz_element_of(hid_t type, struct pz_element *out, struct pz_error *err);
 
+/* As formats/record.h describes it. */
+uint64_t pz_type_signature(hid_t type);
+
 /* Whether it is the enumeration that h5py writes for NumPy's bool. */
 bool pz_type_is_bool(hid_t type);
 
