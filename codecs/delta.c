@@ -7,8 +7,8 @@
 enum {
     /* Reading back a vector that was just stored at another alignment stalls, so a running sum
      * looks at least this many samples back. */
-    REACH_MIN = 64,
-    TILE_SAMPLES = 8192,
+    LOOK_BACK_MIN = 64,
+    TILE_SAMPLES = 8192, /* 16 KiB, so that the passes over a tile find it in the L1 cache */
 };
 
 /* `type` is a vector of samples, or a plain uint16_t. */
@@ -105,13 +105,14 @@ void pz_delta_subtract(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t 
 }
 
 /*
- * Adding to each difference the one a slice before it gives the differences over two slices, and
- * their biases cancel. So narrow slices are widened until whole vectors can be summed.
+ * A running sum over slices narrower than a vector cannot be vectorised as it stands. But adding to
+ * each difference the one a slice before it gives differences across two slices, in which the
+ * biases cancel. So the slice is doubled until it is wide enough.
  */
 static void accumulate_tile(const struct pz_delta_kernels *kernels, uint8_t *samples, size_t count,
                             size_t slice, uint16_t bias)
 {
-    for (; slice < REACH_MIN && 2 * slice < count; slice *= 2, bias = 0) {
+    for (; slice < LOOK_BACK_MIN && 2 * slice < count; slice *= 2, bias = 0) {
         uint8_t *second = samples + 2 * slice, *third = second + 2 * slice;
 
         kernels->add_falling(third, third, second, count - 2 * slice, 0);

@@ -23,8 +23,11 @@ void pz_delta_subtract(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t 
 /* Decodes in place: samples[i] += samples[i - slice] + bias, for i rising from `slice`. */
 void pz_delta_accumulate(uint8_t *samples, size_t count, size_t slice, uint16_t bias);
 
-/* The functions above use the best of these. `add` lets `b` trail `out` by 32 samples or more, and
- * then sees the new sums. `add_falling` lets it trail by any amount, and sees the old samples. */
+/*
+ * The kernels of one instruction set. When `b` lies before `out` in the same buffer, `add` reads
+ * the sums that it has just written, and needs a gap of 32 samples. `add_falling` runs from the
+ * end, so it reads the old samples, at any gap.
+ */
 typedef void pz_delta_fn(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t count,
                          uint16_t bias);
 

@@ -30,6 +30,7 @@ static size_t most_encoded(const struct pz_filter *filter, size_t bytes)
     if (filter->id == PZ_FILTER_FLETCHER32)
         return bytes + sizeof(uint32_t);
 
+    /* Generous for most compressors. A codec whose worst case is larger says so. */
     size_t most = bytes + bytes / 4 + 4 * PZ_KIB;
     if (codec && codec->overhead)
         most += pz_min(codec->overhead(filter, bytes), cap);
@@ -43,7 +44,7 @@ static bool is_idle(const struct pz_filter *filter)
     return filter->id == PZ_FILTER_SHUFFLE && pz_filter_value(filter, 0, 0) == 1;
 }
 
-/* Skipping filters never calls for more buffers, so the plan for a mask of 0 sizes the scratch. */
+/* Skipping a filter never needs more buffers, so the plan that skips none sizes the scratch. */
 static void make_plan(const struct pz_pipeline *pipeline, uint32_t skipped, struct plan *plan)
 {
     size_t bytes = pipeline->chunk_bytes;

@@ -11,7 +11,7 @@
 extern const uint8_t pz_gpu_image[];
 extern const uint64_t pz_gpu_image_bytes;
 
-enum { POLLS_PER_SECOND = 4000 };
+enum { POLLS_PER_SECOND = 4000 }; /* adds little to the time of a batch, and takes little CPU */
 
 #define DESCRIBE_KERNEL(constant, name, task, threads) {"pz_" #name, threads},
 static const struct {
@@ -26,7 +26,7 @@ struct pz_gpu {
     struct CUctx_st *context;
     struct CUmod_st *module;
     struct CUfunc_st *functions[PZ_KERNEL_COUNT];
-    atomic_bool is_stuck; /* then nothing is released, since the driver would wait for the card */
+    atomic_bool is_stuck; /* if so nothing is freed, since the driver would wait for the card */
 };
 
 struct pz_gpu_batch {
@@ -113,7 +113,7 @@ static enum pz_status equip(struct pz_gpu_batch *batch, const struct pz_room *ro
     struct pz_gpu *gpu = batch->gpu;
     TRY_CU(gpu, cuCtxSetCurrent, gpu->context);
     TRY_CU(gpu, cuStreamCreate, &batch->stream, PZ_CU_STREAM_NON_BLOCKING);
-    /* Waiting on a stream would spin. */
+    /* The host polls this event, because waiting on the stream would keep a CPU busy. */
     TRY_CU(gpu, cuEventCreate, &batch->finished,
            PZ_CU_EVENT_BLOCKING_SYNC | PZ_CU_EVENT_DISABLE_TIMING);
     for (size_t area = 0; area < PZ_AREA_COUNT; area++) {

@@ -26,10 +26,10 @@ void pz_gpu_batch_free(struct pz_gpu_batch *batch); /* Accepts NULL. */
 /* Must be left alone from a start until the wait. */
 struct pz_gpu_plan *pz_gpu_batch_plan(struct pz_gpu_batch *batch);
 
-/* Anything but all three steps is for measuring. */
+/* The steps of a batch. Only benchmarks run fewer than all three. */
 enum { PZ_GPU_UPLOAD = 1, PZ_GPU_DECODE = 2, PZ_GPU_DOWNLOAD = 4, PZ_GPU_ALL_STEPS = 7 };
 
-/* After a failure of these, the batch is good only for freeing. Waiting takes no processor. */
+/* If any of these fails, the batch can only be freed. Waiting sleeps; it does not spin. */
 enum pz_status pz_gpu_batch_start(struct pz_gpu_batch *batch, unsigned steps, struct pz_error *err);
 enum pz_status pz_gpu_batch_wait(struct pz_gpu_batch *batch, struct pz_error *err);
 /* Gives up after that long, and then takes the whole card for stuck: its memory is never freed. */

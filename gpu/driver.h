@@ -29,7 +29,7 @@ enum {
     PZ_CU_EVENT_DISABLE_TIMING = 2,
 };
 
-/* Name, suffix of the symbol, parameters. */
+/* For each function: its name, the suffix of its versioned symbol, and its parameters. */
 #define PZ_CU_FUNCTIONS(X)                                                                         \
     X(cuInit, , unsigned flags)                                                                    \
     X(cuGetErrorString, , pz_cu_result result, const char **text)                                  \

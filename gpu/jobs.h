@@ -28,7 +28,7 @@ enum pz_status pz_job_mans_range(struct pz_job *job, struct pz_mans_stream *stre
 enum pz_status pz_job_mans_stream(struct pz_job *job, const uint8_t *in, size_t in_bytes,
                                   struct pz_error *err);
 
-/* These two change the result of a job that is already described. */
+/* These two add a step to a job that is already planned. The first keeps part of its result. */
 void pz_job_trim(struct pz_job *job, size_t skip, size_t bytes);
 /* As pz_delta_accumulate(). */
 enum pz_status pz_job_delta(struct pz_job *job, size_t slice, uint16_t bias, struct pz_error *err);

@@ -1,8 +1,8 @@
 #include "gpu/jobs.h"
 
-/* Blocks [first, end) of the payload, and the place of the first one's bytes. */
+/* Consecutive blocks of the entropy stage, and where they decode to: in `work`, or in `out`. */
 struct run {
-    uint64_t first, end;
+    struct pz_range blocks;
     uint32_t to;
     bool to_out;
 };
@@ -29,17 +29,17 @@ static enum pz_status add_rans(const struct builder *builder, struct run run, st
 {
     const struct pz_mans_frame *frame = &builder->stream->frame;
     struct pz_gpu_plan *plan = builder->job->plan;
-    uint64_t count = run.end - run.first, words_from = UINT64_MAX, words_to = 0;
+    uint64_t count = pz_range_length(run.blocks), words_from = UINT64_MAX, words_to = 0;
     struct pz_rans_task task = {
         .job = builder->job->index, .slots = builder->slots, .to = run.to, .to_out = run.to_out};
-    PZ_TRY(read_in(builder, PZ_RANS_STATES_AT + run.first * PZ_RANS_STATES_BYTES,
+    PZ_TRY(read_in(builder, PZ_RANS_STATES_AT + run.blocks.start * PZ_RANS_STATES_BYTES,
                    count * PZ_RANS_STATES_BYTES, &task.states, err));
-    PZ_TRY(read_in(builder, frame->rans.directory_at + run.first * PZ_RANS_ENTRY_BYTES,
+    PZ_TRY(read_in(builder, frame->rans.directory_at + run.blocks.start * PZ_RANS_ENTRY_BYTES,
                    count * PZ_RANS_ENTRY_BYTES, &task.directory, err));
     for (uint64_t i = 0; i < count; i++) {
         const uint8_t *entry = plan->in + task.directory + i * PZ_RANS_ENTRY_BYTES;
         struct pz_rans_block block;
-        PZ_TRY(pz_rans_block_parse(frame, run.first + i, entry, &block, err));
+        PZ_TRY(pz_rans_block_parse(frame, run.blocks.start + i, entry, &block, err));
         words_from = pz_min(words_from, block.words_at);
         words_to = pz_max(words_to, block.words_at + 2 * (uint64_t)block.words);
     }
@@ -77,13 +77,13 @@ static enum pz_status add_fse(const struct builder *builder, struct run run, str
     struct pz_gpu_plan *plan = builder->job->plan;
     uint64_t from = PZ_FSE_BLOCKS_AT, to = stream->frame.stream_bytes;
     uint32_t in;
-    if (run.first > 0)
-        PZ_TRY(stream->ops->locate(stream, run.first, &from, err));
-    if (run.end < stream->frame.blocks)
-        PZ_TRY(stream->ops->locate(stream, run.end, &to, err));
+    if (run.blocks.start > 0)
+        PZ_TRY(stream->ops->locate(stream, run.blocks.start, &from, err));
+    if (run.blocks.end < stream->frame.blocks)
+        PZ_TRY(stream->ops->locate(stream, run.blocks.end, &to, err));
     PZ_TRY(read_in(builder, from, to - from, &in, err));
 
-    for (uint64_t index = run.first, at = from; index < run.end; index++) {
+    for (uint64_t index = run.blocks.start, at = from; index < run.blocks.end; index++) {
         struct pz_fse_block block;
         PZ_TRY(pz_fse_block_parse(&stream->frame, index, at, plan->in + in + (at - from), &block,
                                   err));
@@ -95,7 +95,7 @@ static enum pz_status add_fse(const struct builder *builder, struct run run, str
                                    .in = in + (block.body_at - from),
                                    .stored_bytes = block.body_bytes,
                                    .bytes = block.bytes,
-                                   .to = run.to + (index - run.first) * PZ_FSE_BLOCK,
+                                   .to = run.to + (index - run.blocks.start) * PZ_FSE_BLOCK,
                                    .to_out = run.to_out};
         PZ_TRY(add_fse_block(plan, task, err));
     }
@@ -122,7 +122,10 @@ static enum pz_status add_adm(const struct pz_job *job, struct pz_adm_task task,
                               struct pz_error *err)
 {
     uint64_t lanes = task.geometry.tiles * PZ_MANS_LANES;
-    /* Clipped tiles have short lanes, and a range may need only a few lanes of each tile. */
+    /*
+     * Lanes for each task, chosen so that a task writes about PZ_ADM_TASK_ELEMENTS. That takes more
+     * of them where tiles are clipped, or where the range needs only a few lanes of each.
+     */
     uint64_t each =
         pz_round_up(pz_div_up(lanes * PZ_ADM_TASK_ELEMENTS, task.end - task.first), PZ_ADM_THREADS);
     task.job = job->index;
@@ -140,8 +143,9 @@ static enum pz_status add_range(const struct builder *builder, uint64_t from, ui
 {
     const struct pz_mans_frame *frame = &builder->stream->frame;
     uint64_t block = frame->block_bytes;
-    struct run run = {.first = from / block, .end = pz_div_up(from + bytes, block)};
-    uint64_t decoded = pz_min(run.end * block, frame->payload_bytes) - run.first * block;
+    struct run run = {.blocks = {from / block, pz_div_up(from + bytes, block)}};
+    uint64_t decoded =
+        pz_min(run.blocks.end * block, frame->payload_bytes) - run.blocks.start * block;
     PZ_TRY(pz_gpu_plan_reserve(builder->job->plan, PZ_AREA_WORK, decoded, &run.to, err));
     *at = run.to + from % block;
     return add_run(builder, run, err);
@@ -155,7 +159,10 @@ static uint64_t narrow(uint64_t *size, uint64_t first, uint64_t last, uint64_t e
     return start;
 }
 
-/* Sets the task's box and its elements in it, and returns the number of the box's first tile. */
+/*
+ * Finds a box of whole tiles around the elements, and sets the task's geometry and range within it.
+ * Returns the number of the box's first tile.
+ */
 static uint64_t enclose(const struct pz_mans_geometry *whole, uint64_t first, uint64_t count,
                         struct pz_adm_task *task)
 {
@@ -212,7 +219,7 @@ enum pz_status pz_job_mans_stream(struct pz_job *job, const uint8_t *in, size_t 
     stream.memory = in;
     PZ_TRY(begin(&builder, frame->raw_bytes, err));
     if (!frame->mapped)
-        return add_run(&builder, (struct run){0, frame->blocks, job->out, true}, err);
+        return add_run(&builder, (struct run){{0, frame->blocks}, job->out, true}, err);
 
     struct pz_mans_layout layout;
     uint32_t payload;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/grow.h"
 
 #define TASK_BYTES(constant, name, task, threads) sizeof(struct task),
 static const size_t task_bytes[] = {PZ_GPU_KERNELS(TASK_BYTES)};
@@ -22,7 +23,7 @@ void pz_gpu_plan_destroy(struct pz_gpu_plan *plan)
 void pz_gpu_plan_clear(struct pz_gpu_plan *plan)
 {
     /* Each kernel's tasks may need padding before them. */
-    plan->now = plan->kept = (struct pz_gpu_plan_extent){
+    plan->now = plan->committed = (struct pz_gpu_plan_extent){
         .used.bytes[PZ_AREA_CONTROL] = (size_t)PZ_KERNEL_COUNT * PZ_GPU_ALIGN,
     };
 }
@@ -49,9 +50,9 @@ enum pz_status pz_gpu_plan_end(struct pz_gpu_plan *plan, enum pz_status status,
         status = take(plan, PZ_AREA_CONTROL, sizeof(uint32_t), err);
     plan->now.jobs++;
     if (status == PZ_OK)
-        plan->kept = plan->now;
+        plan->committed = plan->now;
     else
-        plan->now = plan->kept;
+        plan->now = plan->committed;
     return status;
 }
 
@@ -81,14 +82,8 @@ enum pz_status pz_gpu_plan_add_task(struct pz_gpu_plan *plan, enum pz_kernel ker
 {
     size_t count = plan->now.tasks[kernel], size = task_bytes[kernel];
     PZ_TRY(take(plan, PZ_AREA_CONTROL, size, err));
-    if (count == plan->task_capacity[kernel]) {
-        size_t capacity = pz_max(2 * count, 256);
-        uint8_t *grown = reallocarray(plan->tasks[kernel], capacity, size);
-        if (!grown)
-            return pz_fail_memory(err);
-        plan->tasks[kernel] = grown;
-        plan->task_capacity[kernel] = capacity;
-    }
+    if (!PZ_GROW(plan->tasks[kernel], plan->capacity[kernel], (count + 1) * size))
+        return pz_fail_memory(err);
     memcpy(plan->tasks[kernel] + count * size, task, size);
     plan->now.tasks[kernel]++;
     return PZ_OK;

@@ -1,6 +1,7 @@
 /*
- * Turns stored streams into tasks for the kernels, without CUDA. A job is what decodes to one
- * chunk. Headers and framing are checked here, by the same code that the CPU's decoders use.
+ * A plan turns stored streams into work for the kernels, without calling CUDA. A job is all that
+ * decodes one chunk, a task is the work of one thread block, and a batch runs one plan. Headers and
+ * framing are checked here, by the same code that the CPU's decoders use.
  */
 #ifndef PZ_GPU_PLAN_H
 #define PZ_GPU_PLAN_H
@@ -8,10 +9,14 @@
 #include "codecs/codec.h"
 #include "gpu/tasks.h"
 
-/* The control area holds a word for each job, which reports damage, and then the tasks. */
+/*
+ * A batch has four buffers on the card: stored bytes, intermediate results, decoded bytes, and
+ * control, which holds a damage flag for each job and then the tasks.
+ */
 enum pz_area { PZ_AREA_IN, PZ_AREA_WORK, PZ_AREA_OUT, PZ_AREA_CONTROL, PZ_AREA_COUNT };
 enum { PZ_AREA_BYTES_MAX = 1 << 30 };
 
+/* The size of each area. */
 struct pz_room {
     size_t bytes[PZ_AREA_COUNT];
 };
@@ -25,9 +30,9 @@ struct pz_gpu_plan_extent {
 struct pz_gpu_plan {
     struct pz_room room;
     uint8_t *in; /* the host's side of PZ_AREA_IN, followed by PZ_SLACK bytes; borrowed */
-    struct pz_gpu_plan_extent now, kept;
+    struct pz_gpu_plan_extent now, committed; /* with the job being planned, and without it */
     uint8_t *tasks[PZ_KERNEL_COUNT];
-    size_t task_capacity[PZ_KERNEL_COUNT];
+    size_t capacity[PZ_KERNEL_COUNT]; /* of each of those, in bytes */
 };
 
 struct pz_job {
@@ -41,8 +46,8 @@ void pz_gpu_plan_destroy(struct pz_gpu_plan *plan);
 void pz_gpu_plan_clear(struct pz_gpu_plan *plan);
 
 /*
- * Between these two, the functions of jobs.h describe the job. It is taken back unless `status`,
- * which is returned, is PZ_OK. PZ_TOO_LARGE anywhere means that the plan has no room for it.
+ * Between these two, the functions of jobs.h plan the job. It is undone unless `status`, which is
+ * returned, is PZ_OK. PZ_TOO_LARGE from any of them means that the plan has no room for it.
  */
 struct pz_job pz_gpu_plan_begin(struct pz_gpu_plan *plan);
 enum pz_status pz_gpu_plan_end(struct pz_gpu_plan *plan, enum pz_status status,

@@ -18,21 +18,21 @@ const char *pz_sample_kind_name(enum pz_sample_kind kind)
     return names[kind];
 }
 
-static void fill(const struct pz_recipe *recipe, uint8_t *raw, size_t elements)
+static void fill(const struct pz_sample_spec *spec, uint8_t *raw, size_t elements)
 {
-    uint64_t state = recipe->seed, row = recipe->shape[recipe->rank - 1];
+    uint64_t state = spec->seed, row = spec->shape[spec->rank - 1];
     for (size_t i = 0; i < elements; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
         uint64_t value = 1000 + i % row % 512 + i / row % 64 * 3;
-        value += state >> 32 >> (32 - recipe->noise_bits);
-        if (recipe->kind == PZ_SAMPLE_PFPL) {
+        value += state >> 32 >> (32 - spec->noise_bits);
+        if (spec->kind == PZ_SAMPLE_PFPL) {
             float real = (float)value / 64;
             memcpy(&value, &real, sizeof real);
         }
-        size_t stretch = recipe->patchy ? (i * 6 / elements + recipe->seed) % 6 : 0;
+        size_t stretch = spec->patchy ? (i * 6 / elements + spec->seed) % 6 : 0;
         value = stretch == 2 ? 0 : stretch == 5 ? state >> 29 : value;
-        for (size_t byte = 0; byte < recipe->width; byte++)
-            raw[i * recipe->width + byte] = (uint8_t)(value >> byte % 8 * 8);
+        for (size_t byte = 0; byte < spec->width; byte++)
+            raw[i * spec->width + byte] = (uint8_t)(value >> byte % 8 * 8);
     }
 }
 
@@ -44,11 +44,11 @@ static void shuffle_bits(uint8_t *rows, const uint8_t *raw, size_t elements, siz
             rows[(bit * elements + i) / 8] |= (raw[i * width + bit / 8] >> bit % 8 & 1) << i % 8;
 }
 
-static enum pz_status encode_bitshuffle(const struct pz_recipe *recipe, const uint8_t *raw,
+static enum pz_status encode_bitshuffle(const struct pz_sample_spec *spec, const uint8_t *raw,
                                         struct pz_sample *sample, struct pz_error *err)
 {
-    size_t width = recipe->width, whole = sample->bytes - sample->bytes % (8 * width);
-    size_t block = (recipe->block_elements ? recipe->block_elements : 1024 / width * 8) * width;
+    size_t width = spec->width, whole = sample->bytes - sample->bytes % (8 * width);
+    size_t block = (spec->block_elements ? spec->block_elements : 1024 / width * 8) * width;
     size_t bound = LZ4_COMPRESSBOUND(block);
     uint8_t *rows = malloc(block);
     uint8_t *to = sample->stream =
@@ -76,12 +76,12 @@ static enum pz_status encode_bitshuffle(const struct pz_recipe *recipe, const ui
     return PZ_OK;
 }
 
-static enum pz_status encode_mans(const struct pz_recipe *recipe, const uint8_t *raw,
+static enum pz_status encode_mans(const struct pz_sample_spec *spec, const uint8_t *raw,
                                   struct pz_sample *sample, struct pz_error *err)
 {
-    enum pz_mans_mode mode = recipe->kind == PZ_SAMPLE_MANS_P ? PZ_MANS_P : PZ_MANS_R;
+    enum pz_mans_mode mode = spec->kind == PZ_SAMPLE_MANS_P ? PZ_MANS_P : PZ_MANS_R;
     struct pz_mans_geometry geometry;
-    PZ_TRY(pz_mans_plan(recipe->width, recipe->rank, recipe->shape, &geometry, err));
+    PZ_TRY(pz_mans_plan(spec->width, spec->rank, spec->shape, &geometry, err));
     size_t capacity = pz_mans_encode_bound(&geometry, mode);
     sample->filter_id = PZ_FILTER_MANS;
     sample->stream = calloc(1, capacity + PZ_SLACK);
@@ -96,10 +96,10 @@ static struct pz_filter filter_of(const struct pz_sample *sample)
     return (struct pz_filter){sample->filter_id, PZ_SAMPLE_VALUES, sample->values};
 }
 
-static enum pz_status encode_lc(const struct pz_recipe *recipe, const uint8_t *raw,
+static enum pz_status encode_lc(const struct pz_sample_spec *spec, const uint8_t *raw,
                                 struct pz_sample *sample, struct pz_error *err)
 {
-    sample->filter_id = recipe->kind == PZ_SAMPLE_PFPL ? PZ_FILTER_PFPL : PZ_FILTER_LC;
+    sample->filter_id = spec->kind == PZ_SAMPLE_PFPL ? PZ_FILTER_PFPL : PZ_FILTER_LC;
     sample->values[1] = PFPL_BOUND_BITS;
     sample->values[2] = 0x7F800000; /* no threshold */
     struct pz_filter filter = filter_of(sample);
@@ -114,26 +114,26 @@ static enum pz_status encode_lc(const struct pz_recipe *recipe, const uint8_t *r
     return PZ_OK;
 }
 
-enum pz_status pz_sample_make(const struct pz_recipe *recipe, struct pz_sample *out,
+enum pz_status pz_sample_make(const struct pz_sample_spec *spec, struct pz_sample *out,
                               struct pz_error *err)
 {
     size_t elements = 1;
-    for (unsigned axis = 0; axis < recipe->rank; axis++)
-        elements *= recipe->shape[axis];
-    *out = (struct pz_sample){.bytes = elements * recipe->width};
-    if (recipe->kind == PZ_SAMPLE_LC_DELTA) {
-        out->delta_row = elements / recipe->shape[0];
-        out->delta_bias = recipe->seed % 2 * 0x8000;
+    for (unsigned axis = 0; axis < spec->rank; axis++)
+        elements *= spec->shape[axis];
+    *out = (struct pz_sample){.bytes = elements * spec->width};
+    if (spec->kind == PZ_SAMPLE_LC_DELTA) {
+        out->delta_row = elements / spec->shape[0];
+        out->delta_bias = spec->seed % 2 * 0x8000;
     }
     uint8_t *raw = calloc(1, out->bytes + PZ_SLACK);
     if (!raw)
         return pz_fail_memory(err);
-    fill(recipe, raw, elements);
-    bool is_mans = recipe->kind == PZ_SAMPLE_MANS_P || recipe->kind == PZ_SAMPLE_MANS_R;
-    enum pz_status status = is_mans ? encode_mans(recipe, raw, out, err)
-                            : recipe->kind == PZ_SAMPLE_BITSHUFFLE
-                                ? encode_bitshuffle(recipe, raw, out, err)
-                                : encode_lc(recipe, raw, out, err);
+    fill(spec, raw, elements);
+    bool is_mans = spec->kind == PZ_SAMPLE_MANS_P || spec->kind == PZ_SAMPLE_MANS_R;
+    enum pz_status status = is_mans ? encode_mans(spec, raw, out, err)
+                            : spec->kind == PZ_SAMPLE_BITSHUFFLE
+                                ? encode_bitshuffle(spec, raw, out, err)
+                                : encode_lc(spec, raw, out, err);
     free(raw);
     if (status != PZ_OK)
         free(out->stream);
@@ -187,15 +187,15 @@ static enum pz_status compare(const struct pz_sample *sample, struct pz_gpu_batc
 static enum pz_status test_kind(enum pz_sample_kind kind, struct pz_gpu_batch *batch,
                                 struct pz_error *err)
 {
-    struct pz_recipe recipe = {.kind = kind,
-                               .width = kind == PZ_SAMPLE_PFPL ? 4 : 2,
-                               .rank = 3,
-                               .shape = {35, 19, 40},
-                               .noise_bits = 8,
-                               .patchy = true,
-                               .seed = 6 * kind};
+    struct pz_sample_spec spec = {.kind = kind,
+                                  .width = kind == PZ_SAMPLE_PFPL ? 4 : 2,
+                                  .rank = 3,
+                                  .shape = {35, 19, 40},
+                                  .noise_bits = 8,
+                                  .patchy = true,
+                                  .seed = 6 * kind};
     struct pz_sample sample;
-    PZ_TRY(pz_sample_make(&recipe, &sample, err));
+    PZ_TRY(pz_sample_make(&spec, &sample, err));
     uint8_t *expected = malloc(sample.bytes);
     enum pz_status status = expected ? compare(&sample, batch, expected, err) : pz_fail_memory(err);
     free(expected);

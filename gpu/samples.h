@@ -1,4 +1,4 @@
-/* Streams that can be decoded on either side and compared. */
+/* Generated streams, for comparing the card's output with the CPU's. */
 #ifndef PZ_GPU_SAMPLES_H
 #define PZ_GPU_SAMPLES_H
 
@@ -14,8 +14,8 @@ enum pz_sample_kind {
     PZ_SAMPLE_KIND_COUNT
 };
 
-/* A slope with noise on it. */
-struct pz_recipe {
+/* What to generate: a ramp with noise on it, and how to encode it. */
+struct pz_sample_spec {
     enum pz_sample_kind kind;
     unsigned width; /* 4 for PFPL, 2 with delta, either for MANS */
     unsigned rank;  /* 1 to 3 */
@@ -36,7 +36,7 @@ struct pz_sample {
 };
 
 const char *pz_sample_kind_name(enum pz_sample_kind kind);
-enum pz_status pz_sample_make(const struct pz_recipe *recipe, struct pz_sample *out,
+enum pz_status pz_sample_make(const struct pz_sample_spec *spec, struct pz_sample *out,
                               struct pz_error *err);
 
 enum pz_status pz_sample_decode_on_cpu(const struct pz_sample *sample, uint8_t *out,

@@ -9,7 +9,10 @@
 
 #include "codecs/mans/geometry.h"
 
-/* Constant, name, task, threads in a block. Each kernel may read what those before it wrote. */
+/*
+ * For each kernel: its constant, its name, its task's type and the threads in a block. They run in
+ * this order, so each may read what those before it wrote.
+ */
 #define PZ_GPU_KERNELS(X)                                                                          \
     X(LC, lc, pz_lc_task, 256)                                                                     \
     X(PFPL, pfpl, pz_lc_task, 128)                                                                 \
@@ -31,7 +34,8 @@ enum {
     /* Kernels may read this far past the last region of `in` and `work`. */
     PZ_GPU_SLACK = 32,
 
-    PZ_RANS_TASK_BLOCKS = 8,
+    PZ_RANS_TASK_BLOCKS = 8, /* a warp for each, which share one copy of the table */
+    /* Eight full tiles of 16 x 16 x 16; an estimate, never tuned on a card. */
     PZ_ADM_TASK_ELEMENTS = 32768,
     PZ_BITSHUFFLE_SHARED_BYTES = 8192, /* larger blocks pass through `work` */
 };
@@ -42,7 +46,7 @@ struct pz_launch {
     const uint8_t *in;
     uint8_t *work;
     uint8_t *out;
-    uint32_t *damaged; /* for each job; starts at 0 */
+    uint32_t *damaged; /* a flag for each job, which a kernel sets on damage */
 };
 
 /* One block of LC or PFPL. */
@@ -84,8 +88,8 @@ struct pz_adm_task {
     uint32_t job;
     uint32_t first_lane, lanes;                       /* in the kernel's own order */
     uint32_t offsets, centers, flags, codes, signals; /* in `work` */
-    uint32_t first_flag;                              /* within that byte */
-    uint32_t first_offset, last_offset;               /* what the box's offsets must run between */
+    uint32_t first_flag;                /* the first tile's bit in the byte at `flags` */
+    uint32_t first_offset, last_offset; /* bounds for the box's offsets */
     uint32_t first, end; /* the elements wanted; `codes` and `out` start with `first` */
     uint32_t out;
 };

@@ -63,9 +63,9 @@ static enum pz_status decode_bare_run(const struct pz_blocks *blocks, const stru
     size_t width = width_of(coding->filter);
 
     (void)err;
-    for (size_t at = run->start; at < run->end; at += blocks->block_bytes)
+    for (size_t at = run->bytes.start; at < run->bytes.end; at += blocks->block_bytes)
         pz_unshuffle_bits(pz_byte_kernels(), coding->out + at, coding->in + at,
-                          pz_min(blocks->block_bytes, run->end - at) / width, width);
+                          pz_min(blocks->block_bytes, run->bytes.end - at) / width, width);
     return PZ_OK;
 }
 

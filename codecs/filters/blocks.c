@@ -5,9 +5,9 @@
 #include "codecs/simd/kernels.h"
 
 enum {
-    LEAST_RUN_BYTES = 128 << 10,
-    RUNS_PER_THREAD = 4, /* so that a helper that comes late still finds work */
-    MOST_RUNS = 256,
+    LEAST_RUN_BYTES = 128 << 10, /* less is decoded before another thread has woken */
+    RUNS_PER_THREAD = 4,         /* so that a helper that comes late still finds work */
+    MOST_RUNS = 256,             /* their offsets are kept on the stack */
 };
 
 struct split {
@@ -32,13 +32,13 @@ static enum pz_status decode_run(void *arg, size_t index, struct pz_error *err)
 {
     const struct split *split = arg;
     const struct pz_blocks *blocks = split->blocks;
-    struct pz_run run = {.index = index, .start = index * split->run_bytes};
+    struct pz_run run = {.index = index, .bytes.start = index * split->run_bytes};
     uint8_t *memory = NULL;
 
-    run.end = pz_min(run.start + split->run_bytes, blocks->bytes);
+    run.bytes.end = pz_min(run.bytes.start + split->run_bytes, blocks->bytes);
     if (blocks->needs_scratch) {
         /* Aligned by hand: aligned_alloc() fragments glibc's heap until it keeps growing. */
-        memory = malloc(pz_min(blocks->block_bytes, run.end - run.start) + 63);
+        memory = malloc(pz_min(blocks->block_bytes, pz_range_length(run.bytes)) + 63);
         if (!memory)
             return pz_fail_memory(err);
         run.scratch = memory + -(uintptr_t)memory % 64;
@@ -107,8 +107,8 @@ static enum pz_status decode_chain_run(const struct pz_blocks *blocks, const str
     const struct pz_chain *chain = job->chain;
     size_t offset = job->run_offsets[run->index];
 
-    for (size_t at = run->start; at < run->end; at += chain->block_bytes) {
-        size_t bytes = pz_min(chain->block_bytes, run->end - at),
+    for (size_t at = run->bytes.start; at < run->bytes.end; at += chain->block_bytes) {
+        size_t bytes = pz_min(chain->block_bytes, run->bytes.end - at),
                start = offset + PZ_CHAIN_LENGTH_BYTES;
         uint8_t *out = job->coding->out + at, *plain = chain->bit_width ? run->scratch : out;
 
@@ -124,7 +124,7 @@ static enum pz_status decode_chain_run(const struct pz_blocks *blocks, const str
             pz_unshuffle_bits(pz_byte_kernels(), out, plain, bytes / chain->bit_width,
                               chain->bit_width);
     }
-    if (run->end == chain->bytes)
+    if (run->bytes.end == chain->bytes)
         *job->end = offset;
     return PZ_OK;
 }

@@ -4,18 +4,18 @@
 
 #include "codecs/filters/filters.h"
 
-/* The bytes from `start` up to `end` of the output. */
+/* Consecutive blocks, which one thread decodes. */
 struct pz_run {
     size_t index;
-    size_t start, end;
-    uint8_t *scratch; /* one block, if the job asks for it */
+    struct pz_range bytes; /* of the output */
+    uint8_t *scratch;      /* one block, if the job asks for it */
 };
 
 struct pz_blocks {
     size_t bytes;       /* of output */
     size_t block_bytes; /* not 0; the last block may be shorter */
     bool needs_scratch;
-    /* Decodes a run of whole blocks. To reach its own data, it embeds this struct. */
+    /* Decodes one run. A caller with data of its own embeds this struct in a larger one. */
     enum pz_status (*decode)(const struct pz_blocks *blocks, const struct pz_run *run,
                              struct pz_error *err);
 };
@@ -29,7 +29,10 @@ typedef enum pz_status pz_decode_fn(struct pz_coding *coding, struct pz_error *e
 enum pz_status pz_block_decode(pz_decode_fn *decode, const uint8_t *in, size_t in_bytes,
                                uint8_t *out, size_t out_bytes, struct pz_error *err);
 
-/* The framing of lz4 and bitshuffle: these sizes, then blocks that each follow their length. */
+/*
+ * A chain is the framing that lz4 and bitshuffle share: a header with the decoded size and the
+ * block size, then each block after its stored length.
+ */
 enum { PZ_CHAIN_HEADER = 12, PZ_CHAIN_LENGTH_BYTES = 4 };
 
 struct pz_chain {

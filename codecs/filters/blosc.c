@@ -102,7 +102,9 @@ static enum pz_status decode_streams(const struct job *job, size_t block, uint8_
             return pz_fail_truncated(err);
         size_t length = pz_load_le32(in + offset);
 
-        /* Snappy's worst case. Many tiny blocks could otherwise each crawl through one long stream.
+        /*
+         * No compressor grows a stream more than Snappy does. Without this limit a damaged buffer
+         * could point many tiny blocks at one long stream, and take quadratic time.
          */
         if (length > share + share / 6 + 32)
             return pz_fail(err, PZ_DAMAGED, "%zu bytes are stored in %zu", share, length);
@@ -121,8 +123,8 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
 {
     const struct job *job = PZ_CONTAINER(blocks, const struct job, blocks);
 
-    for (size_t at = run->start; at < run->end; at += blocks->block_bytes) {
-        size_t bytes = pz_min(blocks->block_bytes, run->end - at);
+    for (size_t at = run->bytes.start; at < run->bytes.end; at += blocks->block_bytes) {
+        size_t bytes = pz_min(blocks->block_bytes, run->bytes.end - at);
         size_t count = bytes / job->width, whole = count * job->width;
         bool by_byte = job->flags & BLOSC_DOSHUFFLE && job->width > 1;
         bool by_bit = job->flags & BLOSC_DOBITSHUFFLE && count % 8 == 0;

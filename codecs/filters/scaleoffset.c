@@ -33,7 +33,7 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
     return integers || floats ? PZ_OK : pz_fail(err, PZ_DAMAGED, "its values describe no type");
 }
 
-/* Streams come by value, or each store would force their members to be read again. */
+/* `stream` is passed by value: through a pointer, each write to `out` would reload its members. */
 static inline __attribute__((always_inline)) void unpack_integers(struct stream stream,
                                                                   uint8_t *out, size_t width)
 {

@@ -22,9 +22,9 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
     struct pz_planes planes = job->planes;
 
     (void)err;
-    planes.first += run->start / planes.width;
-    pz_byte_kernels()->unshuffle(job->out + run->start, &planes,
-                                 (run->end - run->start) / planes.width);
+    planes.first += run->bytes.start / planes.width;
+    pz_byte_kernels()->unshuffle(job->out + run->bytes.start, &planes,
+                                 (pz_range_length(run->bytes)) / planes.width);
     return PZ_OK;
 }
 

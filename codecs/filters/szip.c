@@ -59,7 +59,9 @@ static enum pz_status decode_lines(struct aec_stream *stream, const struct layou
     for (size_t at = 0; at < coding->out_bytes;) {
         size_t bytes = pz_min(coding->out_bytes - at, sizeof batch / padded * line);
 
-        /* No more than a sound batch can take: libaec's counts overflow on megabytes of zeros. */
+        /*
+         * Offer only what a sound batch can need: libaec's counts overflow on megabytes of zeros.
+         */
         stream->avail_in =
             pz_min((size_t)(coding->in + coding->in_bytes - stream->next_in), 4 * sizeof batch);
         stream->next_out = batch;

@@ -62,7 +62,7 @@ static size_t most_stream_bytes(const struct header *header)
     return pz_mul_capped(header->block_count, most_block_bits(header)) / 8 + 2 * sizeof(uint64_t);
 }
 
-/* Then each block's place in the stream is known without decoding those before it. */
+/* At a fixed rate, each block's place in the stream is known without decoding those before it. */
 static bool has_fixed_rate(const struct header *header)
 {
     return zfp_stream_compression_mode(&header->settings) == zfp_mode_fixed_rate &&
@@ -103,13 +103,13 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
 {
     const struct job *job = PZ_CONTAINER(blocks, const struct job, blocks);
     struct header part = job->header;
-    uint8_t *out = job->coding->out + run->start;
-    size_t bytes = run->end - run->start;
+    uint8_t *out = job->coding->out + run->bytes.start;
+    size_t bytes = pz_range_length(run->bytes);
 
     part.settings.stream = stream_open(job->padded, most_stream_bytes(&part));
     if (!part.settings.stream)
         return pz_fail_memory(err);
-    stream_rseek(part.settings.stream, run->start / blocks->block_bytes * job->layer_bits);
+    stream_rseek(part.settings.stream, run->bytes.start / blocks->block_bytes * job->layer_bits);
     *slowest_size(&part.field, part.rank) = bytes / job->step_bytes;
     zfp_field_set_pointer(&part.field, out);
     size_t used = zfp_decompress(&part.settings, &part.field);
@@ -159,7 +159,7 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
     return read_header(filter, &header, err);
 }
 
-/* Zeros for a bad header, which check() and decode() describe. */
+/* All zeros for a bad header, which check() and decode() report. */
 static struct header header_or_nothing(const struct pz_filter *filter)
 {
     struct header header;

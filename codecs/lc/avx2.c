@@ -28,7 +28,7 @@ static inline TARGET void transpose_lanes(vec square[LANES])
     square[0] = low;
 }
 
-/* The low lane in the high one, above zeros. */
+/* Moves the low 16 bytes to the high half, and zeroes the low half. */
 static inline TARGET vec raise_lane(vec v)
 {
     return _mm256_permute2x128_si256(v, v, 0x08);
@@ -98,7 +98,8 @@ static inline TARGET uint64_t differing_bytes(const uint8_t *a, const uint8_t *b
 static inline TARGET vec zero_words(const uint8_t *words)
 {
     vec bytes =
-        _mm256_packs_epi16(load(words), load(words + 32)); /* saturates, so keeps non-zero */
+        /* Packing saturates, so no word turns zero. */
+        _mm256_packs_epi16(load(words), load(words + 32));
 
     return _mm256_cmpeq_epi8(_mm256_permute4x64_epi64(bytes, 0xD8), _mm256_setzero_si256());
 }

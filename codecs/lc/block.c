@@ -16,7 +16,7 @@ enum {
 
 struct layout {
     size_t item_bytes, group_bytes;
-    size_t bitmap_bytes[TOP_LEVEL + 1]; /* even in a short block */
+    size_t bitmap_bytes[TOP_LEVEL + 1]; /* those of a full block, even in a short one */
 };
 
 static const struct layout layouts[] = {
@@ -70,7 +70,7 @@ static bool take_bitmaps(const struct pz_lc_kernels *kernels, const struct layou
         if (*length < count)
             return false;
         *length -= count;
-        changes[0] = 0; /* what is repeated until the first change */
+        changes[0] = 0; /* the byte that repeats until the first change */
         memcpy(changes + 1, in + *length, count);
         kernels->expand_repeats(flags, flag_bytes, changes + 1, level % 2 ? bitmap : other);
     }
@@ -110,7 +110,7 @@ static enum pz_status restore_zeros(const struct pz_lc_coder *coder, const uint8
     return PZ_OK;
 }
 
-/* What follows the last whole group stays where it is. */
+/* Transposes between samples and bit planes. Bytes after the last whole group are copied. */
 static void transpose(pz_lc_transpose_fn *kernel, const struct layout *layout, const uint8_t *in,
                       size_t bytes, uint8_t *out)
 {
@@ -159,7 +159,8 @@ static size_t drop_zeros(const struct pz_lc_coder *coder, const uint8_t *planes,
     static const uint8_t zeros[PZ_LC_BLOCK_BYTES];
     const struct pz_lc_kernels *kernels = coder->kernels;
     const size_t *bitmap_bytes = layouts[coder->kind].bitmap_bytes;
-    uint8_t storage[2][1 + BITMAP_MAX] = {0}; /* each bitmap follows a zero */
+    /* A zero precedes each bitmap, for its first byte to be compared with. */
+    uint8_t storage[2][1 + BITMAP_MAX] = {0};
     uint8_t *bitmap = storage[0] + 1;
     size_t length = coder->kind == PZ_KIND_LC
                         ? kernels->pack_words(planes, bitmap, bitmap_bytes[0], out)
@@ -171,7 +172,8 @@ static size_t drop_zeros(const struct pz_lc_coder *coder, const uint8_t *planes,
         uint8_t *flags = storage[level % 2] + 1;
         size_t used = bitmap_bytes[level - 1], flag_bytes = padded(bitmap_bytes[level]);
 
-        memset(bitmap + used, bitmap[used - 1], 8 * flag_bytes - used); /* repeats add nothing */
+        /* Pad by repeating the last byte, which adds no change. */
+        memset(bitmap + used, bitmap[used - 1], 8 * flag_bytes - used);
         length += kernels->pack_bytes(bitmap, bitmap - 1, flags, flag_bytes, out + length);
         bitmap = flags;
     }

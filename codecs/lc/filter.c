@@ -74,7 +74,7 @@ static enum pz_status encode_lc(struct pz_coding *coding, struct pz_error *err)
     return encode(&header, coding, err);
 }
 
-/* The bound among the values is only the encoder's: decoding takes the stream's own. */
+/* Only the encoder uses the error bound in the filter's values. Decoding takes the stream's own. */
 static enum pz_status check_pfpl(const struct pz_filter *filter, struct pz_error *err)
 {
     if (filter->value_count > VALUE_MODE && filter->values[VALUE_MODE] != 0)

@@ -10,8 +10,9 @@
 #include "codecs/lc/samples.h"
 
 /*
- * Zero elimination works on bitmaps whose length, `flag_bytes`, is a multiple of 8. The `packed`
- * side may be read or written up to PZ_SLACK bytes past its end.
+ * Zero elimination drops the items that are zero, and keeps a bitmap of flags for those that are
+ * left, which are `packed`. `flag_bytes` is a multiple of 8. `packed` may be read or written up to
+ * PZ_SLACK bytes past its end.
  */
 typedef void pz_lc_expand_fn(const uint8_t *flags, size_t flag_bytes, const uint8_t *packed,
                              uint8_t *out);
@@ -23,7 +24,7 @@ struct pz_lc_kernels {
     size_t (*count_flags)(const uint8_t *flags, size_t flag_bytes);
     /* A flagged item is the next of `packed`. Any other is zero. */
     pz_lc_expand_fn *expand_bytes, *expand_words;
-    /* Here any other byte repeats the one before it, starting from `packed[-1]`. */
+    /* Likewise, but a byte that is not flagged repeats the one before it, at first `packed[-1]`. */
     pz_lc_expand_fn *expand_repeats;
     /* Flag and pack the bytes that differ from those of `unless`, or the words that are not zero.
      * Both return the packed length in bytes. */
@@ -38,13 +39,17 @@ struct pz_lc_kernels {
     void (*decode_lc)(uint8_t *words, size_t count);
     void (*encode_pfpl)(const struct pz_pfpl_bins *bins, const uint8_t *in, size_t count,
                         uint8_t *out);
-    bool (*decode_pfpl)(float step, uint8_t *words, size_t count); /* false for a bad bin */
+    /* False if a bin is out of range. */
+    bool (*decode_pfpl)(float step, uint8_t *words, size_t count);
 };
 
 const struct pz_lc_kernels *pz_lc_kernels_best(void);
 const struct pz_lc_kernels *pz_lc_kernels_for(enum pz_isa isa); /* needs pz_cpu_has(isa) */
 
-/* The rest is for the kernels themselves. Each of these replaces the rows that it does better. */
+/*
+ * The rest is for the kernels themselves. Each of these overwrites the table's entries for which
+ * its instruction set has a faster kernel.
+ */
 void pz_lc_kernels_use_avx2(struct pz_lc_kernels *kernels);
 void pz_lc_kernels_use_avx512(struct pz_lc_kernels *kernels);
 void pz_lc_kernels_use_neon(struct pz_lc_kernels *kernels);

@@ -15,11 +15,13 @@
 #define PZ_FLOAT_ONE 0x3F800000U
 #define PZ_FLOAT_FRACTION 0x007FFFFFU
 
-/* A PFPL code is 1 for zero, a bin and a sign up to PZ_FLOAT_FRACTION, or else a sample xor this.
+/*
+ * PFPL quantises a sample's logarithm to a whole number, its bin. A code is 1 for zero. Codes up to
+ * PZ_FLOAT_FRACTION hold a bin and a sign. Any other is the sample itself, xor this.
  */
 #define PZ_PFPL_VERBATIM 0xFF800000U
 #define PZ_PFPL_NEGABINARY 0xAAAAAAAAU
-#define PZ_PFPL_BIN_LIMIT 2097150.5F /* what rounds to 2^21 - 1 or more is refused */
+#define PZ_PFPL_BIN_LIMIT 2097150.5F /* bins of 2^21 - 1 and up fit no code */
 #define PZ_PFPL_EXPONENT_MAX 254U
 
 struct pz_pfpl_bins {
@@ -89,7 +91,7 @@ static inline uint32_t pz_pfpl_quantise(const struct pz_pfpl_bins *bins, uint32_
 
     if (bits == 0)
         return 1;
-    if (bits > PZ_FLOAT_INFINITY) /* the negative NaNs are taken by the bins */
+    if (bits > PZ_FLOAT_INFINITY) /* the codes of negative NaNs stand for bins */
         return bits ^ PZ_PFPL_VERBATIM;
 
     float position = pz_pfpl_log(bits) * bins->inverse_step;

@@ -19,7 +19,7 @@ enum { WORDS16 = sizeof(vec) / 2, WORDS32 = sizeof(vec) / 4 };
 #define TO_FLOAT(integers) __builtin_convertvector(integers, f32v)
 #define TRUNCATE(floats) __builtin_convertvector(floats, i32v)
 
-/* A block's last stage leaves memory idle, so it fetches the lines that the next will write. */
+/* A block's last stage works within the cache, so it prefetches the next block's output. */
 #define PREFETCH_NEXT_BLOCK(at) __builtin_prefetch((at) + PZ_LC_BLOCK_BYTES, 1, 2)
 
 static inline TARGET vec load(const uint8_t *from)
@@ -91,7 +91,7 @@ static inline TARGET u32v quantise(const struct pz_pfpl_bins *bins, u32v sample)
     i32v binned = (size >= FLT_MIN) & (size < bins->threshold) &
                   ((f32v)((u32v)position & ~PZ_FLOAT_SIGN) < PZ_PFPL_BIN_LIMIT);
 
-    /* Halves round away from zero: twice the remainder, which is exact, truncates to the carry. */
+    /* To round halves away from zero, add twice the fraction, which is exact, truncated. */
     position = (f32v)((i32v)position & binned);
     i32v bin = TRUNCATE(position);
     bin += TRUNCATE((position - TO_FLOAT(bin)) * 2.0F);
@@ -129,7 +129,7 @@ static TARGET void KERNEL(encode_pfpl)(const struct pz_pfpl_bins *bins, const ui
     pz_pfpl_encode_samples(bins, in, 0, WORDS32, 1, out);
 }
 
-/* Turns differences into codes, and returns a number no smaller than any code less 1. */
+/* Turns differences into codes. Returns an upper bound on code - 1, for choosing the fast path. */
 static inline TARGET uint32_t sum_codes(uint8_t *words, size_t count)
 {
     u32v previous = {0}, any = {0};
@@ -157,7 +157,7 @@ static inline TARGET bool dequantise(float step, uint8_t *words, size_t count)
     for (size_t i = 0; i < count; i += WORDS32) {
         u32v code = (u32v)load(words + 4 * i), exponent;
 
-        /* Any other code goes through bin 0, and so raises no alarm. */
+        /* Zeros and verbatim samples are given bin 0, which passes the range check. */
         i32v binned = ((i32v)code > 1) & ((i32v)code <= (int32_t)PZ_FLOAT_FRACTION);
         i32v zigzag = ((i32v)(code >> 1) - 1) & binned;
         u32v magnitude = magnitudes(zigzag >> 1 ^ -(zigzag & 1), step, &exponent);

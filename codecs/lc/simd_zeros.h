@@ -46,7 +46,7 @@ static inline __attribute__((always_inline)) TARGET size_t move_items(enum zero_
     return kernel == EXPAND_WORDS || kernel == PACK_WORDS ? 2 * done : done;
 }
 
-/* Many runs of 64 items lie in an empty plane, and take a short cut. */
+/* High bit planes are mostly empty, so 64 items that are all zero take a short cut. */
 static inline __attribute__((always_inline)) TARGET void
 expand_items(enum zero_kernel kernel, const uint8_t *flags, size_t flag_bytes,
              const uint8_t *packed, uint8_t *out)

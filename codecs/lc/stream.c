@@ -4,7 +4,11 @@
 
 #include "codecs/lc/block.h"
 
-enum { BOUND_OFFSET = 8, PART_BLOCKS_MIN = 16, PARTS_MAX = 128 };
+enum {
+    BOUND_OFFSET = 8,
+    PART_BLOCKS_MIN = 16, /* 256 KiB: less is not worth waking another thread for */
+    PARTS_MAX = 128,      /* where each part starts is kept on the stack */
+};
 
 static size_t stored_length(const uint8_t *table, size_t block)
 {

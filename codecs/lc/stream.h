@@ -52,7 +52,7 @@ static inline size_t pz_lc_block_bytes(const struct pz_lc_header *header, uint64
 struct pz_lc_run {
     uint64_t first;
     size_t count;
-    const uint8_t *table; /* their entries */
+    const uint8_t *table; /* their entries in the table of stored lengths */
 };
 
 /*
@@ -66,7 +66,7 @@ enum pz_status pz_lc_parse_header(enum pz_lc_kind kind, const uint8_t *in, uint6
 enum pz_status pz_lc_measure(const struct pz_lc_header *header, const struct pz_lc_run *run,
                              uint64_t *stored_bytes, struct pz_error *err);
 
-/* Both of the above for a stream in memory, which must then hold all its blocks. */
+/* pz_lc_parse_header() and pz_lc_measure() for a whole stream in memory. */
 enum pz_status pz_lc_parse_stream(enum pz_lc_kind kind, const uint8_t *in, size_t in_bytes,
                                   struct pz_lc_header *out, struct pz_error *err);
 

@@ -6,24 +6,26 @@
 #include "codecs/mans/tiles.h"
 
 enum {
-    PASS_TILES = 64, /* whose steps stay in the L1 cache while their rows are written */
-    PREFETCH_TILES = 32,
+    PASS_TILES = 64,     /* tiles decoded together, whose steps fit in the L1 cache */
+    PREFETCH_TILES = 32, /* half a pass ahead, so that the lanes arrive in time */
+    /* The most codes that wait for the next batch, to keep lanes whole. */
     CARRY_MAX = PZ_MANS_BATCH_BYTES / 2,
+    /* Fewer would not repay the blocks that each cut decodes twice. */
     PART_ELEMENTS_MIN = 128 << 10,
 };
 
-/* One thread's way through a range, in the array's order. */
+/* One thread's progress through a range of elements, in the array's order. */
 struct walk {
     struct pz_mans_stream *stream;
     const struct pz_mans_geometry *geometry;
     struct pz_mans_tiles tiles; /* borrowed, if the count is above 0 */
-    uint64_t element;           /* the one that the next two point at */
+    uint64_t element;           /* the element that `codes` and `out` point at */
     const uint8_t *codes;
     uint8_t *out;
     _Alignas(64) uint8_t steps[(PASS_TILES + 1) * PZ_MANS_STEPS_PITCH];
 };
 
-/* The same rows of one plane in each of some tiles of one shape that stand side by side. */
+/* What is decoded at one go: the same rows of one plane, in neighbouring tiles of equal shape. */
 struct patch {
     uint64_t index; /* of the first tile */
     struct pz_mans_tile tile;
@@ -38,7 +40,7 @@ struct patch {
 /* The lanes that hold a patch's elements. */
 struct lane_span {
     unsigned first, count;
-    unsigned skipped; /* elements of the first lane */
+    unsigned skipped; /* elements of the first lane that precede the patch */
     unsigned last_elements;
     bool are_full;
 };
@@ -66,8 +68,8 @@ static const uint8_t *lane_of(const struct walk *walk, const struct pz_mans_entr
            (size_t)(lane - entry->first_lane) * entry->lane_bytes;
 }
 
-/* Whether every bit of the lanes is a mark, as in most tiles of real data. */
-static bool are_quiet(const struct pz_mans_lanes *lanes)
+/* Whether every bit of the lanes is a mark, so no element has steps. Most real tiles are so. */
+static bool have_no_steps(const struct pz_mans_lanes *lanes)
 {
     size_t bytes = lanes->count * lanes->lane_bytes;
     if (8 * lanes->lane_bytes != lanes->lane_elements || bytes % 8)
@@ -86,7 +88,7 @@ static inline bool decode_steps(const struct walk *walk, const struct pz_mans_en
     struct pz_mans_lanes lanes = {lane_of(walk, entry, span->first), entry->lane_bytes,
                                   patch->tile.lane_elements, span->count};
     if (span->are_full) {
-        if (!are_quiet(&lanes))
+        if (!have_no_steps(&lanes))
             return walk->stream->kernels->signals(&lanes, steps);
         for (size_t i = 0; i < lanes.count * lanes.lane_elements; i += PZ_MANS_STEPS_OVERRUN)
             memset(steps + i, 0, PZ_MANS_STEPS_OVERRUN);
@@ -151,7 +153,7 @@ static enum pz_status decode_wide(struct walk *walk, const struct patch *patch, 
     uint32_t centers[PASS_TILES];
     uint64_t raw = 0;
     for (size_t i = 0; i < count; i++) {
-        /* One plane's lanes are too far apart for the processor to fetch them unasked. */
+        /* One plane's lanes lie too far apart for the hardware prefetcher. */
         if (i + PREFETCH_TILES < borrowed) {
             const struct pz_mans_entry *later = &entries[i + PREFETCH_TILES];
             __builtin_prefetch(lane_of(walk, later, span.first));
@@ -160,7 +162,7 @@ static enum pz_status decode_wide(struct walk *walk, const struct patch *patch, 
         uint8_t *steps = walk->steps + i * PZ_MANS_STEPS_PITCH;
         centers[i] = entries[i].center;
         if (entries[i].is_raw) {
-            /* Its codes are junk. With these they cannot fail, and the result is overwritten. */
+            /* Its codes are junk. This center keeps any code in range; copy_raw() overwrites it. */
             raw |= (uint64_t)1 << i;
             centers[i] = INT16_MAX;
             memset(steps + span.skipped, 0, (size_t)patch->rows * PZ_MANS_EDGE);
@@ -219,8 +221,8 @@ static void return_tiles(struct walk *walk)
     walk->tiles.count = 0;
 }
 
-static enum pz_status reach_tile(struct walk *walk, uint64_t index, unsigned layer,
-                                 struct pz_error *err)
+static enum pz_status borrow_tile(struct walk *walk, uint64_t index, unsigned layer,
+                                  struct pz_error *err)
 {
     if (index - walk->tiles.first < walk->tiles.count &&
         layer - walk->tiles.first_layer < walk->tiles.layers)
@@ -253,7 +255,7 @@ static enum pz_status decode_strip(struct walk *walk, const uint64_t corner[3], 
                               .out = walk->out + done * geometry->width};
         patch.from = lx + patch.tile.sx * (ly + patch.tile.sy * lz);
         patch.length = (unsigned)pz_min(patch.tile.sx - lx, length - done);
-        PZ_TRY(reach_tile(walk, patch.index, geometry->dims == 3 ? lz : ly, err));
+        PZ_TRY(borrow_tile(walk, patch.index, geometry->dims == 3 ? lz : ly, err));
 
         size_t count = 1;
         done += patch.length;
@@ -283,11 +285,11 @@ static enum pz_status walk_to(struct walk *walk, uint64_t end, struct pz_error *
         if (length == geometry->nx)
             rows = pz_min(pz_min(PZ_MANS_EDGE - corner[1] % PZ_MANS_EDGE, geometry->ny - corner[1]),
                           (end - walk->element) / length);
-        /* In two dimensions the rows are layers, which may have been kept apart. */
+        /* In two dimensions each row is a layer, and its lanes may have to be borrowed anew. */
         if (geometry->dims == 2) {
             unsigned layer = corner[1] % PZ_MANS_EDGE;
             uint64_t index = corner[0] / PZ_MANS_EDGE + geometry->gx * (corner[1] / PZ_MANS_EDGE);
-            PZ_TRY(reach_tile(walk, index, layer, err));
+            PZ_TRY(borrow_tile(walk, index, layer, err));
             rows = pz_min(rows, walk->tiles.first_layer + walk->tiles.layers - layer);
         }
         PZ_TRY(decode_strip(walk, corner, length, (unsigned)rows, err));
@@ -298,8 +300,11 @@ static enum pz_status walk_to(struct walk *walk, uint64_t end, struct pz_error *
     return PZ_OK;
 }
 
-/* A place at or shortly before `element` that cuts through few lanes. */
-static uint64_t clean_break(const struct pz_mans_geometry *geometry, uint64_t element)
+/*
+ * Where to end a batch or a thread's part, at or shortly before `element`: the start of a strip of
+ * tiles if that is near, else of a row, else of a tile's row. A lane that is cut decodes twice.
+ */
+static uint64_t cut_point(const struct pz_mans_geometry *geometry, uint64_t element)
 {
     uint64_t x = element % geometry->nx;
     uint64_t in_strip = element / geometry->nx % geometry->ny % PZ_MANS_EDGE * geometry->nx + x;
@@ -322,7 +327,7 @@ static enum pz_status walk_range(struct walk *walk, uint64_t end, uint8_t *windo
         PZ_TRY(pz_mans_payload_read(walk->stream, codes_at + decoded, next - decoded,
                                     window + carried, NULL, err));
         decoded = next;
-        PZ_TRY(walk_to(walk, decoded == end ? end : clean_break(walk->geometry, decoded), err));
+        PZ_TRY(walk_to(walk, decoded == end ? end : cut_point(walk->geometry, decoded), err));
     }
     return PZ_OK;
 }
@@ -339,7 +344,7 @@ static uint64_t part_start(const struct range *range, size_t index)
     if (index == 0 || index == range->parts)
         return range->first + (index ? range->count : 0);
     uint64_t even = range->first + range->count / range->parts * index;
-    return pz_max(range->first, clean_break(&range->stream->layout.geometry, even));
+    return pz_max(range->first, cut_point(&range->stream->layout.geometry, even));
 }
 
 static enum pz_status decode_part(void *arg, size_t index, struct pz_error *err)

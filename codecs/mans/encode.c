@@ -8,9 +8,10 @@
 #include "codecs/mans/rans_encode.h"
 
 enum {
-    UPSTREAM_ELEMENTS_MAX = 1 << 29,
+    UPSTREAM_ELEMENTS_MAX = 1 << 29, /* upstream cannot decode more */
+    /* One thread's task: whole blocks of either mode, within the L2 cache. */
     PART_BYTES = 256 << 10,
-    ROUND_PARTS_MAX = 512,
+    ROUND_PARTS_MAX = 512, /* 8 parts for each of 64 threads */
 };
 
 /*

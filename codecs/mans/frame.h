@@ -71,9 +71,9 @@ PZ_MANS_INLINE uint32_t pz_mans_block_bytes(const struct pz_mans_frame *frame, u
 }
 
 /*
- * The layout of a mapped payload. These leave it to the caller to check, once they are decoded,
- * that the first offset is 0 and that the last is `signal_units`. Only a stream for which that or
- * the first function fails can have the legacy layout of the early CUDA encoder.
+ * Find where a mapped payload's sections lie. The tile offsets are still encoded then, so the
+ * caller checks later that the first is 0 and the last is `signal_units`. The legacy layout, of the
+ * early CUDA encoder, is tried only after the usual one has failed.
  */
 enum pz_status pz_mans_layout_parse(const struct pz_mans_frame *frame, struct pz_mans_layout *out,
                                     struct pz_error *err);
@@ -91,7 +91,10 @@ enum pz_status pz_rans_block_parse(const struct pz_mans_frame *frame, uint64_t b
                                    const uint8_t *entry, struct pz_rans_block *out,
                                    struct pz_error *err);
 
-/* A slot has its symbol in bits 0-7, its rank among the symbol's in 8-19, the frequency above. */
+/*
+ * Builds rANS's decoding table. Each slot has a symbol in bits 0-7, the slot's position among that
+ * symbol's slots in bits 8-19, and the symbol's frequency above those.
+ */
 void pz_rans_slots_build(const uint16_t frequencies[256], uint32_t slots[PZ_RANS_SLOTS]);
 
 enum pz_fse_kind { PZ_FSE_CODED, PZ_FSE_STORED, PZ_FSE_RUN };

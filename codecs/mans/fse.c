@@ -46,7 +46,10 @@ static void build_cells(const struct pz_fse_counts *counts, struct pz_fse_run *r
     size_t cells = (size_t)1 << log;
     PZ_MANS_EACH (i, cells)
         run->bases[i] = (uint16_t)next[run->symbols[i]]++;
-        /* Both fields come from shifting that count up to the table's size, as a float does. */
+        /*
+         * A state's bit count and base both come from normalising that count, which a conversion to
+         * float does in a way that vectorises.
+         */
 #pragma omp simd
     for (size_t i = 0; i < cells; i++) {
         float count = run->bases[i];

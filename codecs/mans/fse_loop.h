@@ -1,6 +1,7 @@
 /*
- * FSE's inner loop. A block is two dependent chains on one cursor, and tables are too large to
- * gather from many at once, so the parallelism comes from interleaving a few blocks.
+ * FSE's inner loop. Within a block each step waits for the one before, and every block has a table
+ * of its own, so SIMD does not help. Instead a few blocks are decoded in turn, which the processor
+ * overlaps.
  */
 #ifndef PZ_CODECS_MANS_FSE_LOOP_H
 #define PZ_CODECS_MANS_FSE_LOOP_H

@@ -1,4 +1,15 @@
-/* How MANS cuts an array into tiles, and tiles into lanes. Also compiles as CUDA C++. */
+/*
+ * How MANS cuts an array into tiles, and tiles into lanes. Also compiles as CUDA C++.
+ *
+ * The words used throughout codecs/mans (docs/formats/mans.md has the format):
+ *   payload   what the entropy stage (rANS in P-mode, FSE in R-mode) decodes to
+ *   tile      512, 16x16 or 16x16x16 elements, coded as distances from their mean, the center
+ *   code      a byte for each element: the sign and the remainder of its distance
+ *   steps     how many whole PZ_MANS_STEP its distance has besides
+ *   signals   the steps in unary: for each element a 1 bit, its mark, then a 0 bit for each step
+ *   lane      the signals of one 32nd of a tile's elements
+ *   mapped    coded in this way (ADM, adaptive data mapping). A RAW tile's lanes hold plain values
+ */
 #ifndef PZ_CODECS_MANS_GEOMETRY_H
 #define PZ_CODECS_MANS_GEOMETRY_H
 
@@ -15,7 +26,7 @@ enum {
     PZ_MANS_EDGE = 16,      /* of a tile in two or three dimensions */
     PZ_MANS_LINE = 512,     /* a tile in one dimension */
     PZ_MANS_STEP = 126,     /* the distance that one zero bit of a signal stands for */
-    PZ_MANS_STEPS_MAX = 27, /* such bits for one element */
+    PZ_MANS_STEPS_MAX = 27, /* the most steps that one element may have */
 };
 
 /* Element (x, y, z) is number x + nx * (y + ny * z). An unused axis has size 1. */
@@ -101,7 +112,7 @@ PZ_MANS_INLINE struct pz_mans_tile pz_mans_tile_at(const struct pz_mans_geometry
                            strip / geometry->gy);
 }
 
-/* The most signal bytes that the tiles can need: 4 for each place in their lanes. */
+/* The most signal bytes that the tiles can need: 4 for each element, with every lane full. */
 PZ_MANS_INLINE uint64_t pz_mans_signal_bound(const struct pz_mans_geometry *geometry)
 {
     return 4 * (geometry->elements + PZ_MANS_LANES * geometry->tiles + PZ_MANS_LINE);

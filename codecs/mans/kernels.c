@@ -98,7 +98,10 @@ __attribute__((constructor)) static void tabulate_signal_bytes(void)
     }
 }
 
-/* With the first mark dropped and one added at the end, each mark closes an element. */
+/*
+ * An element's steps are the zeros after its mark. Skipping the first mark and imagining one at the
+ * end makes them the zeros before a mark, which a table gives for a whole byte.
+ */
 static bool decode_lane(const uint8_t *lane, size_t lane_bytes, size_t elements, uint8_t *steps)
 {
     if (lane[0] < 0x80)

@@ -23,12 +23,14 @@ enum { PZ_RANS_BUCKETS = PZ_RANS_SLOTS / 16 };
 
 struct pz_rans_table {
     uint32_t slots[PZ_RANS_SLOTS];
-    /* The same in 16-slot buckets, small enough for registers. A symbol starts at its first slot.
+    /*
+     * The same table for AVX-512, in buckets of 16 slots, which fit in registers. Each symbol owns
+     * consecutive slots, and "starts" at the first of them.
      */
     uint16_t starts_down[PZ_RANS_BUCKETS];  /* bit 15 - i: a symbol starts at slot i */
     uint16_t starts_up[PZ_RANS_BUCKETS];    /* bit i: one starts at slot i + 1 */
     uint16_t start_before[PZ_RANS_BUCKETS]; /* the last start below the bucket */
-    uint16_t last_after[PZ_RANS_BUCKETS];   /* the last slot of the symbol that it ends with */
+    uint16_t last_after[PZ_RANS_BUCKETS];   /* where the bucket's last symbol ends */
     uint16_t order_before[PZ_RANS_BUCKETS]; /* the starts below the bucket, less 1 */
     uint8_t symbols[256];                   /* those that have slots, in order */
 };
@@ -54,11 +56,14 @@ struct pz_fse_run {
 };
 
 enum {
-    PZ_FSE_RUNS_MAX =
-        3, /* more would leave neither their states in registers nor their tables in L1 */
-    /* A tile's plane and the start of its first lane. Not a power of 2, to use all cache sets. */
+    /* Blocks decoded in turn. With more, states overflow the registers and tables the L1 cache. */
+    PZ_FSE_RUNS_MAX = 3,
+    /*
+     * Room for the steps of one plane of a tile, and for those that precede it in its first lane.
+     * Not a power of 2, so that tiles fall in different cache sets.
+     */
     PZ_MANS_STEPS_PITCH = 448,
-    PZ_MANS_STEPS_OVERRUN = 64,
+    PZ_MANS_STEPS_OVERRUN = 64, /* one whole vector */
 };
 
 /* Lanes that lie side by side, followed by PZ_SLACK readable bytes. */
@@ -94,8 +99,9 @@ struct pz_mans_kernels {
      */
     bool (*signals)(const struct pz_mans_lanes *lanes, uint8_t *steps);
     /*
-     * False for too many steps, or a value outside the type. Vector kernels only add: flipping all
-     * bits of the center and of the sum subtracts, and a sum that wraps is out of range either way.
+     * Turn codes and steps into values. False for too many steps, or a value outside the type. To
+     * subtract, vector kernels flip the center's bits, add, and flip the sum, so that one test for
+     * a carry finds both overflows.
      */
     bool (*values16)(const struct pz_mans_rows *rows);
     bool (*values32)(const struct pz_mans_rows *rows);
@@ -120,7 +126,10 @@ bool pz_mans_fse_avx2(struct pz_fse_run *runs, size_t count, size_t quads);
 bool pz_mans_signals_c(const struct pz_mans_lanes *lanes, uint8_t *steps);
 bool pz_mans_values16_avx2(const struct pz_mans_rows *rows);
 
-/* Words are read backwards in short runs, which hardware does not foresee. Fetch later blocks'. */
+/*
+ * A block's words are read backwards, which defeats the hardware prefetcher. This fetches those of
+ * later blocks.
+ */
 static inline void pz_rans_prefetch(const uint8_t *word)
 {
     __builtin_prefetch(word + 5 * (size_t)PZ_RANS_BLOCK, 0, 2);

@@ -8,6 +8,7 @@
 
 #define VECTOR_INLINE PZ_TARGET_AVX2 PZ_MANS_TEMPLATE
 
+/* RANS_WAYS blocks are decoded in turn, to hide the latency of each one's steps. */
 enum { RANS_WAYS = 4, ROW_VECTORS = PZ_RANS_LANES / 8 };
 
 VECTOR_INLINE __m256i load(const void *from)
@@ -72,7 +73,7 @@ VECTOR_INLINE bool rans_row(const uint32_t *slots, struct pz_rans_run *run, size
     return true;
 }
 
-/* Going across the blocks gives each one's states time to pass through memory. */
+/* Takes one row of each block in turn, so that no load waits for the states just stored. */
 PZ_TARGET_AVX2 static bool rans_avx2(const struct pz_rans_table *table, struct pz_rans_run *runs,
                                      size_t count, size_t rows)
 {
@@ -90,7 +91,10 @@ PZ_TARGET_AVX2 bool pz_mans_fse_avx2(struct pz_fse_run *runs, size_t count, size
     return pz_fse_loop(runs, count, quads);
 }
 
-/* From a float's exponent, with a bit cleared so that it cannot round up. 158 for 0. */
+/*
+ * Counts leading zeros from a float's exponent; one bit is cleared so that it cannot round up. Zero
+ * gives 158.
+ */
 VECTOR_INLINE __m256i leading_zeros(__m256i bits)
 {
     __m256 real = _mm256_cvtepi32_ps(_mm256_andnot_si256(_mm256_srli_epi32(bits, 8), bits));

@@ -7,6 +7,7 @@
 
 #define VECTOR_INLINE PZ_TARGET_AVX512 PZ_MANS_TEMPLATE
 
+/* RANS_WAYS blocks are decoded in turn, to hide the latency of each one's steps. */
 enum { RANS_WAYS = 4 };
 
 VECTOR_INLINE __m512i load(const void *from)
@@ -269,7 +270,7 @@ PZ_TARGET_AVX512 static bool values16_avx512(const struct pz_mans_rows *given)
 {
     const struct pz_mans_rows rows = *given;
     size_t paired = rows.tiles & ~(size_t)1;
-    size_t ahead = 2 * rows.pitch * pz_div_up(64, rows.tiles); /* rows that hold some 2 KiB */
+    size_t ahead = 2 * rows.pitch * pz_div_up(64, rows.tiles); /* prefetch about 2 KiB ahead */
     const __m512i low_halves = _mm512_mask_set1_epi16(_mm512_setzero_si512(), 0xFFFF0000, 2);
     __m512i most_steps = _mm512_setzero_si512();
     __m512i wrapped = _mm512_setzero_si512();

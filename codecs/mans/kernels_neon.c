@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 
+/* RANS_WAYS blocks are decoded in turn, to hide the latency of each one's steps. */
 enum { RANS_WAYS = 4, ROW_EIGHTS = PZ_RANS_LANES / 8 };
 
 static inline uint32x4_t look_up(const uint32_t *slots, const uint32_t *states)

@@ -7,8 +7,8 @@
 
 enum {
     TILE_ELEMENTS_MAX = PZ_MANS_EDGE * PZ_MANS_EDGE * PZ_MANS_EDGE,
-    RAW_RANGE = 3500,
-    PART_ELEMENTS = 256 << 10,
+    RAW_RANGE = 3500, /* upstream's rule: a tile whose values span this much is not mapped */
+    PART_ELEMENTS = 256 << 10, /* one thread's task: enough to be worth waking it for */
 };
 
 struct mapping {
@@ -19,7 +19,7 @@ struct mapping {
 };
 
 /* One tile, in tile order. */
-struct work {
+struct tile_buffers {
     struct pz_mans_tile tile;
     union {
         uint16_t narrow[TILE_ELEMENTS_MAX];
@@ -48,7 +48,7 @@ PZ_MANS_TEMPLATE void copy_tile(const struct pz_mans_geometry *geometry,
     }
 }
 
-static void gather(const struct mapping *mapping, uint64_t index, struct work *work)
+static void gather(const struct mapping *mapping, uint64_t index, struct tile_buffers *work)
 {
     const struct pz_mans_geometry *geometry = &mapping->layout.geometry;
     work->tile = pz_mans_tile_at(geometry, index);
@@ -59,7 +59,7 @@ static void gather(const struct mapping *mapping, uint64_t index, struct work *w
 }
 
 /* False for a tile whose values are too far apart to be mapped. */
-static bool find_center(const struct work *work, size_t width, uint32_t *center)
+static bool find_center(const struct tile_buffers *work, size_t width, uint32_t *center)
 {
     size_t count = work->tile.elements;
     uint32_t range;
@@ -95,7 +95,7 @@ static bool find_center(const struct work *work, size_t width, uint32_t *center)
 }
 
 /* Distances are small, so the low 16 bits of the values decide them. */
-PZ_MANS_TEMPLATE void split_values_of(struct work *work, size_t width, uint32_t center)
+PZ_MANS_TEMPLATE void split_values_of(struct tile_buffers *work, size_t width, uint32_t center)
 {
     size_t count = work->tile.elements;
 #pragma omp simd
@@ -109,7 +109,7 @@ PZ_MANS_TEMPLATE void split_values_of(struct work *work, size_t width, uint32_t 
     }
 }
 
-static void split_values(struct work *work, size_t width, uint32_t center)
+static void split_values(struct tile_buffers *work, size_t width, uint32_t center)
 {
     if (width == 2)
         split_values_of(work, 2, center);
@@ -123,7 +123,7 @@ static size_t lane_length(const struct pz_mans_tile *tile, size_t lane)
     return first < tile->elements ? pz_min(tile->lane_elements, tile->elements - first) : 0;
 }
 
-static uint32_t measure_lanes(const struct work *work)
+static uint32_t measure_lanes(const struct tile_buffers *work)
 {
     size_t longest = 0;
     for (size_t lane = 0; lane < PZ_MANS_LANES; lane++) {
@@ -150,7 +150,7 @@ static enum pz_status map_tiles(void *arg, size_t part, struct pz_error *err)
     size_t width = layout->geometry.width;
     uint8_t *payload = mapping->payload;
     uint64_t end = pz_min((part + 1) * mapping->part_tiles, layout->geometry.tiles);
-    struct work work;
+    struct tile_buffers work;
     for (uint64_t index = part * mapping->part_tiles; index < end; index++) {
         gather(mapping, index, &work);
         uint32_t center;
@@ -191,7 +191,7 @@ static void write_lane(const uint8_t *steps, size_t count, uint8_t *lane, size_t
             used -= 32;
         }
     }
-    /* Ones close the byte that would hold the next mark. */
+    /* Ones fill the byte that would hold the next mark, so that the last run of zeros ends. */
     bits |= (uint64_t)(0xFF >> used % 8) << (56 - used / 8 * 8);
     for (; bits && lane < end; bits <<= 8)
         *lane++ = (uint8_t)(bits >> 56);
@@ -205,7 +205,7 @@ static enum pz_status write_signals(void *arg, size_t part, struct pz_error *err
     size_t width = layout->geometry.width;
     uint8_t *payload = mapping->payload;
     uint64_t end = pz_min((part + 1) * mapping->part_tiles, layout->geometry.tiles);
-    struct work work;
+    struct tile_buffers work;
     for (uint64_t index = part * mapping->part_tiles; index < end; index++) {
         size_t offset = pz_load_le32(payload + 4 * index);
         size_t lane_bytes = pz_load_le32(payload + 4 * (index + 1)) - offset;

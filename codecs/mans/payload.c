@@ -5,9 +5,12 @@
 #include "base/arith.h"
 #include "codecs/mans/fse.h"
 
-enum { RANS_RUNS = 16 };
+enum { RANS_RUNS = 16 }; /* blocks for one call of a kernel, which interleaves them */
 
-/* The blocks that a range touches. Those that it only partly covers are decoded into `edges`. */
+/*
+ * The blocks that a range of the payload touches. Those at its ends, which it covers only in part,
+ * are decoded into `edges` and copied from there.
+ */
 struct batch {
     struct pz_mans_stream *stream;
     uint64_t at, end;
@@ -44,7 +47,7 @@ static enum pz_status fetch(struct pz_mans_stream *stream, uint64_t at, size_t s
         *out = (struct fetched){.bytes = stream->memory + at};
         return PZ_OK;
     }
-    /* Few distinct sizes let the holder reuse its buffers. */
+    /* Rounded, so that the allocator's pool sees few sizes and can reuse its buffers. */
     out->size = pz_round_up(size + 1, 16 * PZ_KIB);
     out->bytes = out->copy = stream->ops->alloc(stream, out->size);
     if (!out->copy)
@@ -143,7 +146,7 @@ static enum pz_status decode_rans_span(const struct batch *batch, const struct r
 static enum pz_status decode_rans_blocks(const struct batch *batch, const uint8_t *states,
                                          const uint8_t *directory, struct pz_error *err)
 {
-    enum { GAP_BYTES_MAX = 256 };
+    enum { GAP_BYTES_MAX = 256 }; /* reading over a gap this small is cheaper than a second read */
     struct pz_mans_stream *stream = batch->stream;
     struct rans_span span;
     for (size_t done = 0; done < batch->count; done += span.count) {

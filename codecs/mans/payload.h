@@ -23,8 +23,8 @@ struct pz_mans_ops {
                              struct pz_error *err);
 
     /*
-     * Lends tiles that include number `tile`, with the lanes of its `layer` (see tiles.h). In two
-     * dimensions, the layers that come with it must be the same for every tile.
+     * Fills in a run of tiles that includes number `tile`, with at least the lanes of `layer` (see
+     * tiles.h). In two dimensions, every run must come with the same layers.
      */
     enum pz_status (*borrow_tiles)(struct pz_mans_stream *stream, uint64_t tile, unsigned layer,
                                    struct pz_mans_tiles *out, struct pz_error *err);

@@ -6,7 +6,7 @@
 
 void pz_mans_count_bytes(const uint8_t *in, size_t bytes, uint32_t counts[256])
 {
-    /* With one table, a run of one value would wait on its own stores. */
+    /* Four tables, because with one, each count in a run of equal bytes would wait for the last. */
     uint32_t partial[4][256] = {{0}};
     size_t i = 0;
     for (; i + 4 <= bytes; i += 4) {

@@ -6,7 +6,10 @@
 
 enum {
     PZ_RANS_PADDING_WORDS = 8,
-    /* A block's words at 10 bits a byte, padded, and room for one that is written in vain. */
+    /*
+     * A block's words at the worst rate of 10 bits a byte, their padding, and one spare: the
+     * encoder stores a word before it knows whether to keep it.
+     */
     PZ_RANS_WORDS_MAX = PZ_RANS_BLOCK * PZ_RANS_PRECISION / 16 + PZ_RANS_PADDING_WORDS,
 };
 

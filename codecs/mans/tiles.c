@@ -4,13 +4,13 @@
 
 #include "base/arith.h"
 
-enum { SHEET_TILES = 1024 };
+enum { SLICE_TILES = 1024 }; /* about 8 KiB, so that it fits on the stack */
 
-/* The three sections' values for some of the tiles. */
-struct sheet {
-    uint32_t offsets[SHEET_TILES + 1];
-    uint8_t centers[4 * SHEET_TILES + 2];
-    uint8_t flags[SHEET_TILES / 8 + 1];
+/* The offsets, centers and flags of some consecutive tiles. */
+struct head_slice {
+    uint32_t offsets[SLICE_TILES + 1];
+    uint8_t centers[4 * SLICE_TILES + 2];
+    uint8_t flags[SLICE_TILES / 8 + 1];
 };
 
 uint64_t pz_mans_band_tiles(const struct pz_mans_geometry *geometry)
@@ -55,21 +55,21 @@ enum pz_status pz_mans_layout_find(struct pz_mans_stream *stream, pz_mans_head_f
     return check_ends(stream, read_head, err);
 }
 
-static enum pz_status read_sheet(struct pz_mans_stream *stream, pz_mans_head_fn *read_head,
-                                 uint64_t first, size_t count, struct sheet *sheet,
-                                 struct pz_error *err)
+static enum pz_status read_head_slice(struct pz_mans_stream *stream, pz_mans_head_fn *read_head,
+                                      uint64_t first, size_t count, struct head_slice *slice,
+                                      struct pz_error *err)
 {
     const struct pz_mans_layout *layout = &stream->layout;
     size_t width = layout->geometry.width;
-    PZ_TRY(read_head(stream, 4 * first, 4 * count, (uint8_t *)sheet->offsets, err));
-    PZ_TRY(pz_mans_offset_read(stream, read_head, first + count, &sheet->offsets[count], err));
-    PZ_TRY(read_head(stream, layout->centers + width * first, width * count, sheet->centers, err));
+    PZ_TRY(read_head(stream, 4 * first, 4 * count, (uint8_t *)slice->offsets, err));
+    PZ_TRY(pz_mans_offset_read(stream, read_head, first + count, &slice->offsets[count], err));
+    PZ_TRY(read_head(stream, layout->centers + width * first, width * count, slice->centers, err));
     if (layout->legacy) {
-        memset(sheet->flags, 0xFF, sizeof sheet->flags);
+        memset(slice->flags, 0xFF, sizeof slice->flags);
         return PZ_OK;
     }
     return read_head(stream, layout->flags + first / 8, pz_div_up(first % 8 + count, 8),
-                     sheet->flags, err);
+                     slice->flags, err);
 }
 
 /* Yields how many lanes hold the layers that `tiles` names. */
@@ -95,28 +95,28 @@ enum pz_status pz_mans_entries_read(struct pz_mans_stream *stream, pz_mans_head_
 {
     const struct pz_mans_layout *layout = &stream->layout;
     const struct pz_mans_geometry *geometry = &layout->geometry;
-    struct sheet sheet;
+    struct head_slice slice;
     *extent = (struct pz_mans_extent){0};
     for (uint64_t done = 0; done < tiles->count; done++) {
         uint64_t index = tiles->first + done;
-        size_t i = done % SHEET_TILES;
+        size_t i = done % SLICE_TILES;
         if (i == 0)
-            PZ_TRY(read_sheet(stream, read_head, index, pz_min(SHEET_TILES, tiles->count - done),
-                              &sheet, err));
+            PZ_TRY(read_head_slice(stream, read_head, index,
+                                   pz_min(SLICE_TILES, tiles->count - done), &slice, err));
         if (done == 0)
-            extent->at = layout->signals + (uint64_t)PZ_MANS_LANES * sheet.offsets[0];
-        uint32_t lane_bytes = sheet.offsets[i + 1] - sheet.offsets[i];
-        if (sheet.offsets[i] >= sheet.offsets[i + 1] ||
-            sheet.offsets[i + 1] > layout->signal_units ||
+            extent->at = layout->signals + (uint64_t)PZ_MANS_LANES * slice.offsets[0];
+        uint32_t lane_bytes = slice.offsets[i + 1] - slice.offsets[i];
+        if (slice.offsets[i] >= slice.offsets[i + 1] ||
+            slice.offsets[i + 1] > layout->signal_units ||
             lane_bytes > pz_mans_lane_bytes_max(geometry))
             return pz_fail(err, PZ_DAMAGED, "MANS tile %" PRIu64 " has bad offsets", index);
 
         struct pz_mans_entry *entry = &out[done];
         entry->lanes_at = extent->kept_bytes;
         entry->lane_bytes = (uint16_t)lane_bytes;
-        entry->center = geometry->width == 2 ? pz_load_le16(sheet.centers + 2 * i)
-                                             : pz_load_le32(sheet.centers + 4 * i);
-        entry->is_raw = !(sheet.flags[(tiles->first % 8 + i) / 8] & pz_mans_flag_mask(index));
+        entry->center = geometry->width == 2 ? pz_load_le16(slice.centers + 2 * i)
+                                             : pz_load_le32(slice.centers + 4 * i);
+        entry->is_raw = !(slice.flags[(tiles->first % 8 + i) / 8] & pz_mans_flag_mask(index));
         if (entry->is_raw &&
             lane_bytes != pz_mans_tile_at(geometry, index).lane_elements * geometry->width)
             return pz_fail(err, PZ_DAMAGED, "MANS tile %" PRIu64 " has the wrong raw size", index);

@@ -1,9 +1,10 @@
 /*
  * The offsets, centers and flags of a run of tiles, checked and put in one directory.
  *
- * A tile's layers are its planes in three dimensions and its rows in two; in one dimension it has
- * a single layer. A band is the tiles that share their layers' positions. Its lanes are needed
- * once for each layer, so holders keep them, or where memory is short those of a few layers.
+ * A layer of a tile is one plane of it in three dimensions, one row in two, and all of it in one. A
+ * band is the tiles that lie across the same 16 planes (or rows) of the array. Every one of those
+ * planes needs lanes from each tile of the band, so whoever holds the stream keeps the band's
+ * lanes: all of them, or those of a few layers if memory is short.
  */
 #ifndef PZ_CODECS_MANS_TILES_H
 #define PZ_CODECS_MANS_TILES_H
@@ -14,7 +15,7 @@ struct pz_mans_entry {
     uint64_t lanes_at; /* within the lanes that are kept */
     uint32_t center;
     uint16_t lane_bytes;
-    uint8_t first_lane; /* that is kept */
+    uint8_t first_lane; /* the first lane that is kept */
     bool is_raw;
 };
 
@@ -23,7 +24,7 @@ struct pz_mans_tiles {
     unsigned first_layer, layers;
     const struct pz_mans_entry *entries;
     const uint8_t *lanes; /* followed by PZ_SLACK readable bytes */
-    void *held[2];        /* for the lender */
+    void *held[2];        /* private to pz_mans_ops.borrow_tiles */
 };
 
 /* Where the tiles' lanes lie in the payload, and the size of those that are kept. */

@@ -30,10 +30,13 @@ const struct pz_byte_kernels *pz_byte_kernels(void)
     return kernels;
 }
 
-/* The byte planes of a tile of elements stay in L1 between the two steps. */
+/*
+ * Bitshuffle is undone in two steps: bits to byte planes, then planes to elements. Both work on a
+ * tile of elements at a time, so that its planes stay in the L1 cache in between.
+ */
 enum { TILE_BYTES = 8192, WIDEST_TILED = 16 };
 
-/* For records, of which a tile would hold too few: one plane at a time. */
+/* For elements so wide that a tile would hold too few of them: one byte plane at a time. */
 static void unshuffle_wide_bits(const struct pz_byte_kernels *kernels, uint8_t *out,
                                 const uint8_t *in, size_t count, size_t width)
 {
@@ -78,7 +81,7 @@ void pz_unshuffle_bits(const struct pz_byte_kernels *kernels, uint8_t *out, cons
         unshuffle_wide_bits(kernels, out, in, count, width);
 }
 
-/* By end-around carry: only zero gives zero. */
+/* Reduces modulo 65535 by end-around carry, so that only zero gives zero. */
 static uint64_t reduce(uint64_t sum)
 {
     return sum ? (sum - 1) % UINT16_MAX + 1 : 0;

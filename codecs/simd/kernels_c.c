@@ -5,7 +5,7 @@
 
 static void unshuffle_c(uint8_t *out, const struct pz_planes *planes, size_t count)
 {
-    enum { TILE = 256 }; /* so that the output is still in L1 when its next byte comes */
+    enum { TILE = 256 }; /* elements at a time, so that they stay in L1 for all planes */
     size_t width = planes->width;
 
     for (size_t first = 0; first < count; first += TILE) {

@@ -11,8 +11,7 @@
 #include "codecs/simd/kernels.h"
 
 #define INLINE TARGET __attribute__((always_inline)) static inline
-/* Unrolled, an array of vectors lives in registers. With sanitizers that takes minutes to compile.
- */
+/* Unrolling keeps arrays of vectors in registers, but takes minutes to compile with sanitizers. */
 #if PZ_SANITIZED
 #define UNROLLED
 #else
@@ -41,7 +40,7 @@ INLINE void store(uint8_t *to, vector value)
     memcpy(to, &value, sizeof value);
 }
 
-/* One perfect shuffle of all the bytes in `count` rows. */
+/* Interleaves the first half of the bytes in `count` rows with the second half. */
 INLINE void riffle(vector *rows, size_t count)
 {
     vector zipped[MOST_ROWS];

@@ -9,12 +9,12 @@
 
 constexpr uint32_t ADM_RUN = 8;
 
-/* A lane's bits, continued with ones. */
+/* Reads a lane's bits. Past its end they are all ones, which are marks. */
 struct adm_signal {
     const uint8_t *work;
     uint32_t at, bytes;
-    uint32_t loaded, held; /* bytes and bits */
-    uint64_t bits;         /* the next is the highest */
+    uint32_t loaded, held; /* bytes loaded so far, and bits not yet taken */
+    uint64_t bits;         /* the next bit is the highest */
 };
 
 /* Takes the zeros before the next mark, and the mark. */
@@ -82,7 +82,7 @@ struct adm_lane {
 DEVICE adm_lane adm_locate(const pz_mans_geometry &box, uint32_t number)
 {
     uint32_t gx = (uint32_t)box.gx, gy = (uint32_t)box.gy;
-    /* As a power of two: the lanes that share a row of a full tile. */
+    /* The log2 of the number of lanes that share a row of a full tile. */
     uint32_t abreast = box.dims == 1 ? 5 : box.nz == 1 ? 1 : 0;
     uint32_t rest = (number >> abreast) / gx, strip = rest >> (5 - abreast);
     uint32_t tx = (number >> abreast) % gx;
@@ -138,7 +138,7 @@ DEVICE bool adm_decode_elements(const pz_launch &launch, const pz_adm_task &task
     for (uint32_t done = 0, run; done < count; done += run) {
         uint32_t at = place.number - task.first, values[ADM_RUN] = {};
         if (at >= task.end - task.first) {
-            run = 1; /* not wanted, but its bits are in the way */
+            run = 1; /* outside the range, but its bits must be passed */
             sound &= !is_mapped || adm_take_steps(signal) <= PZ_MANS_STEPS_MAX;
         } else {
             run = min(min(count - done, tile.sx - place.x), min(task.end - place.number, ADM_RUN));

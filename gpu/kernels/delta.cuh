@@ -9,7 +9,7 @@
 
 DEVICE void run_delta(const pz_launch &launch, const pz_delta_task &task)
 {
-    constexpr uint32_t AHEAD = 8; /* loads in flight */
+    constexpr uint32_t AHEAD = 8; /* rows loaded at once, to hide the latency of memory */
     __shared__ uint32_t totals[PZ_DELTA_THREADS];
 
     uint16_t *values = (uint16_t *)(launch.out + task.out);

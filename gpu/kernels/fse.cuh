@@ -10,8 +10,8 @@
 #include "gpu/kernels/common.cuh"
 
 constexpr uint32_t FSE_CELLS_MAX = 1 << PZ_FSE_LOG_MAX;
-constexpr uint32_t FSE_ROUND = 16 * LANES; /* symbols */
-constexpr int FSE_WINDOW = 7 * LANES;      /* words */
+constexpr uint32_t FSE_ROUND = 16 * LANES; /* symbols decoded between refills */
+constexpr int FSE_WINDOW = 7 * LANES;      /* words of the stream that a round can need */
 static_assert(32 * (FSE_WINDOW - 2) >= (FSE_ROUND + 2) * PZ_FSE_LOG_MAX, "a round's bits fit");
 
 struct fse_table {
@@ -47,7 +47,10 @@ DEVICE void fse_build(const fse_table &table, const pz_fse_counts &counts)
     uint32_t size = 1U << table.log, stride = size / 2 + size / 8 + 3;
     uint32_t free_cells = fse_tally(table, counts, starts, counters);
 
-    /* The walk over the cells has a closed form; only the skipping of taken cells needs a vote. */
+    /*
+     * Step i of FSE's walk over the cells is a formula, so lanes take steps side by side. They vote
+     * only to skip the cells of rare symbols.
+     */
     for (uint32_t step = lane_index(), placed = 0; step < size; step += LANES) {
         uint32_t cell = step * stride & (size - 1);
         uint32_t open = __ballot_sync(ALL_LANES, cell < free_cells);

@@ -6,7 +6,7 @@
 #include "gpu/kernels/lc.cuh"
 #include "gpu/kernels/rans.cuh"
 
-/* Left to aim at full occupancy, the assembler spills registers. */
+/* Asks for less than full occupancy, at which the assembler would spill registers. */
 #define BLOCKS_RESIDENT(threads) ((threads) == LANES ? 16 : 768 / (threads))
 
 #define DEFINE_KERNEL(constant, name, task, threads)                                               \

@@ -9,7 +9,10 @@
 #include "gpu/kernels/common.cuh"
 
 constexpr uint32_t LC_BLOCK_BYTES = 16384;
-/* Results leave through the input's place. One spare vector in nine keeps the banks apart. */
+/*
+ * One shared buffer holds first the stored block, then the result. Leaving one vector in nine
+ * unused avoids bank conflicts.
+ */
 constexpr uint32_t LC_STAGE_VECTORS = LC_BLOCK_BYTES / 16 * 9 / 8;
 
 DEVICE uint32_t staggered(uint32_t vector)
@@ -85,7 +88,7 @@ template <uint32_t WIDTH> DEVICE void transpose_bits(uint32_t (&words)[WIDTH], u
     }
 }
 
-/* A thread has two groups, in the halves of 16 words. */
+/* LC: a thread transposes two groups of 16-bit samples at once, one in each half of 16 words. */
 struct lc_format {
     static constexpr uint32_t THREADS = PZ_LC_THREADS, ITEM_BYTES = 2, WIDTH = 16;
 
@@ -120,7 +123,7 @@ struct lc_format {
     }
 };
 
-/* A thread has one group. */
+/* PFPL: a thread transposes one group of 32-bit samples. */
 struct pfpl_format {
     static constexpr uint32_t THREADS = PZ_PFPL_THREADS, ITEM_BYTES = 1, WIDTH = 32;
 

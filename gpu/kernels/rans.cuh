@@ -12,7 +12,7 @@ struct rans_lane {
     uint32_t state;
 };
 
-/* Decodes a row of 32 bytes. The lanes that run dry take the last words, in lane order. */
+/* Decodes a row of 32 bytes. Lanes whose state runs low take the last unread words, in order. */
 DEVICE void rans_row(rans_lane &lane, uint8_t *to, bool is_active)
 {
     if (is_active) {

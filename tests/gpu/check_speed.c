@@ -40,13 +40,14 @@ static void make_load(struct load *load, enum pz_sample_kind kind, size_t batch_
     for (size_t i = 0; i < VARIANTS; i++) {
         unsigned width = kind == PZ_SAMPLE_PFPL ? 4 : 2;
         uint64_t edge = load->chunk_bytes < PZ_MIB ? 32 : 128;
-        struct pz_recipe recipe = {.kind = kind,
-                                   .width = width,
-                                   .rank = 3,
-                                   .shape = {load->chunk_bytes / width / edge / edge, edge, edge},
-                                   .noise_bits = 4 + i,
-                                   .seed = i};
-        MUST(pz_sample_make(&recipe, &load->samples[i], &err));
+        struct pz_sample_spec spec = {
+            .kind = kind,
+            .width = width,
+            .rank = 3,
+            .shape = {load->chunk_bytes / width / edge / edge, edge, edge},
+            .noise_bits = 4 + i,
+            .seed = i};
+        MUST(pz_sample_make(&spec, &load->samples[i], &err));
         load->expected[i] = guarded_new(load->chunk_bytes);
         MUST(pz_sample_decode_on_cpu(&load->samples[i], load->expected[i], &err));
     }

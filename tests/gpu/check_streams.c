@@ -66,8 +66,8 @@ bool check_sample(struct checker *checker, const struct pz_sample *sample, const
 static void damage(struct rng *rng, struct pz_sample *sample)
 {
     size_t bytes = sample->stream_bytes;
-    uint64_t place = rng_below(rng, 3), reach = pz_min(bytes, 4 << rng_below(rng, 9));
-    size_t at = rng_below(rng, place == 0 ? bytes : reach);
+    uint64_t place = rng_below(rng, 3), margin = pz_min(bytes, 4 << rng_below(rng, 9));
+    size_t at = rng_below(rng, place == 0 ? bytes : margin);
     at = place == 2 ? bytes - 1 - at : at;
     size_t length = pz_min(bytes - at, 1 + rng_below(rng, 16));
     switch (rng_below(rng, 8)) {
@@ -154,37 +154,36 @@ void check_vectors(struct checker *checker, unsigned copies)
     check_together(checker, samples, count);
 }
 
-static struct pz_recipe random_recipe(struct rng *rng, enum pz_sample_kind kind)
+static struct pz_sample_spec random_spec(struct rng *rng, enum pz_sample_kind kind)
 {
     static const unsigned longest[3] = {20000, 140, 36};
     static const unsigned any_width[] = {1, 2, 3, 4, 8, 12}, blocks[] = {0, 0, 8, 136, 5000};
-    struct pz_recipe recipe = {.kind = kind, .width = 2, .rank = 1 + rng_below(rng, 3)};
-    for (unsigned axis = 0; axis < recipe.rank; axis++) {
-        uint64_t size = 1 + rng_below(rng, longest[recipe.rank - 1]);
-        recipe.shape[axis] = rng_below(rng, 3) ? size : pz_round_up(size, 8);
+    struct pz_sample_spec spec = {.kind = kind, .width = 2, .rank = 1 + rng_below(rng, 3)};
+    for (unsigned axis = 0; axis < spec.rank; axis++) {
+        uint64_t size = 1 + rng_below(rng, longest[spec.rank - 1]);
+        spec.shape[axis] = rng_below(rng, 3) ? size : pz_round_up(size, 8);
     }
-    recipe.noise_bits = rng_below(rng, 13);
-    recipe.patchy = rng_below(rng, 2);
-    recipe.seed = rng_next(rng) >> 1;
-    recipe.block_elements = blocks[rng_below(rng, PZ_COUNT(blocks))];
+    spec.noise_bits = rng_below(rng, 13);
+    spec.patchy = rng_below(rng, 2);
+    spec.seed = rng_next(rng) >> 1;
+    spec.block_elements = blocks[rng_below(rng, PZ_COUNT(blocks))];
     if (kind == PZ_SAMPLE_BITSHUFFLE)
-        recipe.width = any_width[rng_below(rng, PZ_COUNT(any_width))];
+        spec.width = any_width[rng_below(rng, PZ_COUNT(any_width))];
     else if (kind == PZ_SAMPLE_LC)
-        recipe.width = 1 + rng_below(rng, 2);
+        spec.width = 1 + rng_below(rng, 2);
     else if (kind == PZ_SAMPLE_PFPL || (kind != PZ_SAMPLE_LC_DELTA && rng_below(rng, 2)))
-        recipe.width = 4;
-    return recipe;
+        spec.width = 4;
+    return spec;
 }
 
 void check_generated(struct checker *checker, unsigned count, unsigned copies)
 {
     for (unsigned i = 0; i < count; i++) {
-        struct pz_recipe recipe = random_recipe(&checker->rng, i % PZ_SAMPLE_KIND_COUNT);
+        struct pz_sample_spec spec = random_spec(&checker->rng, i % PZ_SAMPLE_KIND_COUNT);
         struct pz_sample sample;
         char name[64];
-        snprintf(name, sizeof name, "generated stream %u (%s)", i,
-                 pz_sample_kind_name(recipe.kind));
-        MUST(pz_sample_make(&recipe, &sample, &err));
+        snprintf(name, sizeof name, "generated stream %u (%s)", i, pz_sample_kind_name(spec.kind));
+        MUST(pz_sample_make(&spec, &sample, &err));
         check_thoroughly(checker, &sample, name, copies);
         free(sample.stream);
         check_fse(checker, PZ_FSE_LOG_MAX - i % (PZ_FSE_LOG_MAX - PZ_FSE_LOG_MIN + 1));

@@ -65,8 +65,8 @@ UNCHECKED static bool comes_before(struct access old, struct access self, bool i
     return old.warp == self.warp && (old.lane == self.lane || old.time < warp_met[self.warp]);
 }
 
-UNCHECKED static void note_byte(struct history *history, struct access self, bool is_shared,
-                                bool is_write)
+UNCHECKED static void record_byte(struct history *history, struct access self, bool is_shared,
+                                  bool is_write)
 {
     const char *space = is_shared ? "shared" : "global";
     if (!comes_before(history->write, self, is_shared))
@@ -87,7 +87,7 @@ UNCHECKED static void note_byte(struct history *history, struct access self, boo
     }
 }
 
-UNCHECKED static void note(const char *address, size_t bytes, bool is_write)
+UNCHECKED static void record_access(const char *address, size_t bytes, bool is_write)
 {
     if (emu_is_private(address))
         return;
@@ -101,7 +101,7 @@ UNCHECKED static void note(const char *address, size_t bytes, bool is_write)
             is_shared ? &shared[byte - bss_start] : &global[(uintptr_t)byte % GLOBAL_SLOTS];
         if (history->address != (uintptr_t)byte)
             *history = (struct history){.address = (uintptr_t)byte};
-        note_byte(history, self, is_shared, is_write);
+        record_byte(history, self, is_shared, is_write);
     }
 }
 
@@ -109,7 +109,7 @@ UNCHECKED static void note(const char *address, size_t bytes, bool is_write)
     void on_##kind##bytes(const char *address) __asm__("__sanitizer_cov_" #kind #bytes);           \
     void on_##kind##bytes(const char *address)                                                     \
     {                                                                                              \
-        note(address, bytes, is_write);                                                            \
+        record_access(address, bytes, is_write);                                                   \
     }
 #define DEFINE_HOOKS(bytes) DEFINE_HOOK(load, bytes, false) DEFINE_HOOK(store, bytes, true)
 

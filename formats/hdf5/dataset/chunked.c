@@ -45,7 +45,10 @@ static enum pz_status need_page(struct pz_hdf5_dataset *dataset, struct pz_cache
     return pz_cache_need(cache, &want, out, err);
 }
 
-/* One load fetches the next page early. Otherwise all of them would wait for it together. */
+/*
+ * The load of the chunk a quarter of the way through a page also fetches the next page. Otherwise a
+ * sequential reader's loads would all stall together at each page's end.
+ */
 static void look_ahead(struct pz_hdf5_dataset *dataset, struct pz_cache *cache, uint64_t index)
 {
     uint64_t next = index / dataset->page_chunks + 1;
