@@ -93,7 +93,7 @@ DATASET='day 1/scan.h5/entry/data'
     for signal in INT TERM; do
         "$PZFS" -f "$SRC" "$MNT" 2>"$BATS_TEST_TMPDIR/log" 3>&- &
         eventually 10 is_mounted
-        run ! timeout 10 cp "$MNT/$DATASET.raw" /dev/null
+        run -1 timeout 10 cp "$MNT/$DATASET.raw" /dev/null
         kill "-$signal" $!
         eventually 10 have_ended $!
         wait $!

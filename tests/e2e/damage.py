@@ -135,7 +135,7 @@ def main():
         for at in range(0, len(numbers), BATCH):
             run_batch(daemon, pool, numbers[at:at + BATCH], args.seed, tables, counts)
             peak = daemon.peak_memory()
-            total_memory = max(total_memory, daemon.memory([daemon.process.pid, *daemon.workers()]))
+            total_memory = max(total_memory, daemon.memory())
             assert peak <= CACHE + 64 * MIB or daemon.is_sanitized(), \
                 f"the daemon took {peak // MIB} MiB by file {numbers[at]} or the next {BATCH}"
         scenes.MNT = daemon.mount

@@ -15,9 +15,7 @@ MIB = 1 << 20
 
 
 def kilobytes(pid, file, field):
-    with suppress(FileNotFoundError, ProcessLookupError, IndexError):
-        return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{field}:")[1].split()[0])
-    return 0
+    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{field}:")[1].split()[0])
 
 
 class Daemon:
@@ -31,8 +29,13 @@ class Daemon:
         found = subprocess.run(["pgrep", "-P", str(self.process.pid)], stdout=subprocess.PIPE)
         return list(map(int, found.stdout.split()))
 
-    def memory(self, pids):
-        return sum(kilobytes(pid, "smaps_rollup", "Pss") for pid in pids) * 1024
+    def memory(self):
+        """Of the daemon, and of those workers that do not end meanwhile."""
+        total = kilobytes(self.process.pid, "smaps_rollup", "Pss")
+        for pid in self.workers():
+            with suppress(FileNotFoundError, ProcessLookupError, IndexError):
+                total += kilobytes(pid, "smaps_rollup", "Pss")
+        return total * 1024
 
     def peak_memory(self):
         """The peak resident size, less other processes' share of the libraries."""

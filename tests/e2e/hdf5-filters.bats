@@ -54,10 +54,10 @@ for name, options in [("old%d.h5", dict(driver="family", memb_size=4096)),
         file["data"] = np.arange(5000)
 EOF
     for name in old0.h5 new0.h5; do
-        run ! timeout 20 "$PZFS" cat "$SRC/$name/data.raw"
+        run -1 timeout 20 "$PZFS" cat "$SRC/$name/data.raw"
         [[ $output == *"family of HDF5 files"*h5repart* ]]
     done
-    run ! timeout 20 "$PZFS" cat "$SRC/split-m.h5/data.raw"
+    run -1 timeout 20 "$PZFS" cat "$SRC/split-m.h5/data.raw"
     [[ $output == *"split driver"* ]]
 }
 

@@ -119,7 +119,8 @@ with h5py.File(SRC / "scan.h5", "w") as file:
         file.create_virtual_dataset(f"v{level}x", layout)
     add_virtual(file, "cycle", ".", "cycle")
 EOF
-    cmp <(capped scan.h5/v10x.raw) <(capped scan.h5/v0x.raw)
+    write_sample plain.h5
+    capped scan.h5/v10x.raw | cmp - "$UNPACKED"
     for name in v40x cycle; do
         run -1 capped "scan.h5/$name.raw"
         [[ $output == *nest* || $output == *itself* ]]

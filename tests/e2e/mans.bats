@@ -109,7 +109,7 @@ EOF
     truncate -s -1 "$SRC"/{p,r}.pzc
     mount_pzfs "$SRC"
     for name in p r shape type legacy; do
-        run ! timeout 10 head -c 0 "$MNT/$name.pzc/data.raw"
+        run -1 timeout 10 head -c 0 "$MNT/$name.pzc/data.raw"
         timeout 10 jq -e '.error | test("MANS")' "$MNT/$name.pzc/data.json"
     done
 }
@@ -118,7 +118,7 @@ EOF
     make_volume 48,512,512 200
     dd if="$RAW" of="$SRC/p.pzc" bs=1K seek=6000 count=1 conv=notrunc status=none
     mount_pzfs -o direct_io "$SRC"
-    run ! timeout 60 sha256sum "$MNT/p.pzc/data.raw"
+    run -1 timeout 60 sha256sum "$MNT/p.pzc/data.raw"
     pzfs_errors | grep 'p.pzc.*MANS block.*not decode'
     same_bytes --bytes=4M "$MNT/p.pzc/data.raw" "$RAW"
     same_bytes --ignore-initial=16M "$MNT/p.pzc/data.raw" "$RAW"

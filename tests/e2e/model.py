@@ -23,9 +23,9 @@ from foreground import MIB, PZFS, serving
 from hdf5_files import MOODY, moody_chunk
 
 CACHE = 4 * MIB
-# A file goes through a cycle of editions. It is replaced so seldom that at most RECENT_MAX of them
-# are ever new enough to be shown, so one that is shown for too long is not taken for a later one.
-EDITIONS, RECENT_MAX = 8, 3
+# A file goes through a cycle of editions: two replacements, and then a rest. So at most three are
+# ever new enough to be shown, and for the last second of the rest only one is, with no errors.
+EDITIONS = 8
 SHAPE = (20, 96, 110)
 # With this cache a delta file is cut into pieces of 256 KiB: 13 bands, and 6 bands of 2 columns.
 MANY_SLICES, WIDE_SLICES = (156, 96, 110), (6, 300, 500)
@@ -33,6 +33,7 @@ VIEWS = {"": lambda a: a, "@::-1,3:90": lambda a: a[::-1, 3:90],
          "@axes=1,0,2": lambda a: a.transpose(1, 0, 2)}
 # The promise, and a second for a reply that a busy machine delivers late.
 STALE_FOR = scenes.FRESH_WITHIN + 1
+REST = STALE_FOR + 1
 PATIENCE = 120
 
 
@@ -77,7 +78,9 @@ class Slot:
     def replace(self):
         """False if it is too soon."""
         with self.lock:
-            if self.how == "never" or len(self.generations_since(time.monotonic())) >= RECENT_MAX:
+            done = self.ended[:-1]
+            rests = done and len(done) % 2 == 0 and time.monotonic() < done[-1] + REST
+            if self.how == "never" or rests:
                 return False
             stored = self.stored[len(self.ended) % EDITIONS]
             self.ended.append(math.inf)
@@ -105,12 +108,14 @@ class Slot:
 
 
 def make_slots(folder):
-    first_part = scenes.volume(0, SHAPE)
-    scenes.write(folder / "first.h5", first_part)
+    # So many parts that pzfs does not check them all at every use.
+    parts = scenes.volume(0, (9, 2, *SHAPE[1:]))
     with h5py.File(folder / "master.h5", "w") as master:
         scenes.add_virtual(master, "virtual", "behind.h5", shape=SHAPE)
-        master["data_000001"] = h5py.ExternalLink("first.h5", "data")
-        master["data_000002"] = h5py.ExternalLink("second.h5", "data")
+        for number, part in enumerate(parts):
+            scenes.write(folder / f"part{number}.h5", part)
+            master[f"data_{number:06}"] = h5py.ExternalLink(f"part{number}.h5", "data")
+        master[f"data_{len(parts):06}"] = h5py.ExternalLink("last.h5", "data")
     return [
         Slot(folder, "steady.h5", with_h5py(chunks=(8, 32, 32), shuffle=True), "never"),
         Slot(folder, "steady.pzc", with_pack("--codec", "mans-r"), "never"),
@@ -123,7 +128,8 @@ def make_slots(folder):
         Slot(folder, "delta.pzc", with_pack("--codec", "mans-p", "--delta"), shape=MANY_SLICES),
         Slot(folder, "wide-delta.pzc", with_pack("--codec", "lc", "--delta"), shape=WIDE_SLICES),
         Slot(folder, "behind.h5", with_h5py(), shown_as="master.h5/virtual"),
-        Slot(folder, "second.h5", with_h5py(), shown_as="master.h5/data_stack", before=first_part),
+        Slot(folder, "last.h5", with_h5py(), shown_as="master.h5/data_stack",
+             before=np.concatenate(parts)),
     ]
 
 
@@ -168,12 +174,12 @@ def list_names(mount, slot, rng, counts):
 
 
 def act(mount, slots, rng, done, counts):
-    replace_at = time.monotonic() + rng.uniform(0, 4)
+    replace_at = time.monotonic() + rng.uniform(0, 1)
     while not done.is_set():
         slot, began = rng.choice(slots), time.monotonic()
         if began > replace_at:
             counts["replacements"] += slot.replace()
-            replace_at = began + rng.uniform(0, 4)
+            replace_at = began + rng.uniform(0, 1)
             continue
         try:
             (list_names if rng.random() < 0.1 else use_handle)(mount, slot, rng, counts)
@@ -216,7 +222,7 @@ def main():
             for step in range(1, 13):
                 if wait(futures, args.seconds / 12, FIRST_EXCEPTION).done:
                     break
-                memory = daemon.memory([daemon.process.pid, *daemon.workers()]) // MIB
+                memory = daemon.memory() // MIB
                 samples.append((memory, daemon.descriptors()))
                 print(f"{step * args.seconds / 12:7.1f} s {memory:5} MiB {samples[-1][1]:5} "
                       "descriptors", flush=True)

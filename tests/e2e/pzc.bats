@@ -161,7 +161,7 @@ EOF
     head -c -1 "$DATA/lc/mixed.pzc" >"$SRC/payload.pzc"
     head -c 50 "$DATA/lc/mixed.pzc" >"$SRC/metadata.pzc"
     mount_pzfs "$SRC"
-    run ! timeout 10 head -c 0 "$MNT/payload.pzc/data.raw"
+    run -1 timeout 10 head -c 0 "$MNT/payload.pzc/data.raw"
     timeout 10 jq -e '.error | contains("truncated")' "$MNT/payload.pzc/data.json"
     timeout 10 grep truncated "$MNT/metadata.pzc/ERROR.txt"
 }

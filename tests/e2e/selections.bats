@@ -67,7 +67,7 @@ EOF
     make_scan 1,128,128
     mount_pzfs "$SRC"
     for name in data@64.raw data@::0.npy data@axes=0,0,1.tif data@x.json; do
-        LC_ALL=C run ! timeout 10 stat "$MNT/scan.h5/$name"
+        LC_ALL=C run -1 timeout 10 stat "$MNT/scan.h5/$name"
         [[ $output == *'No such file'* ]]
     done
     run pzfs_errors

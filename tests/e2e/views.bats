@@ -54,7 +54,7 @@ setup() {
 
 @test "a format that cannot hold a dataset has no view of it" {
     for name in float16.nhdr float16.mhd complex.tif text.nhdr line.tif line.frames empty.tif; do
-        run ! timeout 10 ls "$V/$name"
+        run -2 timeout 10 ls "$V/$name"
     done
     pzfs_errors | grep -F 'NRRD cannot hold float16 values'
 }
