@@ -4,233 +4,252 @@
 
 #include "base/arith.h"
 #include "base/wait.h"
+#include "sched/sched.h"
 
 enum {
-    TRAILS = 16,
-    STEPS_MIN = 4, /* in one directory, before they count as a walk */
-    SCOUTS_MAX = 16,
-    LEAD_PER_SCOUT = 8,
-    VISITS_MAX = 32, /* below one name, so that what was found is still remembered when wanted */
-    PATIENCE_MS = 1000,
+    WATCHED = 16,   /* directories; more than the depth of a usual `find` */
+    STEPS_MIN = 4,  /* names asked for in one directory, before that counts as a walk */
+    WIDTH_MAX = 16, /* lookups at once; one program cannot consume answers any faster */
+    /* These two keep the answers few enough to be cached still when they are wanted. */
+    AHEAD_EACH = 8,   /* names ahead of the program, for each lookup that may run at once */
+    LOOKUPS_MAX = 32, /* below one of those names */
+    IDLE_MS = 1000,   /* after which a program is taken to have stopped */
 };
 
-/* A directory in which a program has been asking for slow names. */
-struct trail {
+/* A directory in which programs have lately asked for slow names. */
+struct watched {
     uint64_t inode, steps, used;
 };
 
-/* Scouts follow one walker through one directory at a time. */
-struct trip {
-    struct pz_node *latest;     /* what the walker asked for last; NULL between trips */
-    struct pz_directory *names; /* NULL until the first scout has listed them */
-    uint64_t walker, next;      /* positions in them */
-    unsigned lead;              /* the slow names between the two */
+/* One program's way through one directory. Only one is followed at a time. */
+struct walk {
+    struct pz_node *latest; /* what the program asked for last; NULL if there is no walk */
     uint64_t stepped_ms;
-    bool over;
+    bool listing_begun;
+    struct pz_name *names; /* the slow ones, copied so that an abandoned walk holds no file open */
+    size_t count, position, next; /* the last two: of `latest`, and of the next to look up */
 };
 
 struct pz_directory_prefetch {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    struct pz_task task;
     struct pz_tree *tree;
-    unsigned most, running;
+    struct pz_sched *sched;
+    unsigned width;
     atomic_bool stopping;
-    _Atomic uint64_t described_ms; /* when a program last wanted a NAME.json */
+    _Atomic uint64_t json_wanted_ms; /* when a program last asked for a NAME.json */
+
+    pthread_mutex_t lock; /* for the rest */
+    unsigned running;     /* lookups */
     uint64_t notices;
-    struct trail trails[TRAILS];
-    struct trip trip;
+    struct watched watched[WATCHED];
+    struct walk walk;
 };
 
-struct pz_directory_prefetch *pz_directory_prefetch_new(struct pz_tree *tree)
+static void end_walk(struct walk *walk)
 {
-    struct pz_directory_prefetch *scouts = calloc(1, sizeof *scouts);
-
-    if (!scouts)
-        return NULL;
-    pthread_mutex_init(&scouts->lock, NULL);
-    pthread_cond_init(&scouts->changed, NULL);
-    scouts->tree = tree;
-    scouts->most = (unsigned)pz_min(pz_cache_threads(pz_tree_catalog(tree)->cache), SCOUTS_MAX);
-    return scouts;
+    for (size_t i = 0; i < walk->count; i++)
+        free((char *)walk->names[i].text);
+    free(walk->names);
+    PZ_DROP(walk->latest);
+    *walk = (struct walk){0};
 }
 
-void pz_directory_prefetch_free(struct pz_directory_prefetch *scouts)
-{
-    if (!scouts)
-        return;
-    pthread_mutex_lock(&scouts->lock);
-    scouts->stopping = true;
-    pthread_cond_broadcast(&scouts->changed);
-    while (scouts->running)
-        pthread_cond_wait(&scouts->changed, &scouts->lock);
-    pthread_mutex_unlock(&scouts->lock);
-    pthread_cond_destroy(&scouts->changed);
-    pthread_mutex_destroy(&scouts->lock);
-    free(scouts);
-}
-
-static bool is_worth_a_look(const struct pz_directory_prefetch *scouts, struct pz_name name)
+/* A plain `find` takes no sizes, and so has no use for the files. */
+static bool is_wanted(const struct pz_directory_prefetch *prefetch, struct pz_name name)
 {
     return name.kind == PZ_NODE_GROUP ||
-           (name.is_slow && pz_now_ms() - scouts->described_ms < PATIENCE_MS);
+           (name.is_slow && pz_now_ms() - prefetch->json_wanted_ms < IDLE_MS);
 }
 
-static void visit(struct pz_directory_prefetch *scouts, struct pz_node *directory, const char *name,
-                  unsigned *visits)
+static void look_up(struct pz_directory_prefetch *prefetch, struct pz_node *directory,
+                    const char *name, unsigned *lookups)
 {
     struct pz_node *node = NULL;
     struct pz_directory *names = NULL;
     struct pz_error ignored;
 
-    ++*visits;
-    if (pz_tree_lookup(scouts->tree, directory, name, &node, &ignored) == PZ_OK &&
+    ++*lookups;
+    if (pz_tree_lookup(prefetch->tree, directory, name, &node, &ignored) == PZ_OK &&
         node->kind == PZ_NODE_GROUP &&
-        pz_directory_open(scouts->tree, node, &names, &ignored) == PZ_OK) {
-        for (uint64_t i = 0; i < pz_directory_count(names) && *visits < VISITS_MAX; i++) {
+        pz_directory_open(prefetch->tree, node, &names, &ignored) == PZ_OK) {
+        for (uint64_t i = 0; i < pz_directory_count(names) && *lookups < LOOKUPS_MAX; i++) {
             struct pz_name inner = pz_directory_name(names, i);
-            if (is_worth_a_look(scouts, inner))
-                visit(scouts, node, inner.text, visits);
+            if (is_wanted(prefetch, inner))
+                look_up(prefetch, node, inner.text, lookups);
         }
     }
     pz_directory_close(names);
     PZ_DROP(node);
 }
 
-/* Finds the walker's place. One that goes in another order than the listing's ends the trip. */
-static void follow(struct pz_directory_prefetch *scouts)
+/* Sets `names` and `count`. After a failure they are fewer, or none. */
+static void list_slow_names(struct pz_tree *tree, struct pz_node *node, struct walk *out)
 {
-    struct trip *trip = &scouts->trip;
-    uint64_t count = pz_directory_count(trip->names);
-
-    for (; trip->walker < count; trip->walker++) {
-        struct pz_name name = pz_directory_name(trip->names, trip->walker);
-        if (strcmp(name.text, trip->latest->name) == 0)
-            break;
-        trip->lead -= trip->lead > 0 && is_worth_a_look(scouts, name);
-    }
-    if (trip->next <= trip->walker) {
-        trip->next = trip->walker + 1;
-        trip->lead = 0;
-    }
-    trip->over |= trip->next >= count;
-}
-
-/* Called and left with the lock held. */
-static void run_ahead(struct pz_directory_prefetch *scouts)
-{
-    struct trip *trip = &scouts->trip;
-
-    while (!trip->over && !scouts->stopping) {
-        if (trip->lead >= LEAD_PER_SCOUT * scouts->most) {
-            pz_wait(&scouts->changed, &scouts->lock);
-            trip->over |= pz_now_ms() - trip->stepped_ms > PATIENCE_MS;
-            continue;
-        }
-        struct pz_name name = pz_directory_name(trip->names, trip->next++);
-        trip->over = trip->next == pz_directory_count(trip->names);
-        if (!is_worth_a_look(scouts, name))
-            continue;
-
-        struct pz_node *directory = PZ_HOLD(trip->latest->parent);
-        unsigned visits = 0;
-        trip->lead++;
-        pthread_mutex_unlock(&scouts->lock);
-        visit(scouts, directory, name.text, &visits);
-        PZ_DROP(directory);
-        pthread_mutex_lock(&scouts->lock);
-    }
-}
-
-static void *scout(void *arg);
-
-static bool send_out(struct pz_directory_prefetch *scouts)
-{
-    pthread_t thread;
-
-    if (pz_start_thread(&thread, scout, scouts) != 0)
-        return false;
-    pthread_detach(thread);
-    scouts->running++;
-    return true;
-}
-
-/* Called and left with the lock held. */
-static void lead_trip(struct pz_directory_prefetch *scouts)
-{
-    struct pz_node *directory = PZ_HOLD(scouts->trip.latest->parent);
-    struct pz_directory *names = NULL;
+    struct pz_directory *directory;
     struct pz_error ignored;
 
-    pthread_mutex_unlock(&scouts->lock);
-    enum pz_status status = pz_directory_open(scouts->tree, directory, &names, &ignored);
-    PZ_DROP(directory);
-    pthread_mutex_lock(&scouts->lock);
-    scouts->trip.names = names;
-    scouts->trip.over = status != PZ_OK;
-    if (names)
-        follow(scouts);
-    while (!scouts->trip.over && scouts->running < scouts->most && send_out(scouts))
-        continue;
-}
-
-static bool is_stopping(void *scouts)
-{
-    return ((struct pz_directory_prefetch *)scouts)->stopping;
-}
-
-static void *scout(void *arg)
-{
-    struct pz_directory_prefetch *scouts = arg;
-
-    pz_set_interrupt_check(is_stopping, scouts);
-    pthread_mutex_lock(&scouts->lock);
-    if (!scouts->trip.names)
-        lead_trip(scouts);
-    run_ahead(scouts);
-    if (--scouts->running == 0) {
-        pz_directory_close(scouts->trip.names);
-        PZ_DROP(scouts->trip.latest);
-        scouts->trip = (struct trip){0};
+    if (pz_directory_open(tree, node, &directory, &ignored) != PZ_OK)
+        return;
+    out->names = calloc(pz_directory_count(directory) + 1, sizeof *out->names);
+    for (uint64_t i = 0; out->names && i < pz_directory_count(directory); i++) {
+        struct pz_name name = pz_directory_name(directory, i);
+        if ((name.kind == PZ_NODE_GROUP || name.is_slow) && (name.text = strdup(name.text)))
+            out->names[out->count++] = name;
     }
-    pthread_cond_broadcast(&scouts->changed);
-    pthread_mutex_unlock(&scouts->lock);
-    return NULL;
+    pz_directory_close(directory);
 }
 
-static uint64_t count_step(struct pz_directory_prefetch *scouts, uint64_t inode)
+/* Finds the program's place. One that goes in another order than the listing's ends the walk. */
+static void follow(struct walk *walk)
 {
-    struct trail *found = scouts->trails;
+    while (walk->position < walk->count &&
+           strcmp(walk->names[walk->position].text, walk->latest->name) != 0)
+        walk->position++;
+    walk->next = pz_max(walk->next, walk->position + 1);
+    if (walk->next >= walk->count)
+        end_walk(walk);
+}
 
-    for (struct trail *trail = found; trail < scouts->trails + TRAILS; trail++)
-        if (found->inode != inode && (trail->inode == inode || trail->used < found->used))
-            found = trail;
-    *found = (struct trail){inode, found->inode == inode ? found->steps + 1 : 1, ++scouts->notices};
+static bool may_go_on(const struct pz_directory_prefetch *prefetch)
+{
+    const struct walk *walk = &prefetch->walk;
+
+    return walk->next < walk->count && prefetch->running < prefetch->width &&
+           walk->next - walk->position <= (size_t)AHEAD_EACH * prefetch->width &&
+           !prefetch->stopping;
+}
+
+/* This and the next are called with the lock held, and release it while they work. */
+static void begin_walk(struct pz_directory_prefetch *prefetch)
+{
+    struct walk *walk = &prefetch->walk, listed = {.listing_begun = true};
+    struct pz_node *directory = PZ_HOLD(walk->latest->parent);
+
+    walk->listing_begun = true;
+    pthread_mutex_unlock(&prefetch->lock);
+    list_slow_names(prefetch->tree, directory, &listed);
+    pthread_mutex_lock(&prefetch->lock);
+    /* If the listing was slow, another walk may have begun. */
+    if (walk->latest && !walk->names && walk->latest->parent->inode == directory->inode) {
+        listed.latest = walk->latest;
+        listed.stepped_ms = walk->stepped_ms;
+        *walk = listed;
+        follow(walk);
+    } else {
+        end_walk(&listed);
+    }
+    PZ_DROP(directory);
+}
+
+static void look_up_next(struct pz_directory_prefetch *prefetch)
+{
+    struct walk *walk = &prefetch->walk;
+    struct pz_name name = walk->names[walk->next++];
+    char *text = is_wanted(prefetch, name) ? strdup(name.text) : NULL;
+    if (!text)
+        return;
+
+    struct pz_node *directory = PZ_HOLD(walk->latest->parent);
+    prefetch->running++;
+    if (may_go_on(prefetch))
+        pz_sched_submit(prefetch->sched, &prefetch->task);
+    pthread_mutex_unlock(&prefetch->lock);
+    look_up(prefetch, directory, text, &(unsigned){0});
+    PZ_DROP(directory);
+    free(text);
+    pthread_mutex_lock(&prefetch->lock);
+    prefetch->running--;
+}
+
+static bool is_stopping(void *prefetch)
+{
+    return ((struct pz_directory_prefetch *)prefetch)->stopping;
+}
+
+static void run(struct pz_task *task)
+{
+    struct pz_directory_prefetch *prefetch = PZ_CONTAINER(task, struct pz_directory_prefetch, task);
+
+    pz_set_interrupt_check(is_stopping, prefetch);
+    pthread_mutex_lock(&prefetch->lock);
+    if (prefetch->walk.latest && !prefetch->walk.listing_begun)
+        begin_walk(prefetch);
+    while (may_go_on(prefetch)) {
+        look_up_next(prefetch);
+        if (pz_sched_should_yield(prefetch->sched, task)) {
+            pz_sched_submit(prefetch->sched, task);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&prefetch->lock);
+    pz_set_interrupt_check(NULL, NULL);
+}
+
+struct pz_directory_prefetch *pz_directory_prefetch_new(struct pz_tree *tree)
+{
+    struct pz_directory_prefetch *prefetch = calloc(1, sizeof *prefetch);
+
+    if (!prefetch)
+        return NULL;
+    prefetch->task = (struct pz_task){.run = run, .priority = PZ_PRIORITY_AHEAD};
+    prefetch->tree = tree;
+    prefetch->sched = pz_tree_catalog(tree)->sched;
+    prefetch->width = (unsigned)pz_min(pz_sched_threads(prefetch->sched), WIDTH_MAX);
+    pthread_mutex_init(&prefetch->lock, NULL);
+    return prefetch;
+}
+
+void pz_directory_prefetch_free(struct pz_directory_prefetch *prefetch)
+{
+    if (!prefetch)
+        return;
+    prefetch->stopping = true;
+    pz_sched_finish(prefetch->sched, &prefetch->task);
+    end_walk(&prefetch->walk);
+    pthread_mutex_destroy(&prefetch->lock);
+    free(prefetch);
+}
+
+/* Returns the steps taken in this directory. A new one replaces the least recently used. */
+static uint64_t count_step(struct pz_directory_prefetch *prefetch, uint64_t inode)
+{
+    struct watched *found = prefetch->watched;
+
+    for (struct watched *at = found; at < prefetch->watched + WATCHED; at++)
+        if (found->inode != inode && (at->inode == inode || at->used < found->used))
+            found = at;
+    *found =
+        (struct watched){inode, found->inode == inode ? found->steps + 1 : 1, ++prefetch->notices};
     return found->steps;
 }
 
-void pz_directory_prefetch_notice(struct pz_directory_prefetch *scouts, struct pz_node *node)
+void pz_directory_prefetch_notice(struct pz_directory_prefetch *prefetch, struct pz_node *node)
 {
-    struct trip *trip = &scouts->trip;
-    bool is_description = node->kind == PZ_NODE_VIEW && node->view == PZ_VIEW_JSON;
+    struct walk *walk = &prefetch->walk;
+    bool is_json = node->kind == PZ_NODE_VIEW && node->view == PZ_VIEW_JSON;
 
-    if (!is_description && node->kind != PZ_NODE_GROUP)
+    if (!is_json && node->kind != PZ_NODE_GROUP)
         return;
-    pthread_mutex_lock(&scouts->lock);
-    uint64_t steps = count_step(scouts, node->parent->inode), now = pz_now_ms();
-    if (is_description)
-        scouts->described_ms = now;
+    pthread_mutex_lock(&prefetch->lock);
+    uint64_t steps = count_step(prefetch, node->parent->inode), now = pz_now_ms();
+    if (is_json)
+        prefetch->json_wanted_ms = now;
 
-    /* Each trip lists the directory, so a walker that cannot be followed gets ever fewer. */
-    bool sets_out = !trip->latest && steps >= STEPS_MIN && (steps & (steps - 1)) == 0;
-    if (sets_out ? send_out(scouts)
-                 : trip->latest && trip->latest->parent->inode == node->parent->inode) {
-        PZ_DROP(trip->latest);
-        trip->latest = PZ_HOLD(node);
-        trip->stepped_ms = now;
-        if (trip->names)
-            follow(scouts);
-        if (trip->lead <= LEAD_PER_SCOUT * scouts->most / 2)
-            pthread_cond_broadcast(&scouts->changed);
+    bool goes_on = walk->latest && walk->latest->parent->inode == node->parent->inode;
+    if (!goes_on && now - walk->stepped_ms > IDLE_MS)
+        end_walk(walk);
+    /* Each walk lists its directory, so a program that cannot be followed gets ever fewer. */
+    if (goes_on || (!walk->latest && steps >= STEPS_MIN && (steps & (steps - 1)) == 0)) {
+        PZ_DROP(walk->latest);
+        walk->latest = PZ_HOLD(node);
+        walk->stepped_ms = now;
+        if (walk->names)
+            follow(walk);
+        /* Waking the task for half of its distance at a time saves context switches. */
+        if (walk->latest && (!walk->listing_begun ||
+                             (may_go_on(prefetch) && walk->next - walk->position <=
+                                                         (size_t)AHEAD_EACH * prefetch->width / 2)))
+            pz_sched_submit(prefetch->sched, &prefetch->task);
     }
-    pthread_mutex_unlock(&scouts->lock);
+    pthread_mutex_unlock(&prefetch->lock);
 }

@@ -1,7 +1,7 @@
 /*
- * The prefetcher of metadata. `find` and `ls -l` ask for one name at a time, and each source file
- * or NAME.json keeps them waiting for a worker. Scouts look at the names that come next, several at
- * once, so that the answers are remembered by then. Any thread may call any function.
+ * Lists ahead. `find` and `ls -l` ask for one name at a time, and each source file or NAME.json
+ * keeps them waiting for a worker. A background task looks up the names that come next, several at
+ * once, so that the answers are cached by then. Any thread may call any function.
  */
 #ifndef PZ_FS_DIRECTORY_PREFETCH_H
 #define PZ_FS_DIRECTORY_PREFETCH_H
@@ -10,11 +10,11 @@
 
 struct pz_directory_prefetch;
 
-struct pz_directory_prefetch *
-pz_directory_prefetch_new(struct pz_tree *tree); /* NULL when out of memory */
-void pz_directory_prefetch_free(struct pz_directory_prefetch *scouts);
+/* NULL when out of memory. */
+struct pz_directory_prefetch *pz_directory_prefetch_new(struct pz_tree *tree);
+void pz_directory_prefetch_free(struct pz_directory_prefetch *prefetch);
 
-/* Tells them that a program has listed this group, or looked up this file. It never waits. */
-void pz_directory_prefetch_notice(struct pz_directory_prefetch *scouts, struct pz_node *node);
+/* Reports that a program has listed this group, or looked up this file. It never waits. */
+void pz_directory_prefetch_notice(struct pz_directory_prefetch *prefetch, struct pz_node *node);
 
 #endif
