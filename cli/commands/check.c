@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "cli/arguments/arguments.h"
 #include "cli/commands/command.h"
-#include "cli/commands/crew.h"
 #include "cli/commands/inventory.h"
 #include "cli/commands/progress_bar.h"
 
@@ -18,7 +17,6 @@ struct check {
     const struct pz_inventory *inventory;
     struct pz_cache *cache;
     struct pz_progress_bar progress;
-    bool large; /* which datasets this pass takes */
     atomic_uint_least64_t datasets, bytes, failures;
     /* What was not decoded. `uncounted` is set if a dataset's unwritten chunks are unknown. */
     uint64_t passed_over, rawless, unwritten;
@@ -111,18 +109,33 @@ static bool needs_decoding(const struct pz_finding *finding)
     return !pz_finding_has_layout(finding, "stack") || finding->named;
 }
 
-static void check_one(void *arg, size_t index)
+static bool is_large(const struct check *check, const struct pz_finding *finding)
 {
-    struct check *check = arg;
-    const struct pz_finding *finding = &check->inventory->findings[index];
-    bool large = bytes_of(finding) >= LARGE_BYTES_PER_THREAD * pz_cache_threads(check->cache);
+    unsigned threads = pz_tree_catalog(check->inventory->target.tree)->settings.threads;
+
+    return bytes_of(finding) >= LARGE_BYTES_PER_THREAD * threads;
+}
+
+static void check_dataset(struct check *check, const struct pz_finding *finding)
+{
     struct pz_error err;
 
-    if (large != check->large || !needs_decoding(finding))
+    if (!needs_decoding(finding))
         return;
     check->datasets++;
     if (scan_dataset(check, finding, &err) != PZ_OK)
         report_failure(check, finding, "", err.text);
+}
+
+static enum pz_status check_if_small(void *arg, size_t index, struct pz_error *err)
+{
+    struct check *check = arg;
+    const struct pz_finding *finding = &check->inventory->findings[index];
+
+    (void)err;
+    if (!is_large(check, finding))
+        check_dataset(check, finding);
+    return PZ_OK;
 }
 
 /* Reports or counts whatever decoding will not see. */
@@ -161,10 +174,10 @@ static void check_all(void *arg, const struct pz_inventory *inventory)
     check->passed_over += inventory->passed_over;
     for (const struct pz_finding *finding = inventory->findings; finding < end; finding++)
         account_for(check, finding);
-    check->large = false;
-    pz_crew_for(pz_inventory_width(inventory), inventory->count, check_one, check);
-    check->large = true;
-    pz_crew_for(1, inventory->count, check_one, check);
+    pz_inventory_for(inventory, inventory->count, check_if_small, check);
+    for (const struct pz_finding *finding = inventory->findings; finding < end; finding++)
+        if (is_large(check, finding))
+            check_dataset(check, finding);
     pz_progress_bar_end(&check->progress);
 }
 

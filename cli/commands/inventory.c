@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "cli/arguments/paths.h"
 #include "cli/commands/command.h"
-#include "cli/commands/crew.h"
 #include "cli/commands/inventory_visit.h"
+#include "sched/sched.h"
 
 struct walk {
     struct pz_inventory *inventory;
@@ -20,11 +20,13 @@ struct walk {
     void *seen, *stamps;           /* tsearch() trees of inode numbers and of stamps */
 };
 
-static void visit_one(void *arg, size_t index)
+static enum pz_status visit_one(void *arg, size_t index, struct pz_error *err)
 {
     struct walk *walk = arg;
 
+    (void)err;
     pz_visit(walk->inventory, &walk->level.items[index]);
+    return PZ_OK;
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -81,7 +83,7 @@ static bool walk_levels(struct walk *walk)
     while (going && walk->level.count > 0) {
         struct pz_visit_list next = {0};
 
-        pz_crew_for(pz_inventory_width(walk->inventory), walk->level.count, visit_one, walk);
+        pz_inventory_for(walk->inventory, walk->level.count, visit_one, walk);
         for (size_t i = 0; going && i < walk->level.count; i++)
             going = gather(walk, &walk->level.items[i], &next);
         if (going && next.count == 0)
@@ -238,7 +240,12 @@ bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)
     return layout && strcmp(layout, name) == 0;
 }
 
-unsigned pz_inventory_width(const struct pz_inventory *inventory)
+void pz_inventory_for(const struct pz_inventory *inventory, size_t count, pz_part_fn *part,
+                      void *arg)
 {
-    return 2 * pz_tree_catalog(inventory->target.tree)->settings.threads;
+    struct pz_sched *sched = pz_tree_catalog(inventory->target.tree)->sched;
+    struct pz_error never;
+
+    /* Two for each processor, so that one computes while the other waits for a worker. */
+    (void)pz_sched_for(sched, count, 2 * pz_sched_threads(sched), part, arg, &never);
 }

@@ -45,8 +45,9 @@ typedef void pz_inventory_fn(void *arg, const struct pz_inventory *inventory);
 bool pz_inventory_all(const struct pz_arguments *arguments, pz_inventory_fn *use, void *arg,
                       int *exit_status);
 
-/* How many threads suit a job that reads many small things. */
-unsigned pz_inventory_width(const struct pz_inventory *inventory);
+/* Runs parts that read little from the tree and cannot fail, several at once. */
+void pz_inventory_for(const struct pz_inventory *inventory, size_t count, pz_part_fn *part,
+                      void *arg);
 
 /* Opens another view of the dataset to which `view` belongs. */
 enum pz_status pz_inventory_open(const struct pz_inventory *inventory, struct pz_node *view,
