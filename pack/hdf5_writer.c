@@ -8,7 +8,7 @@
 #include "formats/hdf5/filter_adapter.h"
 #include "pack/hdf5_driver.h"
 #include "pack/input_boxes.h"
-#include "pack/team.h"
+#include "pack/pieces.h"
 #include "volume/stored.h"
 
 /* Smaller chunks compress worse and swell the index; larger ones make a small read slow. */
@@ -279,10 +279,10 @@ enum pz_status pz_hdf5_write(const struct pz_pack_job *job, struct pz_error *err
     enum pz_status status = check(&writer, file, err);
     if (status == PZ_OK)
         status = create_dataset(&writer, file, &filter, err);
-    struct pz_relay relay = {&writer,  writer.boxes.count, piece_memory(&writer),
-                             read_box, encode_box,         store_box};
+    struct pz_pieces pieces = {&writer,  writer.boxes.count, piece_memory(&writer),
+                               read_box, encode_box,         store_box};
     if (status == PZ_OK)
-        status = pz_relay_run(&relay, job->threads, err);
+        status = pz_pieces_run(&pieces, job->sched, err);
     if (status == PZ_OK)
         status = check(&writer, H5Dclose(writer.dataset), err);
     herr_t closed = H5Fclose(file);

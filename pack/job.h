@@ -3,6 +3,7 @@
 #define PZ_PACK_JOB_H
 
 #include "pack/io.h"
+#include "sched/sched.h"
 #include "volume/array.h"
 
 enum pz_pack_codec {
@@ -24,7 +25,7 @@ struct pz_pack_job {
 
     struct pz_pack_input *input;
     struct pz_pack_output output; /* an empty file */
-    unsigned threads;
+    struct pz_sched *sched;
     /* A further `bytes` of the array are done. Any thread may call it. */
     void (*progress)(void *arg, uint64_t bytes);
     void *progress_arg;

@@ -6,7 +6,7 @@
 #include "codecs/lc/stream.h"
 #include "codecs/mans/encode.h"
 #include "formats/pzc/container.h"
-#include "pack/team.h"
+#include "pack/pieces.h"
 
 enum {
     RANK_MAX = 3,
@@ -108,13 +108,13 @@ static enum pz_status write_lc(struct writer *writer, struct pz_error *err)
     PZ_TRY(pz_pack_write(&writer->job->output, header, pz_lc_table_offset(PZ_KIND_LC),
                          writer->payload_at, err));
     writer->end = writer->payload_at + pz_lc_blocks_offset(&writer->lc);
-    struct pz_relay relay = {.arg = writer,
-                             .pieces = pz_div_up(writer->bytes, PIECE_BYTES),
-                             .piece_memory = sizeof(struct lc_piece),
-                             .read = read_piece,
-                             .encode = encode_lc,
-                             .write = store_lc};
-    return pz_relay_run(&relay, writer->job->threads, err);
+    struct pz_pieces pieces = {.arg = writer,
+                               .count = pz_div_up(writer->bytes, PIECE_BYTES),
+                               .memory_each = sizeof(struct lc_piece),
+                               .read = read_piece,
+                               .encode = encode_lc,
+                               .write = store_lc};
+    return pz_pieces_run(&pieces, writer->job->sched, err);
 }
 
 static enum pz_mans_mode mans_mode(const struct pz_pack_job *job)
@@ -149,10 +149,9 @@ static enum pz_status write_mans(struct writer *writer, struct pz_error *err)
         status = read_piece(writer, i, samples + i * PIECE_BYTES, err);
         job->progress(job->progress_arg, piece_length(writer, i) / 2);
     }
-    struct pz_pack_team team = pz_pack_team_of(job->threads);
     if (status == PZ_OK)
         status = suggest_hdf5(pz_mans_encode(&geometry, mans_mode(job), samples, stream, capacity,
-                                             &length, &team.parallel, err),
+                                             &length, pz_sched_parallel(job->sched), err),
                               err);
     free(samples);
     if (status == PZ_OK) {

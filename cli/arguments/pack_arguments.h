@@ -7,7 +7,8 @@
 struct pz_pack_arguments {
     const char *raw, *out;
     bool hdf5, force;
-    struct pz_pack_job job; /* which its writer has accepted; without files, threads or progress */
+    struct pz_pack_job
+        job; /* which its writer has accepted; without files, scheduler or progress */
 };
 
 enum pz_status pz_pack_arguments_parse(int argc, char **argv, struct pz_pack_arguments *out,

@@ -44,15 +44,17 @@ static enum pz_status write_output(struct pz_pack_arguments *arguments, struct p
     struct pz_progress_bar progress;
     pz_progress_bar_start(&progress, arguments->out, job->input->bytes);
     job->output = (struct pz_pack_output){output.fd, arguments->out};
-    job->threads = pz_machine_processors();
     job->progress = add_progress;
     job->progress_arg = &progress;
+    if (status == PZ_OK)
+        status = pz_sched_new(pz_machine_processors(), &job->sched, err);
     if (status == PZ_OK)
         status = arguments->hdf5 ? pz_hdf5_write(job, err) : pz_pzc_write(job, err);
     if (status == PZ_OK)
         status = pz_pack_input_finish(job->input, err);
     if (status == PZ_OK)
         status = pz_atomic_file_publish(&output, arguments->force, err);
+    pz_sched_free(job->sched);
     job->progress_arg = NULL;
     pz_progress_bar_end(&progress);
     pz_atomic_file_close(&output);
