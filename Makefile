@@ -1,4 +1,5 @@
-# `make` builds build/pzfs and installs nothing. scripts/test sets a machine up and runs every test.
+# `make` builds build/pzfs and installs nothing, and nor do `make check` and `make test`.
+# scripts/test sets a machine up and runs every test.
 #
 #   O=build/asan SANITIZE=address,undefined   a second build beside the first
 #   LZO=no                                    leave out liblzo2, which is GPL
@@ -26,7 +27,8 @@ PZ_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -fopenmp -pthread -ffp-contract
 PZ_LDLIBS = -Wl,--as-needed $(LIBRARY_LDLIBS) -lm $(LDLIBS)
 LINK = $(CC) $(PZ_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(PZ_LDLIBS)
 
-LAYERS := base codecs sched store cache volume formats catalog fs pack cli
+# The lowest first. A folder includes only those before it, which scripts/lint-layers checks.
+LAYERS := base codecs gpu sched store cache volume formats catalog fs pack cli
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 LIBRARY_OBJECTS = $(patsubst %.c,$(O)/%.o,$(filter-out cli/main.c,$(SOURCES)))
 

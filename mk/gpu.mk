@@ -14,7 +14,6 @@ nvcc_archs = $(shell $(NVCC) --list-gpu-code | sed -n 's/^sm_\([7-9][0-9]\|[0-9]
 CUDA_ARCHS ?= $(filter $(firstword $(nvcc_archs)) 80 90 100 120,$(nvcc_archs))
 
 KERNEL_SOURCES := $(wildcard gpu/kernels/*) gpu/tasks.h codecs/mans/frame.h codecs/mans/geometry.h
-SOURCES += $(wildcard gpu/*.c)
 GPU_IMAGE := $(O)/gpu/$(if $(NVCC),image,no-image).o
 LIBRARY_OBJECTS += $(GPU_IMAGE)
 # If the last build was of the other kind, this one must replace its image.

@@ -15,17 +15,17 @@ static void *after_stall(const char *function)
 
 #define NEXT(function) ((__typeof__(function) *)after_stall(#function))
 
-ssize_t pread64(int fd, void *out, size_t length, off64_t offset)
+ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 {
-    return NEXT(pread64)(fd, out, length, offset);
+    return NEXT(pread64)(fd, buf, nbytes, offset);
 }
 
-ssize_t preadv64(int fd, const struct iovec *parts, int count, off64_t offset)
+ssize_t preadv64(int fd, const struct iovec *iovec, int count, off64_t offset)
 {
-    return NEXT(preadv64)(fd, parts, count, offset);
+    return NEXT(preadv64)(fd, iovec, count, offset);
 }
 
-ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset, int flags)
+ssize_t preadv64v2(int fp, const struct iovec *iovec, int count, off64_t offset, int flags)
 {
-    return NEXT(preadv64v2)(fd, parts, count, offset, flags);
+    return NEXT(preadv64v2)(fp, iovec, count, offset, flags);
 }
