@@ -114,7 +114,7 @@ static bool may_go_on(const struct pz_directory_prefetch *prefetch)
 {
     const struct walk *walk = &prefetch->walk;
 
-    return walk->next < walk->count && prefetch->running < prefetch->width &&
+    return walk->latest && walk->next < walk->count && prefetch->running < prefetch->width &&
            walk->next - walk->position <= (size_t)AHEAD_EACH * prefetch->width &&
            !prefetch->stopping;
 }
