@@ -78,7 +78,8 @@ def write_copy(path, data, original, chunks):
 
 
 def repack(path, original, chunks):
-    command = [Path(sys.prefix, "bin/h5repack"), "-l", "CHUNK={}x{}".format(*chunks), original, path]
+    layout = "CHUNK={}x{}".format(*chunks)
+    command = [Path(sys.prefix, "bin/h5repack"), "-l", layout, original, path]
     subprocess.run(command, env={"HDF5_PLUGIN_PATH": hdf5plugin.PLUGIN_PATH}, check=True)
 
 

@@ -110,15 +110,15 @@ static herr_t visit_block(struct header *header, struct pz_range block)
         size_t before = header->is_v1 ? 0 : V2_SIGNATURE, after = header->is_v1 ? 0 : V2_CHECKSUM;
 
         at += header->message_head + bytes;
-        if (at > length) {
+        bool sound = at <= length;
+        if (sound && head[0] == CONTINUATION_MESSAGE)
+            sound = bytes >= 16 && add_block(header, pz_load_le64(body) + before,
+                                             pz_load_le64(body + 8) - before - after);
+        if (!sound) {
             result = -1;
         } else if (head[0] == ATTRIBUTE_MESSAGE) {
             header->has_attributes = true;
             result = visit_alone(header, body, bytes, head[type_bytes + 2]);
-        } else if (head[0] == CONTINUATION_MESSAGE &&
-                   (bytes < 16 || !add_block(header, pz_load_le64(body) + before,
-                                             pz_load_le64(body + 8) - before - after))) {
-            result = -1;
         }
     }
     free(messages);

@@ -194,21 +194,35 @@ enum pz_status pz_plugins_check(const struct pz_h5_dataset *dataset, unsigned in
     return status != PZ_OK && filters_in_use(dataset) >> index & 1 ? status : PZ_OK;
 }
 
-/* libhdf5 takes a filter's output for a whole chunk, and reads on past a shorter one. */
+/*
+ * Stands between libhdf5 and the plugin whose output is the chunk. HDF5 1 reads on past an output
+ * that is too short, and HDF5 2 refuses any but a whole chunk, even at the dataset's edge.
+ */
 static struct {
     H5Z_func_t filter;
-    size_t bytes; /* up to the last element that is read */
+    size_t needed;      /* up to the last element that is read */
+    size_t chunk_bytes; /* 0 if another filter follows, which needs the true length */
 } guard;
 
 static size_t guarded_filter(unsigned flags, size_t value_count, const unsigned values[],
                              size_t bytes, size_t *room, void **buffer)
 {
     size_t decoded = guard.filter(flags, value_count, values, bytes, room, buffer);
-    if (decoded == 0 || decoded >= guard.bytes)
-        return decoded;
-    H5Epush2(H5E_DEFAULT, __FILE__, __func__, __LINE__, H5E_ERR_CLS, H5E_PLINE, H5E_READERROR,
-             "the plugin gave %zu bytes for a chunk of %zu", decoded, guard.bytes);
-    return 0;
+    if (decoded == 0)
+        return 0;
+    if (decoded < guard.needed) {
+        H5Epush2(H5E_DEFAULT, __FILE__, __func__, __LINE__, H5E_ERR_CLS, H5E_PLINE, H5E_READERROR,
+                 "the plugin gave %zu bytes for a chunk of %zu", decoded, guard.needed);
+        return 0;
+    }
+    if (decoded < guard.chunk_bytes) {
+        void *whole = realloc(*buffer, guard.chunk_bytes);
+        if (!whole)
+            return 0;
+        *buffer = whole;
+        *room = guard.chunk_bytes;
+    }
+    return guard.chunk_bytes ? guard.chunk_bytes : decoded;
 }
 
 enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, const hsize_t *corner,
@@ -219,9 +233,11 @@ enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, const hsi
     if (filter_count <= 0 || pz_driver_locate(dataset->id, corner, &place) < 0)
         return PZ_OK; /* H5Dread() runs no filter, or says what is wrong */
 
-    size_t last = 0;
-    for (unsigned axis = 0; axis < dataset->rank; axis++)
+    size_t last = 0, chunk_bytes = dataset->element.stored_bytes;
+    for (unsigned axis = 0; axis < dataset->rank; axis++) {
         last = last * dataset->chunk[axis] + count[axis] - 1;
+        chunk_bytes *= dataset->chunk[axis];
+    }
     bool sees_whole_chunk = true;
     for (int i = 0; i < filter_count; i++) {
         struct pz_h5_filter stored;
@@ -234,13 +250,15 @@ enum pz_status pz_plugins_prepare(const struct pz_h5_dataset *dataset, const hsi
             H5Z_class2_t filter = *loaded(id);
             if (sees_whole_chunk) {
                 guard.filter = filter.filter;
-                guard.bytes = (last + 1) * dataset->element.stored_bytes;
+                guard.needed = (last + 1) * dataset->element.stored_bytes;
+                guard.chunk_bytes = chunk_bytes;
                 filter.filter = guarded_filter;
             }
             if (H5Zregister(&filter) < 0)
                 return pz_h5_fail(err, "cannot use a plugin");
         }
         sees_whole_chunk &= id == PZ_FILTER_SHUFFLE || id == PZ_FILTER_FLETCHER32;
+        chunk_bytes = 0;
     }
     return PZ_OK;
 }

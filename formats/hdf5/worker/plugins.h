@@ -1,6 +1,6 @@
 /*
  * Filters for libhdf5: the built-in codecs, and native plugins. pzfs finds and loads plugins
- * itself, to keep them out of the source tree and to say why one would not load.
+ * itself, so that none comes from among the sources unasked, and to say why one would not load.
  */
 #ifndef PZ_FORMATS_HDF5_WORKER_PLUGINS_H
 #define PZ_FORMATS_HDF5_WORKER_PLUGINS_H
