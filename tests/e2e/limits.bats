@@ -32,6 +32,7 @@ with h5py.File(SRC / "scan.h5", "w") as file:
     file["dangling"] = h5py.SoftLink("/nowhere")
     file["line"] = np.arange(5)
     file.create_dataset("unknown", (4,), "u1", compression=40000, allow_unknown_filter=True)
+    file["unknown"].id.write_direct_chunk((0,), b"abcd")
 for number, paths in {
     errno.EIO: ("short.pzc/data.raw", "scan.h5/missing.raw", "scan.h5/unknown.raw"),
     errno.EACCES: ("scan.h5/outside.raw",),
