@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* All zero for a file that is absent. */
+/* All zero for a file that is absent. It has no padding, so it can be hashed and compared whole. */
 struct pz_version {
     uint64_t device, inode, size;
     int64_t modified_ns, changed_ns; /* ctime too, since writers can put mtime back */
@@ -17,6 +17,11 @@ struct pz_version {
 static inline int64_t pz_timespec_ns(struct timespec time)
 {
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+static inline int64_t pz_statx_ns(struct statx_timestamp time)
+{
+    return pz_timespec_ns((struct timespec){time.tv_sec, time.tv_nsec});
 }
 
 static inline struct pz_version pz_version_of(const struct stat *st)

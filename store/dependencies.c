@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/grow.h"
 #include "base/table.h"
 
 static int compare(const void *left, const void *right)
@@ -33,16 +34,8 @@ static bool make_room(struct pz_dependencies *dependencies)
     if (dependencies->count < dependencies->capacity)
         return true;
     drop_repeats(dependencies);
-    if (2 * dependencies->count < dependencies->capacity)
-        return true;
-
-    size_t capacity = 2 * dependencies->capacity + 1;
-    struct pz_dependency *items = reallocarray(dependencies->items, capacity, sizeof *items);
-    if (!items)
-        return false;
-    dependencies->items = items;
-    dependencies->capacity = capacity;
-    return true;
+    /* Half of it must be free, or the next few additions would sort it again. */
+    return PZ_GROW(dependencies->items, dependencies->capacity, 2 * dependencies->count + 1);
 }
 
 void pz_dependencies_add(struct pz_dependencies *dependencies, const char *path,

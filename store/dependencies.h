@@ -1,5 +1,4 @@
-/* The paths that something was derived from, and what each held: a file at a version, or nothing.
- */
+/* The paths that something was derived from, and the version, or absence, of the file at each. */
 #ifndef PZ_STORE_DEPENDENCIES_H
 #define PZ_STORE_DEPENDENCIES_H
 

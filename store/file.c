@@ -1,107 +1,43 @@
 #include "store/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/uio.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/arith.h"
 #include "base/counters.h"
-#include "base/list.h"
-#include "base/wait.h"
+#include "base/grow.h"
 #include "sched/sched.h"
+#include "store/file_state.h"
 
-enum { OPEN_MAX_IDLE = 1024, IDLE_SECONDS = 2 };
+enum { MERGED_MAX = 256 }; /* ranges in one system call: 1 MiB of the smallest usual chunks */
 
-struct pooled_file {
-    struct pz_file file;
-    atomic_uint_fast64_t mark_at; /* 0 unless it may grow */
-    atomic_uchar mark_bits;
-    atomic_int_fast64_t born_ns; /* 0 until it has been opened, or if the filesystem cannot say */
-    atomic_bool lacks_nowait, was_quick;
-    /* Under the pool's lock */
-    int fd;
-    unsigned borrowers;
-    uint64_t idle_since_ms;
-    struct pz_list idle;
-    char strings[];
-};
+static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pz_table shared_files;
 
-static struct {
-    pthread_mutex_t lock;
-    struct pz_list idle; /* open but not lent, the most recent first */
-    size_t idle_count, idle_max;
-    bool sweeping;
-} pool = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .idle = {&pool.idle, &pool.idle}};
-
-static struct pooled_file *pooled(const struct pz_file *file)
+static struct pz_file_state *state_of(const struct pz_file *file)
 {
-    return PZ_CONTAINER(file, struct pooled_file, file);
-}
-
-/* Called with the lock held. Returns the descriptor, for closing without it. */
-static int detach(struct pooled_file *file)
-{
-    int fd = file->fd;
-
-    pool.idle_count -= !pz_list_is_empty(&file->idle);
-    pz_list_remove(&file->idle);
-    file->fd = -1;
-    return fd;
-}
-
-/* Closes the descriptor that has been idle longest, if that is at least `age_ms`. */
-static bool close_oldest(uint64_t age_ms)
-{
-    int fd = -1;
-
-    pthread_mutex_lock(&pool.lock);
-    if (pool.idle_count > 0) {
-        struct pooled_file *oldest = PZ_CONTAINER(pool.idle.previous, struct pooled_file, idle);
-        if (pz_now_ms() - oldest->idle_since_ms >= age_ms)
-            fd = detach(oldest);
-    }
-    pthread_mutex_unlock(&pool.lock);
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
-}
-
-/* An idle mount must not keep deleted files on the disk, nor the disk itself busy. */
-static void *sweep(void *unused)
-{
-    for (bool more = true; more;) {
-        sleep(IDLE_SECONDS);
-        while (close_oldest(IDLE_SECONDS * 1000 / 2))
-            continue;
-        pthread_mutex_lock(&pool.lock);
-        more = pool.sweeping = pool.idle_count > 0;
-        pthread_mutex_unlock(&pool.lock);
-    }
-    return unused;
+    return PZ_CONTAINER(file, struct pz_file_state, file);
 }
 
 static void destroy(struct pz_ref *ref)
 {
-    struct pooled_file *file = PZ_CONTAINER(ref, struct pooled_file, file.ref);
+    struct pz_file_state *self = PZ_CONTAINER(ref, struct pz_file_state, file.ref);
 
-    pthread_mutex_lock(&pool.lock);
-    int fd = detach(file);
-    pthread_mutex_unlock(&pool.lock);
-    if (fd >= 0)
-        close(fd);
-    free(file);
+    if (self->shared) {
+        pthread_mutex_lock(&shared_lock);
+        pz_table_remove(&shared_files, &self->by_version);
+        pthread_mutex_unlock(&shared_lock);
+    }
+    pthread_mutex_destroy(&self->sample_lock);
+    free(self->samples);
+    free(self);
 }
 
 struct pz_file *pz_file_new(const char *path, const char *real_path, const char *label,
                             const struct pz_version *version)
 {
-    struct pooled_file *self =
+    struct pz_file_state *self =
         calloc(1, sizeof *self + strlen(path) + strlen(real_path) + strlen(label) + 3);
 
     if (!self)
@@ -116,234 +52,242 @@ struct pz_file *pz_file_new(const char *path, const char *real_path, const char 
 
     pz_ref_init(&self->file.ref, destroy);
     self->file.version = *version;
-    self->fd = -1;
-    pz_list_init(&self->idle);
+    self->stream.fd = -1;
+    pz_list_init(&self->stream.queue);
+    pthread_mutex_init(&self->sample_lock, NULL);
     return &self->file;
 }
 
-static enum pz_status fail_changed(struct pz_error *err)
+/* Takes the file at `link`, if it has this version and is not being destroyed. */
+static struct pz_file *take_shared(struct pz_table_link *link, const struct pz_version *version)
 {
-    return pz_fail(err, PZ_STALE, "the file has changed since it was opened");
+    struct pz_file *file = &PZ_CONTAINER(link, struct pz_file_state, by_version)->file;
+    size_t count = pz_version_equal(&file->version, version) ? file->ref.count : 0;
+
+    while (count && !atomic_compare_exchange_weak(&file->ref.count, &count, count + 1))
+        continue;
+    return count ? file : NULL;
 }
 
-static int open_making_room(const char *path, int flags)
+struct pz_file *pz_file_share(struct pz_file *file)
 {
-    int fd;
+    uint64_t hash = pz_hash(0, &file->version, sizeof file->version);
+    struct pz_file *found = NULL;
 
-    do
-        fd = open(path, flags | O_CLOEXEC);
-    while (fd < 0 && (errno == EINTR || ((errno == EMFILE || errno == ENFILE) && close_oldest(0))));
-    return fd;
-}
-
-/*
- * A new file often gets the inode number of the one that it replaces. Its version gives it away,
- * unless the old one was allowed to grow.
- */
-static bool is_reborn(struct pooled_file *self, int fd)
-{
-    struct statx st;
-    int_fast64_t known = 0;
-
-    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &st) != 0 ||
-        !(st.stx_mask & STATX_BTIME))
-        return false;
-    int64_t born_ns = pz_timespec_ns((struct timespec){st.stx_btime.tv_sec, st.stx_btime.tv_nsec});
-    return !atomic_compare_exchange_strong(&self->born_ns, &known, born_ns) && known != born_ns;
-}
-
-/* The path may lead elsewhere by now, even to a device, so look at it before really opening it. */
-static enum pz_status open_same(const struct pz_file *file, int *fd, struct pz_error *err)
-{
-    int place = open_making_room(file->real_path, O_PATH | O_NOFOLLOW);
-    enum pz_status status = PZ_OK;
-    struct stat st;
-
-    if (place < 0 && pz_status_of_errno(errno) == PZ_NOT_FOUND)
-        return fail_changed(err);
-    if (place < 0 || fstat(place, &st) != 0) {
-        status = pz_fail_errno(err, errno, "cannot open");
-    } else if (!S_ISREG(st.st_mode) || st.st_dev != file->version.device ||
-               st.st_ino != file->version.inode || is_reborn(pooled(file), place)) {
-        status = fail_changed(err);
-    } else {
-        char again[32];
-        snprintf(again, sizeof again, "/proc/self/fd/%d", place);
-        if ((*fd = open_making_room(again, O_RDONLY)) < 0)
-            status = pz_fail_errno(err, errno, "cannot open");
+    pthread_mutex_lock(&shared_lock);
+    PZ_TABLE_EACH (link, &shared_files, hash) {
+        const struct pz_file *other = &PZ_CONTAINER(link, struct pz_file_state, by_version)->file;
+        if (!found && strcmp(other->path, file->path) == 0 &&
+            strcmp(other->label, file->label) == 0)
+            found = take_shared(link, &file->version);
     }
-    if (place >= 0)
-        close(place);
-    return status;
+    if (!found) {
+        state_of(file)->shared = true;
+        pz_table_add(&shared_files, &state_of(file)->by_version, hash);
+    }
+    pthread_mutex_unlock(&shared_lock);
+    if (found)
+        PZ_DROP(file);
+    return found ? found : file;
 }
 
-/* Lends the file's descriptor, which becomes `opened` if it had none. Negative if it has none. */
-static int lend(struct pooled_file *file, int opened)
+static enum pz_status hold_prepared(struct pz_file_state *self, struct pz_error *err)
 {
-    pthread_mutex_lock(&pool.lock);
-    int fd = detach(file);
-    file->fd = fd = fd >= 0 ? fd : opened;
-    file->borrowers += fd >= 0;
-    pthread_mutex_unlock(&pool.lock);
-    return fd;
+    PZ_TRY(pz_descriptor_hold(self, err));
+    enum pz_status status = pz_changes_prepare(self, err);
+    if (status != PZ_OK)
+        pz_descriptor_release(self);
+    return status;
 }
 
 enum pz_status pz_file_borrow(struct pz_file *file, int *fd, struct pz_error *err)
 {
-    int opened = -1;
-
-    if ((*fd = lend(pooled(file), -1)) >= 0)
-        return PZ_OK;
-    PZ_TRY(open_same(file, &opened, err));
-    if ((*fd = lend(pooled(file), opened)) != opened)
-        close(opened);
-    return PZ_OK;
+    pz_sched_pause_if_slow();
+    enum pz_status status = hold_prepared(state_of(file), err);
+    pz_sched_resume();
+    if (status == PZ_OK)
+        *fd = state_of(file)->fd;
+    return status;
 }
 
 void pz_file_give_back(struct pz_file *file)
 {
-    struct pooled_file *self = pooled(file);
-    struct rlimit limit;
-    pthread_t sweeper;
-
-    pthread_mutex_lock(&pool.lock);
-    if (--self->borrowers == 0) {
-        pz_list_push_front(&pool.idle, &self->idle);
-        pool.idle_count++;
-        self->idle_since_ms = pz_now_ms();
-    }
-    if (!pool.sweeping) {
-        getrlimit(RLIMIT_NOFILE, &limit);
-        pool.idle_max = pz_min(limit.rlim_cur / 4, OPEN_MAX_IDLE);
-        pool.sweeping = pz_start_thread(&sweeper, sweep, NULL) == 0;
-        if (pool.sweeping)
-            pthread_detach(sweeper);
-    }
-    bool too_many = pool.idle_count > pool.idle_max;
-    pthread_mutex_unlock(&pool.lock);
-    if (too_many)
-        close_oldest(0);
+    pz_descriptor_release(state_of(file));
 }
 
-static bool is_marked(const struct pooled_file *self, int fd)
+/* Reads as much as the page cache of a local filesystem holds. */
+static size_t read_cached(struct pz_file_state *self, const struct pz_read *reads, size_t count)
 {
-    uint8_t mark;
+    struct iovec pieces[MERGED_MAX];
+    /* Those that cannot tell, such as tmpfs, get an ordinary read. */
+    int flags = self->lacks_nowait ? 0 : RWF_NOWAIT;
 
-    return self->mark_at && pread(fd, &mark, 1, (off_t)self->mark_at) == 1 &&
-           (mark & self->mark_bits) == self->mark_bits;
-}
-
-static enum pz_status check(const struct pooled_file *self, int fd, struct pz_error *err)
-{
-    struct stat st;
-
-    if (fstat(fd, &st) != 0)
-        return pz_fail_errno(err, errno, "cannot read");
-    struct pz_version now = pz_version_of(&st);
-    now.place = self->file.version.place;
-    if (pz_version_equal(&now, &self->file.version) ||
-        (now.size >= self->file.version.size && is_marked(self, fd)))
-        return PZ_OK;
-    return fail_changed(err);
-}
-
-enum pz_status pz_file_check(struct pz_file *file, struct pz_error *err)
-{
-    int fd;
-
-    PZ_TRY(pz_file_borrow(file, &fd, err));
-    enum pz_status status = check(pooled(file), fd, err);
-    pz_file_give_back(file);
-    return status;
-}
-
-/* Reads as much as the page cache holds, on filesystems that can tell. */
-static size_t read_cached(struct pooled_file *self, int fd, void *out, size_t length,
-                          uint64_t offset)
-{
-    if (self->lacks_nowait)
+    if (self->filesystem >= PZ_FILESYSTEM_REMOTE)
         return 0;
-
-    ssize_t got = preadv2(fd, &(struct iovec){out, length}, 1, (off_t)offset, RWF_NOWAIT);
-    if (got < 0 && errno != EAGAIN)
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = (struct iovec){reads[i].out, pz_range_length(reads[i].range)};
+    ssize_t got = preadv2(self->fd, pieces, (int)count, (off_t)reads->range.start, flags);
+    if (got < 0 && errno == EOPNOTSUPP)
         self->lacks_nowait = true;
     return got < 0 ? 0 : (size_t)got;
 }
 
-static uint64_t now_ns(void)
+static enum pz_status fail_cut_short(struct pz_range range, struct pz_error *err)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)pz_timespec_ns(now);
+    return pz_fail(err, PZ_DAMAGED,
+                   "the file is cut short: %" PRIu64 " bytes at offset %" PRIu64 " pass its end",
+                   pz_range_length(range), range.start);
 }
 
-/* Returns errno, or 0 with `length` reduced to what lay past the end of the file. */
-static int read_waiting(struct pooled_file *self, int fd, uint8_t *out, size_t *length,
-                        uint64_t offset)
+/* The ranges follow each other. */
+static enum pz_status read_neighbours(struct pz_file_state *self, const struct pz_read *reads,
+                                      size_t count, struct pz_error *err)
 {
-    /* Where the kernel cannot say whether a read will wait, the previous read is the guide. */
-    bool pause = !self->lacks_nowait || !self->was_quick;
-    uint64_t quick_until = now_ns() + 100000 + *length;
-    ssize_t got = 1;
+    uint64_t at = reads->range.start + read_cached(self, reads, count);
 
-    if (pause)
+    for (const struct pz_read *read = reads; read < reads + count; read++) {
+        if (at >= read->range.end)
+            continue;
+        uint8_t *out = (uint8_t *)read->out + (at - read->range.start);
         pz_sched_pause();
-    while (*length > 0 && (got > 0 || (got < 0 && errno == EINTR))) {
-        if ((got = pread(fd, out, *length, (off_t)offset)) > 0) {
-            out += got;
-            offset += (size_t)got;
-            *length -= (size_t)got;
-        }
-    }
-    int error = got < 0 ? errno : 0;
-    self->was_quick = now_ns() < quick_until;
-    if (pause)
+        ssize_t got = pz_descriptor_read(self->fd, out, read->range.end - at, at);
         pz_sched_resume();
-    return error;
+        if (got < 0)
+            return pz_fail_errno(err, (int)-got, "cannot read");
+        if ((at += (size_t)got) < read->range.end)
+            return fail_cut_short(read->range, err);
+    }
+    pz_count(PZ_BYTES_FETCHED, at - reads->range.start);
+    return PZ_OK;
+}
+
+static enum pz_status read_held(struct pz_file_state *self, const struct pz_read *reads,
+                                size_t count, struct pz_error *err)
+{
+    uint64_t size = self->mark_at ? INT64_MAX : self->file.version.size;
+    bool by_blocks = self->filesystem >= PZ_FILESYSTEM_REMOTE && !self->mark_at;
+    bool unchecked = count == 0;
+    enum pz_status status = PZ_OK;
+
+    for (size_t i = 0; status == PZ_OK && i < count; i++)
+        if (reads[i].range.end < reads[i].range.start || reads[i].range.end > size)
+            status = fail_cut_short(reads[i].range, err);
+    for (size_t i = 0, run; status == PZ_OK && i < count; i += run) {
+        run = 1;
+        if (by_blocks && pz_blocks_read(self, &reads[i]))
+            continue;
+        while (!by_blocks && i + run < count && run < MERGED_MAX &&
+               reads[i + run].range.start == reads[i + run - 1].range.end)
+            run++;
+        status = read_neighbours(self, &reads[i], run, err);
+        unchecked = true;
+    }
+    /* What looks like damage may be a file that has changed. */
+    if (unchecked || status != PZ_OK)
+        PZ_TRY(pz_changes_check(self, err));
+    for (size_t i = 0; status == PZ_OK && i < count; i++)
+        pz_changes_sample(self, &reads[i]);
+    return status;
+}
+
+enum pz_status pz_file_read_many(struct pz_file *file, const struct pz_read *reads, size_t count,
+                                 struct pz_error *err)
+{
+    pz_sched_pause_if_slow();
+    enum pz_status status = hold_prepared(state_of(file), err);
+    if (status == PZ_OK) {
+        status = read_held(state_of(file), reads, count, err);
+        pz_descriptor_release(state_of(file));
+    }
+    pz_sched_resume();
+    return status;
 }
 
 enum pz_status pz_file_read(struct pz_file *file, void *out, size_t length, uint64_t offset,
                             struct pz_error *err)
 {
-    struct pooled_file *self = pooled(file);
-    size_t missing = length;
-    uint64_t end;
-    int fd, error = 0;
+    return pz_file_read_many(file, &(struct pz_read){{offset, offset + length}, out}, 1, err);
+}
 
-    PZ_TRY(pz_file_borrow(file, &fd, err));
-    if (pz_add(offset, length, &end) && end <= (self->mark_at ? INT64_MAX : file->version.size)) {
-        size_t done = read_cached(self, fd, out, length, offset);
-        if ((missing -= done) > 0)
-            error = read_waiting(self, fd, (uint8_t *)out + done, &missing, offset + done);
-    }
-    enum pz_status status = check(self, fd, err);
-    pz_file_give_back(file);
-    pz_count(PZ_BYTES_FETCHED, length - missing);
-
-    if (status == PZ_OK && error)
-        return pz_fail_errno(err, error, "cannot read");
-    if (status == PZ_OK && missing)
-        return pz_fail(err, PZ_DAMAGED,
-                       "the file is cut short: %zu bytes at offset %" PRIu64 " pass its end",
-                       length, offset);
-    return status;
+enum pz_status pz_file_check(struct pz_file *file, struct pz_error *err)
+{
+    return pz_file_read_many(file, NULL, 0, err);
 }
 
 enum pz_status pz_file_peek(struct pz_file *file, void *out, size_t length, uint64_t offset,
                             struct pz_error *err)
 {
+    struct pz_file_state *self = state_of(file);
+
+    memset(out, 0, length);
+    pz_sched_pause_if_slow();
+    enum pz_status status = pz_descriptor_hold(self, err);
+    if (status == PZ_OK) {
+        ssize_t got = pz_descriptor_read(self->fd, out, length, offset);
+        pz_descriptor_release(self);
+        if (got < 0)
+            status = pz_fail_errno(err, (int)-got, "cannot read");
+    }
+    pz_sched_resume();
+    return status;
+}
+
+bool pz_file_peek_cached(struct pz_file *file, void *out, size_t length, uint64_t offset)
+{
+    struct pz_read read = {{offset, offset + length}, out};
+    struct pz_error ignored;
     int fd;
 
-    PZ_TRY(pz_file_borrow(file, &fd, err));
-    memset(out, 0, length);
-    int error = read_waiting(pooled(file), fd, out, &length, offset);
+    if (pz_file_borrow(file, &fd, &ignored) != PZ_OK)
+        return false;
+    size_t got = read_cached(state_of(file), &read, 1);
     pz_file_give_back(file);
-    return error ? pz_fail_errno(err, error, "cannot read") : PZ_OK;
+    pz_count(PZ_BYTES_FETCHED, got);
+    return got == length;
 }
 
 void pz_file_allow_growth(struct pz_file *file, uint64_t mark_at, uint8_t bits)
 {
-    pooled(file)->mark_bits = bits;
-    pooled(file)->mark_at = mark_at;
+    state_of(file)->mark_bits = bits;
+    state_of(file)->mark_at = mark_at;
+}
+
+void pz_files_keep(struct pz_kept_files *kept, const struct pz_dependencies *dependencies)
+{
+    size_t found = kept->count;
+    struct pz_error ignored;
+
+    /* A file that is not shared has no user, so nothing will be read from it. */
+    pthread_mutex_lock(&shared_lock);
+    for (size_t i = 0; i < dependencies->count; i++) {
+        const struct pz_version *version = &dependencies->items[i].version;
+        uint64_t hash = pz_hash(0, version, sizeof *version);
+        PZ_TABLE_EACH (link, &shared_files, hash)
+            if (PZ_GROW(kept->items, kept->capacity, found + 1) &&
+                (kept->items[found] = take_shared(link, version)))
+                found++;
+    }
+    pthread_mutex_unlock(&shared_lock);
+
+    pz_sched_pause_if_slow();
+    for (size_t i = kept->count; i < found; i++) {
+        struct pz_file *file = kept->items[i];
+        if (!file->is_folder && pz_descriptor_keep(state_of(file))) {
+            pz_changes_prepare(state_of(file), &ignored); /* a read meets any fault again */
+            kept->items[kept->count++] = file;
+        } else {
+            PZ_DROP(file);
+        }
+    }
+    pz_sched_resume();
+}
+
+void pz_files_release(struct pz_kept_files *kept)
+{
+    for (size_t i = 0; i < kept->count; i++) {
+        pz_descriptor_unkeep(state_of(kept->items[i]));
+        PZ_DROP(kept->items[i]);
+    }
+    free(kept->items);
+    *kept = (struct pz_kept_files){0};
 }

@@ -2,26 +2,29 @@
 
 #include "base/wait.h"
 
-enum { STEADY_MS = 500, NOTES = 64 };
+enum {
+    STEADY_MS = 500, /* ample for a lookup and an open, and well within the promised two seconds */
+    SLOTS = 64,      /* more files than a detector writes at once */
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct note {
+static struct slot {
     struct pz_file *file; /* held */
     uint64_t until_ms;
-} notes[NOTES];
+} slots[SLOTS];
 static atomic_uint_fast64_t all_until_ms;
 
-/* The file's note, or else the one that ends first. */
-static struct note *find(const struct pz_version *version, bool *found)
+/* The file's slot, or else the one that ends first. */
+static struct slot *find(const struct pz_version *version, bool *found)
 {
-    struct note *oldest = notes;
-    for (struct note *note = notes; note < notes + NOTES; note++) {
-        *found = note->file && note->file->version.device == version->device &&
-                 note->file->version.inode == version->inode;
+    struct slot *oldest = slots;
+    for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
+        *found = slot->file && slot->file->version.device == version->device &&
+                 slot->file->version.inode == version->inode;
         if (*found)
-            return note;
-        if (note->until_ms < oldest->until_ms)
-            oldest = note;
+            return slot;
+        if (slot->until_ms < oldest->until_ms)
+            oldest = slot;
     }
     return oldest;
 }
@@ -32,13 +35,13 @@ void pz_growing_note(struct pz_file *file)
     struct pz_file *replaced = NULL;
     bool found;
     pthread_mutex_lock(&lock);
-    struct note *note = find(&file->version, &found);
+    struct slot *slot = find(&file->version, &found);
     /* Readers of older versions go on, and must not bring those back. */
     if (!found ||
-        (now >= note->until_ms && file->version.changed_ns > note->file->version.changed_ns)) {
-        replaced = note->file;
-        *note = (struct note){PZ_HOLD(file), now + STEADY_MS};
-        all_until_ms = note->until_ms;
+        (now >= slot->until_ms && file->version.changed_ns > slot->file->version.changed_ns)) {
+        replaced = slot->file;
+        *slot = (struct slot){PZ_HOLD(file), now + STEADY_MS};
+        all_until_ms = slot->until_ms;
     }
     pthread_mutex_unlock(&lock);
     PZ_DROP(replaced);
@@ -53,8 +56,8 @@ struct pz_version pz_growing_version(const struct stat *st)
 
     bool found;
     pthread_mutex_lock(&lock);
-    const struct note *note = find(&version, &found);
-    struct pz_file *file = found && now < note->until_ms ? PZ_HOLD(note->file) : NULL;
+    const struct slot *slot = find(&version, &found);
+    struct pz_file *file = found && now < slot->until_ms ? PZ_HOLD(slot->file) : NULL;
     pthread_mutex_unlock(&lock);
     struct pz_error ignored;
     if (file && pz_file_check(file, &ignored) == PZ_OK)

@@ -11,7 +11,7 @@
 /* `file` may grow, and its version is to last. */
 void pz_growing_note(struct pz_file *file);
 
-/* pz_version_of(), or a version that was noted a moment ago and has only grown since. */
+/* pz_version_of(), or a version from a moment ago if the file has only grown since. */
 struct pz_version pz_growing_version(const struct stat *st);
 
 #endif

@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -110,15 +109,19 @@ static int walk_from_root(struct walk *walk, const char *forbidden, struct stat 
     return error;
 }
 
-/* Most paths are real ones already, which the kernel can confirm in one call. */
+/* Most paths are real ones already, which Linux 5.6 and later can confirm in one call. */
 static bool is_real(const char *path, const char *forbidden, char *real, struct stat *st)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    /* From <linux/openat2.h>, which older systems lack. x86-64 and AArch64 share the number. */
+    enum { OPENAT2 = 437, NO_SYMLINKS = 4 };
+    struct {
+        uint64_t flags, mode, resolve;
+    } how = {.flags = O_PATH | O_CLOEXEC, .resolve = NO_SYMLINKS};
 
     pz_path_tidy(real);
     if (strcmp(real, path) != 0 || (forbidden && strstr(real, strrchr(forbidden, '/'))))
         return false;
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, real, &how, sizeof how);
+    int fd = (int)syscall(OPENAT2, AT_FDCWD, real, &how, sizeof how);
     if (fd < 0)
         return false;
     bool seen = fstat(fd, st) == 0;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "sched/sched.h"
 #include "store/growing.h"
 #include "store/internal.h"
 #include "store/paths.h"
@@ -112,7 +113,9 @@ static const char *label_of(const struct pz_store *store, const char *path)
 enum pz_status pz_store_resolve(const struct pz_store *store, const char *path,
                                 struct pz_resolved *out, struct pz_error *err)
 {
+    pz_sched_pause_if_slow();
     int error = pz_path_resolve(path, store->mountpoint, out->real, &out->st);
+    pz_sched_resume();
 
     out->version = (struct pz_version){0};
     if (error)
@@ -140,7 +143,9 @@ enum pz_status pz_store_list(const struct pz_store *store, const char *path,
     enum pz_status status = PZ_OK;
 
     PZ_TRY(pz_store_resolve(store, path, &found, err));
+    pz_sched_pause_if_slow();
     int count = scandir(found.real, &entries, NULL, NULL), error = errno;
+    pz_sched_resume();
     if (count < 0)
         return pz_fail_errno(err, error, "%s", path);
     for (int i = 0; i < count; i++) {
@@ -162,6 +167,7 @@ enum pz_status pz_store_resolved_file(const struct pz_store *store, const char *
     if (!(*out = pz_file_new(path, found->real, label_of(store, path), &found->version)))
         return pz_fail_memory(err);
     (*out)->is_folder = S_ISDIR(found->st.st_mode);
+    *out = pz_file_share(*out);
     return PZ_OK;
 }
 

@@ -1,15 +1,11 @@
 #include "formats/pzc/mans_index.h"
 
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/arith.h"
-#include "base/counters.h"
 
 enum {
     HEADER = PZ_FSE_BLOCK_HEADER_BYTES,
-    SLOW_READ_NS = 50000,
     SCOUTS_MAX = 16,
     SCOUT_BLOCKS_MIN = 128,
 };
@@ -20,20 +16,11 @@ enum {
  */
 struct header_reader {
     const struct pz_pzc_payload *payload;
-    int fd;
-    bool is_slow;
     uint8_t single[HEADER];
     uint8_t *window;
     size_t capacity, filled;
     uint64_t window_at;
 };
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return pz_timespec_ns(now);
-}
 
 static enum pz_status read_header(struct header_reader *reader, uint64_t at, const uint8_t **out,
                                   struct pz_error *err)
@@ -43,20 +30,14 @@ static enum pz_status read_header(struct header_reader *reader, uint64_t at, con
     if (at + HEADER > payload->length)
         return PZ_OK; /* The parser reports this. */
     if (at + HEADER > reader->window_at + reader->filled) {
-        int64_t start = now_ns();
-        if (!reader->is_slow &&
-            pread(reader->fd, reader->single, HEADER, (off_t)(payload->offset + at)) == HEADER) {
-            reader->is_slow = now_ns() - start > SLOW_READ_NS;
+        if (pz_file_peek_cached(payload->file, reader->single, HEADER, payload->offset + at))
             return PZ_OK;
-        }
         if (!reader->window && !(reader->window = pz_cache_alloc(payload->cache, reader->capacity)))
             return pz_fail_memory(err);
         reader->window_at = at;
         reader->filled = pz_min(reader->capacity, payload->length - at);
         PZ_TRY(
             pz_file_read(payload->file, reader->window, reader->filled, payload->offset + at, err));
-        /* Memory gives more than a byte a nanosecond. */
-        reader->is_slow = now_ns() - start > SLOW_READ_NS + (int64_t)reader->filled;
     }
     *out = reader->window + (at - reader->window_at);
     return PZ_OK;
@@ -74,7 +55,6 @@ struct sighting {
  */
 struct search {
     const struct pz_pzc_payload *payload;
-    int fd;
     uint64_t start, stretch; /* the second is for each scout */
     size_t scouts, notes_each;
     struct sighting *notes;
@@ -84,7 +64,6 @@ struct search {
 static struct header_reader reader_for(const struct search *search)
 {
     return (struct header_reader){.payload = search->payload,
-                                  .fd = search->fd,
                                   .capacity = pz_stored_piece_bytes(search->payload->cache)};
 }
 
@@ -173,7 +152,6 @@ enum pz_status pz_pzc_mans_walk(const struct pz_pzc_payload *payload,
                                 struct pz_error *err)
 {
     struct search search = {.payload = payload, .start = positions[0]};
-    PZ_TRY(pz_file_borrow(payload->file, &search.fd, err));
     search.scouts =
         pz_min(pz_min(pz_cache_threads(payload->cache), SCOUTS_MAX), count / SCOUT_BLOCKS_MIN);
     size_t notes = 0;
@@ -187,10 +165,8 @@ enum pz_status pz_pzc_mans_walk(const struct pz_pzc_payload *payload,
     }
     enum pz_status status = follow(&search, notes, frame, first, count, positions, err);
     free(search.notes);
-    pz_count(PZ_BYTES_FETCHED, count * HEADER);
     /* What looks like damage may be a file that has changed. */
     enum pz_status change = pz_file_check(payload->file, err);
-    pz_file_give_back(payload->file);
     return change != PZ_OK ? change : status;
 }
 
