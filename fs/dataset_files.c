@@ -99,6 +99,7 @@ static enum pz_status take_volume(const struct pz_dataset *dataset, const struct
     }
     if (!holds)
         return pz_fail(err, PZ_STALE, "the dataset has changed since it was listed");
+    pz_files_keep(&found->kept, &dataset->opened.dependencies);
     if (!selection && !grown) {
         found->volume = PZ_HOLD(volume);
         return PZ_OK;

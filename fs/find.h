@@ -30,8 +30,9 @@ struct pz_found {
     /* A file's bytes */
     struct pz_wrapping wrapping;
     struct pz_array array;
-    struct pz_volume *volume; /* only when opening */
-    uint64_t volume_offset;   /* where `array` starts in it */
+    struct pz_volume *volume;  /* only when opening */
+    struct pz_kept_files kept; /* those that it reads */
+    uint64_t volume_offset;    /* where `array` starts in it */
     uint64_t stream;
 };
 

@@ -39,6 +39,7 @@ void pz_found_clear(struct pz_found *found)
     free(found->group_path);
     free(found->wrapping.head);
     PZ_DROP(found->volume);
+    pz_files_release(&found->kept);
     *found = (struct pz_found){0};
 }
 

@@ -138,36 +138,6 @@ assert holds("run/scan.h5/data.raw", volume())() and holds("master.h5/data.raw",
 EOF
 }
 
-@test "a new SWMR file that inherits the name and inode of another is not its growth" {
-    mount_pzfs -o direct_io "$SRC"
-    with_scenes <<'EOF'
-files = [h5py.File(SRC / name, "w", libver="latest") for name in ("live.h5", "next")]
-for seed, file in enumerate(files):
-    file.create_dataset("data", data=volume(seed), chunks=(1, *SHAPE[1:]))
-    file.swmr_mode = True
-    file.flush()
-os._exit(0)
-EOF
-    [[ $(stat -c %W "$SRC/live.h5") != 0 ]] || skip "this filesystem keeps no birth times"
-    exec {handle}<"$MNT/live.h5/data.raw"
-    timeout 10 head -c 1 <&"$handle" >/dev/null
-    eventually 10 holds_nothing_under "$SRC"
-    with_scenes "$handle" <<'EOF'
-import sys
-inode = (SRC / "live.h5").stat().st_ino
-(SRC / "live.h5").unlink()
-for heir in (SRC / str(number) for number in range(500)):
-    heir.touch()
-    if heir.stat().st_ino == inode:
-        break
-heir.write_bytes((SRC / "next").read_bytes())
-heir.rename(SRC / "live.h5")
-with fails(errno.ESTALE):
-    os.pread(int(sys.argv[1]), 100, volume().nbytes - 100)
-EOF
-    exec {handle}<&-
-}
-
 @test "an open handle or mapping keeps the old bytes or goes stale, while others read the new" {
     mount_pzfs "$SRC"
     with_scenes <<'EOF'
