@@ -122,6 +122,27 @@ static bool shuffle_can_swap(const struct pz_pipeline *pipeline, const struct pz
            width % pipeline->swap_width == 0 && coding->in_bytes % width == 0;
 }
 
+/*
+ * Where a shuffle's planes start depends on its length. So a short result is right only if it was
+ * written short, and not if a later filter may have dropped the end. szip drops no whole element of
+ * a shuffle that comes just before it.
+ */
+static bool may_end_early(const struct plan *plan)
+{
+    bool shuffled = false;
+
+    for (size_t i = 0; i < plan->count; i++) {
+        uint32_t id = plan->stages[i].filter->id;
+
+        if (shuffled &&
+            (id == PZ_FILTER_SCALEOFFSET || id == PZ_FILTER_NBIT ||
+             (id == PZ_FILTER_SZIP && plan->stages[i - 1].filter->id != PZ_FILTER_SHUFFLE)))
+            return false;
+        shuffled |= id == PZ_FILTER_SHUFFLE || id == PZ_FILTER_BITSHUFFLE;
+    }
+    return true;
+}
+
 /* Undoes `coding->filter`, and leaves the result as the input of the next stage. */
 static enum pz_status undo(struct pz_coding *coding, unsigned swap_width, struct pz_error *err)
 {
@@ -168,7 +189,7 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
         PZ_TRY(undo(&coding, swapped ? pipeline->swap_width : 0, err));
     }
 
-    size_t needed = stored->needed ? stored->needed : pipeline->chunk_bytes;
+    size_t needed = stored->needed && may_end_early(&plan) ? stored->needed : pipeline->chunk_bytes;
     if (coding.in_bytes < needed || coding.in_bytes > pipeline->chunk_bytes)
         return pz_fail(err, coding.in_bytes < needed ? PZ_DAMAGED : PZ_TOO_LARGE,
                        "%s: %zu bytes, where the chunk needs %zu",

@@ -44,12 +44,13 @@ static inline enum pz_status pz_coding_copy(struct pz_coding *coding, struct pz_
 }
 
 /*
- * How many of `count` elements must be decoded. szip drops the last bytes of what an earlier filter
- * gives it, which does no harm where they stand for elements beyond the dataset's edge.
+ * How many of `count` codes are whole in `bytes`. A stream may hold fewer than its values say,
+ * after a compressor or when szip has dropped its last bytes. The pipeline judges whether they
+ * suffice.
  */
-static inline size_t pz_wanted_elements(const struct pz_coding *coding, size_t count, size_t width)
+static inline size_t pz_whole_codes(size_t count, size_t bytes, unsigned bits)
 {
-    return coding->wanted.end ? pz_min(count, pz_div_up(coding->wanted.end, width)) : count;
+    return bits ? pz_min(count, 8 * bytes / bits) : count;
 }
 
 /*

@@ -51,14 +51,12 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     PZ_TRY(check(coding->filter, err));
     if (is_idle(coding->filter))
         return pz_coding_copy(coding, err);
-    size_t count = pz_wanted_elements(coding, values[COUNT], values[WIDTH]);
-    if (pz_div_up(count * values[BITS], 8) > coding->in_bytes)
-        return pz_fail_truncated(err);
-    PZ_TRY(pz_coding_claim(coding, (uint64_t)values[COUNT] * values[WIDTH], err));
+    size_t count = pz_whole_codes(values[COUNT], coding->in_bytes, values[BITS]);
+    PZ_TRY(pz_coding_claim(coding, count * values[WIDTH], err));
 
     PZ_FOR_WIDTH(values[WIDTH], unpack, values, coding->in, count, coding->out);
     if (values[ORDER] == 1 && values[WIDTH] > 1)
-        pz_byte_kernels()->swap(coding->out, coding->out, count * values[WIDTH], values[WIDTH]);
+        pz_byte_kernels()->swap(coding->out, coding->out, coding->out_bytes, values[WIDTH]);
     return PZ_OK;
 }
 

@@ -94,17 +94,18 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     uint32_t bits = pz_load_le32(coding->in);
     if (bits > 8 * width)
         return pz_fail(err, PZ_DAMAGED, "codes of %u bits are wider than the elements", bits);
-    size_t count = pz_wanted_elements(coding, values[COUNT], width);
-    if (pz_div_up(count * bits, 8) > coding->in_bytes - HEADER_BYTES)
-        return pz_fail_truncated(err);
-    PZ_TRY(pz_coding_claim(coding, (uint64_t)values[COUNT] * width, err));
+    size_t stored = coding->in_bytes - HEADER_BYTES,
+           count = pz_whole_codes(values[COUNT], stored, bits);
+    /* Plain bytes may end within an element, unless the writer swapped that before cutting it. */
+    bool any_length = bits == 8 * width && values[ORDER] != 1 && count < values[COUNT];
+    PZ_TRY(pz_coding_claim(coding, any_length ? stored : count * width, err));
 
     if (bits == 8 * width)
-        memcpy(coding->out, coding->in + HEADER_BYTES, count * width);
+        memcpy(coding->out, coding->in + HEADER_BYTES, coding->out_bytes);
     else
         unpack(values, coding->in, bits, count, coding->out);
     if (values[ORDER] == 1 && width > 1)
-        pz_byte_kernels()->swap(coding->out, coding->out, count * width, width);
+        pz_byte_kernels()->swap(coding->out, coding->out, coding->out_bytes, width);
     return PZ_OK;
 }
 

@@ -161,6 +161,35 @@ for number in range(8):
 EOF
 }
 
+@test "scaleoffset after a compressor holds fewer elements than its values say" {
+    mount_pzfs "$SRC"
+    with_hdf5_files <<'EOF'
+import zlib
+
+data = (np.arange(100) // 9).astype("<u2")
+plain = data.tobytes()
+zstd = b"\x28\xb5\x2f\xfd\x20\xc8" + (200 << 3 | 1).to_bytes(3, "little") + plain  # one raw block
+full_width = (16).to_bytes(4, "little") + b"\x08" + bytes(16)
+
+def add(file, name, first, chunk, shape=(100,), then_scale=True):
+    def filters(properties):
+        properties.set_filter(first, h5py.h5z.FLAG_OPTIONAL, (1,))
+        if then_scale:
+            properties.set_scaleoffset(h5py.h5z.SO_INT, 0)
+    create(file, name, h5py.h5t.STD_U16LE, shape, (100,), filters,
+           maxshape=(100,)).id.write_direct_chunk((0,), chunk)
+
+with h5py.File(SRC / "a.h5", "w") as file:
+    add(file, "gzip", 1, full_width + zlib.compress(plain))
+    add(file, "padded-zstd", 32015, zstd + bytes(7), then_scale=False)
+    planes = data.view("u1").reshape(-1, 2).T.tobytes()
+    add(file, "cut-planes", 2, full_width + planes[:-4], shape=(50,))
+assert raw("a.h5/gzip") == raw("a.h5/padded-zstd") == plain
+with fails(errno.EIO):  # enough bytes, but the second plane would be sought in the wrong place
+    raw("a.h5/cut-planes")
+EOF
+}
+
 @test "every filter, after a change of chunk shape and in pairs, reads wherever h5py reads it" {
     require_conda bench
     # With fresh memory poisoned, h5py is not right by luck about bytes that the writer has lost.

@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "codecs/codec.h"
+#include "codecs/pipeline.h"
 #include "tests/support/buffers.h"
 #include "tests/support/filter_writer.h"
 
@@ -200,8 +201,18 @@ static void streams_of_libhdf5s_own_filters_decode_and_must_be_whole(void **stat
         assert_int_equal(
             decode(filter, stream, (struct written){plain.bytes, plain.length - 1}, NULL, &same),
             PZ_TOO_LARGE);
-        while (stream.length-- > 0)
-            assert_int_equal(decode(filter, stream, plain, NULL, &same), PZ_DAMAGED);
+        /* Some decoders give what there is, and leave the verdict to the pipeline. */
+        struct pz_pipeline pipeline = {filter, 1, sizeof numbers, 0};
+        for (size_t length = 0; length < stream.length; length++) {
+            struct pz_stored_chunk stored = {.bytes = guarded_input(stream.bytes, length),
+                                             .length = length};
+            uint8_t out[sizeof numbers];
+            struct pz_error why;
+
+            assert_int_equal(pz_pipeline_decode(&pipeline, &stored, out, NULL, NULL, &why),
+                             PZ_DAMAGED);
+            guarded_free((uint8_t *)stored.bytes);
+        }
     }
 }
 
