@@ -79,7 +79,7 @@ static enum pz_status adapt(struct pz_virtual_sources *all, const struct pz_open
     /* h5py reads into the dataset's own byte order, which a single byte does not have. */
     bool to_big = print & PZ_TYPE_BIG_ENDIAN && opened->array.dtype.size > 1;
     struct pz_conversion how = {source->array.dtype, opened->array.dtype, from_big || to_big,
-                                from_big != to_big};
+                                .swapped = from_big != to_big};
     bool same_dtype = pz_dtype_equal(how.from, how.to);
     bool numbers = pz_signatures_match(print, 0) && !(source->type_signature & PZ_TYPE_NO_NUMBER);
     if (same_dtype && (numbers || pz_signatures_match(print, source->type_signature))) {

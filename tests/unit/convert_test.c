@@ -83,8 +83,8 @@ static void check_pair(const struct type *from, const struct type *to, bool from
     assert_true(H5Tconvert(from->little, stored, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
     assert_true(H5Tconvert(stored, read, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
     assert_true(H5Tconvert(read, to->little, COUNT, expected, NULL, H5P_DEFAULT) >= 0);
-    convert(&(struct pz_conversion){from->dtype, to->dtype, foreign, from_big != to_big}, values,
-            COUNT, actual);
+    convert(&(struct pz_conversion){from->dtype, to->dtype, foreign, from_big != to_big, false},
+            values, COUNT, actual);
     for (size_t i = 0; i < COUNT; i++) {
         unsigned long in = 0, got = 0, want = 0;
         memcpy(&in, (uint8_t *)values + i * from->dtype.size, from->dtype.size);

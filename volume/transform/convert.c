@@ -81,10 +81,10 @@ DEFINE_FROM_INTEGER(int64_t, INT64_MIN, INT64_MAX)
 #define FLOAT_TO_INTEGER(To, kind, lowest, highest, From, digits)                                  \
     case TYPE_KEY(kind, sizeof(To)): {                                                             \
         const From low = (From)(lowest), high = (From)(highest);                                   \
-        const To edge = 8 * sizeof(To) > (digits) && !how->foreign ? (lowest) : (highest);         \
-        const To nan = how->foreign || sizeof(To) < 4 ? 0                                          \
-                       : sizeof(To) == 8              ? (To)INT64_MIN                              \
-                                                      : (lowest);                                               \
+        const To edge = 8 * sizeof(To) > (digits) && !exact_ends ? (lowest) : (highest);           \
+        const To nan = exact_ends || sizeof(To) < 4 ? 0                                            \
+                       : sizeof(To) == 8            ? (To)INT64_MIN                                \
+                                                    : (lowest);                                               \
         EACH(From, To,                                                                             \
              (To)(((x > low) & (x < high)) ? x : 0) | (x <= low ? (To)(lowest) : 0) |              \
                  (x > high ? (To)(highest) : 0) | (x == high ? edge : 0) | (x != x ? nan : 0))     \
@@ -116,11 +116,10 @@ INLINE float narrow_foreign(double x)
 
 INLINE void from_float(JOB)
 {
+    const bool exact_ends = how->foreign || how->rounds;
+
     switch (TYPE_KEY(how->to.kind, how->to.size)) {
         INTEGERS(FLOAT_TO_INTEGER, float, FLT_MANT_DIG)
-    case TYPE_KEY(PZ_FLOAT, 4):
-        memcpy(out, in, count * sizeof(float));
-        break;
     default:
         if (how->foreign) {
             EACH(float, double, widen_foreign(x))
@@ -132,6 +131,8 @@ INLINE void from_float(JOB)
 
 INLINE void from_double(JOB)
 {
+    const bool exact_ends = how->foreign || how->rounds;
+
     switch (TYPE_KEY(how->to.kind, how->to.size)) {
         INTEGERS(FLOAT_TO_INTEGER, double, DBL_MANT_DIG)
     default:
@@ -139,6 +140,11 @@ INLINE void from_double(JOB)
             EACH(double, float, narrow_foreign(x))
             break;
         }
+        if (how->rounds) {
+            EACH(double, float, x)
+            break;
+        }
+        /* libhdf5 makes infinity even of what would round down to the largest float. */
         EACH(double, float, x *(fabs(x) > FLT_MAX ? 0x1p128 : 1))
     }
 }
@@ -155,32 +161,46 @@ INLINE float half_to_float(uint16_t half)
     return y.value;
 }
 
-INLINE void widen_halves(const uint8_t *in, uint8_t *out,
-                         size_t count){EACH(uint16_t, float, half_to_float(x))}
-
-INLINE void from_half(JOB)
+/* To the nearest, and ties to even. All beyond `largest` is infinite. */
+INLINE uint16_t double_to_half(double x, double largest)
 {
-    float floats[1024];
-    for (size_t done = 0; done < count; done += PZ_COUNT(floats)) {
-        size_t length = pz_min(count - done, PZ_COUNT(floats));
-        widen_halves(in + 2 * done, (uint8_t *)floats, length);
-        from_float(how, (const uint8_t *)floats, out + done * how->to.size, length);
-    }
+    enum { LEAST_EXPONENT = 1023 - 14, DROPPED_BITS = 52 - 10 };
+    union {
+        double value;
+        int64_t bits;
+    } y = {x}, sum;
+    int64_t sign = y.bits < 0 ? 0x8000 : 0;
+    int64_t exponent = higher(y.bits >> 52 & 0x7FF, LEAST_EXPONENT);
+    /* Added to this power of two, it keeps just the bits that a float16 has room for. */
+    sum.bits = (int64_t)((uint64_t)(exponent + DROPPED_BITS) << 52);
+    sum.value += fabs(x);
+    int64_t finite = ((exponent - LEAST_EXPONENT) << 10) + (sum.bits & 0xFFF);
+    int64_t nan = isnan(x) ? 0x200 | (y.bits >> DROPPED_BITS & 0x3FF) : 0;
+    int64_t fits = -(int64_t)(fabs(x) <= largest);
+    return (uint16_t)(sign | (finite & fits) | (0x7C00 & ~fits) | nan);
 }
+
+/* From 1 / epsilon up all floats are whole, so adding that much rounds the fraction away. */
+#define DEFINE_ROUND(Real, suffix, whole)                                                          \
+    INLINE Real round_##Real(Real x)                                                               \
+    {                                                                                              \
+        Real shift = copysign##suffix(fabs##suffix(x) < (whole) ? (whole) : 0, x);                 \
+        return x + shift - shift;                                                                  \
+    }
+
+DEFINE_ROUND(float, f, 1 / FLT_EPSILON)
+DEFINE_ROUND(double, , 1 / DBL_EPSILON)
 
 #define FROM_INTEGER(From, kind, ...)                                                              \
     case TYPE_KEY(kind, sizeof(From)):                                                             \
         from_##From(how, in, out, count);                                                          \
         break;
 
-/* The compiler vectorises these loops once for each instruction set that they are inlined into. */
-INLINE void convert_any(JOB)
+/* Between the types that C has. Floats are cut toward zero. */
+INLINE void cast(JOB)
 {
     switch (TYPE_KEY(how->from.kind, how->from.size)) {
         INTEGERS(FROM_INTEGER, )
-    case TYPE_KEY(PZ_FLOAT, 2):
-        from_half(how, in, out, count);
-        break;
     case TYPE_KEY(PZ_FLOAT, 4):
         from_float(how, in, out, count);
         break;
@@ -189,77 +209,124 @@ INLINE void convert_any(JOB)
     }
 }
 
-static void convert_c(const void *how, const uint8_t *in, uint8_t *out, size_t count)
-{
-    convert_any(how, in, out, count);
-}
+static const struct pz_dtype float16 = {PZ_FLOAT, 2};
 
-#ifdef __x86_64__
-PZ_TARGET_AVX2 static void convert_avx2(const void *how, const uint8_t *in, uint8_t *out,
-                                        size_t count)
+/* Before the cast: widens float16, or rounds. */
+INLINE void prepare(JOB)
 {
-    convert_any(how, in, out, count);
-}
-#endif
-
-/* To the nearest, and ties to even, except that all beyond the largest float16 is infinite. */
-static uint16_t double_to_half(double x)
-{
-    enum { LEAST_EXPONENT = 1023 - 14, DROPPED_BITS = 52 - 10 };
-    union {
-        double value;
-        uint64_t bits;
-    } y = {fabs(x)}, sum;
-    uint64_t sign = signbit(x) ? 0x8000 : 0, exponent = pz_max(y.bits >> 52, LEAST_EXPONENT);
-    if (isnan(x))
-        return (uint16_t)(sign | 0x7E00 | (y.bits >> DROPPED_BITS & 0x3FF));
-    if (y.value > 65504)
-        return (uint16_t)(sign | 0x7C00);
-    /* Added to this power of two, it keeps just the bits that a float16 has room for. */
-    sum.bits = (exponent + DROPPED_BITS) << 52;
-    sum.value += y.value;
-    return (uint16_t)(sign | (((exponent - LEAST_EXPONENT) << 10) + (sum.bits & 0xFFF)));
-}
-
-static void convert_to_half(const void *how, const uint8_t *in, uint8_t *out, size_t count)
-{
-    const struct pz_conversion widen = {.from = ((const struct pz_conversion *)how)->from,
-                                        .to = {PZ_FLOAT, 8}};
-    double wide[512];
-    for (size_t done = 0; done < count; done += PZ_COUNT(wide)) {
-        size_t length = pz_min(count - done, PZ_COUNT(wide));
-        if (pz_dtype_equal(widen.from, widen.to))
-            memcpy(wide, in + done * sizeof *wide, length * sizeof *wide);
-        else
-            convert_c(&widen, in + done * widen.from.size, (uint8_t *)wide, length);
-        for (size_t i = 0; i < length; i++) {
-            uint16_t half = double_to_half(wide[i]);
-            memcpy(out + (done + i) * sizeof half, &half, sizeof half);
-        }
+    if (how->from.size == 2 && how->to.kind != PZ_FLOAT && how->rounds) {
+        EACH(uint16_t, float, round_float(half_to_float(x)))
+    } else if (how->from.size == 2) {
+        EACH(uint16_t, float, half_to_float(x))
+    } else if (how->from.size == 4) {
+        EACH(float, float, round_float(x))
+    } else {
+        EACH(double, double, round_double(x))
     }
 }
 
-static pz_convert_fn *best_kernel(void)
+/* After a cast to double: the types that a cast cannot reach. */
+INLINE void finish(JOB)
 {
+    /* libhdf5 makes infinity even of what would round down to the largest float16. */
+    const double largest = how->rounds ? 65520 : 65504;
+
+    if (how->to.kind == PZ_BOOL) {
+        EACH(double, uint8_t, x != 0)
+    } else {
+        EACH(double, uint16_t, double_to_half(x, largest))
+    }
+}
+
+/* The compiler vectorises these loops once for each instruction set that they are inlined into. */
+INLINE void convert_any(JOB)
+{
+    enum { BATCH = 1024 }; /* so that the steps pass their results on in the L1 cache */
+    double prepared[BATCH], wide[BATCH];
+    struct pz_conversion middle = *how;
+    bool finishes = how->to.kind == PZ_BOOL || pz_dtype_equal(how->to, float16);
+
+    if (finishes)
+        middle.to = (struct pz_dtype){PZ_FLOAT, 8};
+    const struct pz_conversion first = middle;
+    bool prepares = how->from.kind == PZ_FLOAT &&
+                    (how->from.size == 2 || (how->rounds && middle.to.kind != PZ_FLOAT));
+    if (pz_dtype_equal(how->from, float16))
+        middle.from.size = 4;
+
+    for (size_t done = 0; done < count; done += BATCH) {
+        size_t length = pz_min(count - done, BATCH);
+        const uint8_t *from = in + done * how->from.size;
+        uint8_t *to = out + done * how->to.size, *cast_to = finishes ? (uint8_t *)wide : to;
+
+        if (prepares) {
+            prepare(&first, from, (uint8_t *)prepared, length);
+            from = (const uint8_t *)prepared;
+        }
+        if (pz_dtype_equal(middle.from, middle.to))
+            memcpy(cast_to, from, length * middle.to.size);
+        else
+            cast(&middle, from, cast_to, length);
+        if (finishes)
+            finish(how, cast_to, to, length);
+    }
+}
+
+static void convert_c(JOB)
+{
+    convert_any(how, in, out, count);
+}
+
 #ifdef __x86_64__
-    if (pz_cpu_has(PZ_ISA_AVX2))
-        return convert_avx2;
+PZ_TARGET_AVX2 static void convert_avx2(JOB)
+{
+    convert_any(how, in, out, count);
+}
 #endif
-    return convert_c;
+
+void pz_convert(const struct pz_conversion *conversion, const void *in, void *out, size_t count)
+{
+    struct pz_conversion how = *conversion;
+
+    if (how.from.kind == PZ_COMPLEX) {
+        how.from = (struct pz_dtype){PZ_FLOAT, how.from.size / 2};
+        how.to = (struct pz_dtype){PZ_FLOAT, how.to.size / 2};
+        count *= 2;
+    }
+    if (how.from.kind == PZ_BOOL)
+        how.from.kind = PZ_INT;
+    if (how.to.kind == PZ_BOOL && !how.rounds)
+        how.to.kind = PZ_INT;
+    if (pz_dtype_equal(how.from, float16) && !how.rounds)
+        how.foreign = true;
+    if (how.swapped && how.from.size == how.to.size && how.from.kind != PZ_FLOAT &&
+        how.to.kind != PZ_FLOAT)
+        how.from = how.to;
+#ifdef __x86_64__
+    if (pz_cpu_has(PZ_ISA_AVX2)) {
+        convert_avx2(&how, in, out, count);
+        return;
+    }
+#endif
+    convert_c(&how, in, out, count);
+}
+
+static void convert_gathered(const void *how, const uint8_t *in, uint8_t *out, size_t count)
+{
+    pz_convert(how, in, out, count);
 }
 
 struct converted {
     struct pz_volume volume;
     struct pz_volume *source;
     struct pz_conversion how;
-    pz_convert_fn *kernel;
 };
 
 static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
                             struct pz_gather *gather, struct pz_error *err)
 {
     const struct converted *self = PZ_CONTAINER(volume, struct converted, volume);
-    return pz_gather_converted(gather, self->source, box, self->kernel, &self->how,
+    return pz_gather_converted(gather, self->source, box, convert_gathered, &self->how,
                                self->how.to.size, err);
 }
 
@@ -300,29 +367,30 @@ bool pz_conversion_is_exact(const struct pz_conversion *conversion)
     return digits_of(from) <= digits_of(to);
 }
 
+static bool is_plain_complex(struct pz_dtype dtype)
+{
+    return dtype.kind == PZ_COMPLEX && (dtype.size == 8 || dtype.size == 16);
+}
+
+enum pz_status pz_conversion_check(const struct pz_conversion *how, struct pz_error *err)
+{
+    /* Bit by bit, libhdf5 makes 32768 of 65520. It makes no bool of a float at all. */
+    bool foreign_half = pz_dtype_equal(how->to, float16) && how->foreign && how->from.size > 1;
+    bool float_to_bool = how->to.kind == PZ_BOOL && how->from.kind == PZ_FLOAT && !how->rounds;
+    char from[PZ_DTYPE_NAME_MAX], to[PZ_DTYPE_NAME_MAX];
+
+    if ((digits_of(how->from) && digits_of(how->to) && !foreign_half && !float_to_bool) ||
+        (how->rounds && is_plain_complex(how->from) && is_plain_complex(how->to)))
+        return PZ_OK;
+    return pz_fail(err, PZ_UNSUPPORTED, "pzfs does not convert %s to %s%s",
+                   pz_dtype_name(how->from, from), pz_dtype_name(how->to, to),
+                   foreign_half ? " if either is big-endian" : "");
+}
+
 enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversion *conversion,
                               struct pz_volume **out, struct pz_error *err)
 {
-    struct pz_conversion how = *conversion;
-    bool to_half = pz_dtype_equal(how.to, (struct pz_dtype){PZ_FLOAT, 2});
-    /* Bit by bit, libhdf5 makes 32768 of 65520. It makes no bool of a float at all. */
-    if (!digits_of(how.from) || !digits_of(how.to) ||
-        (to_half && how.foreign && how.from.size > 1) ||
-        (how.to.kind == PZ_BOOL && how.from.kind == PZ_FLOAT)) {
-        char from[PZ_DTYPE_NAME_MAX], to[PZ_DTYPE_NAME_MAX];
-        return pz_fail(err, PZ_UNSUPPORTED, "pzfs does not convert %s to %s%s",
-                       pz_dtype_name(how.from, from), pz_dtype_name(how.to, to),
-                       to_half && how.foreign ? " if either is big-endian" : "");
-    }
-    if (how.from.kind == PZ_BOOL)
-        how.from.kind = PZ_INT;
-    if (how.to.kind == PZ_BOOL)
-        how.to.kind = PZ_INT;
-    if (pz_dtype_equal(how.from, (struct pz_dtype){PZ_FLOAT, 2}))
-        how.foreign = true;
-    if (how.swapped && how.from.size == how.to.size && how.from.kind != PZ_FLOAT &&
-        how.to.kind != PZ_FLOAT)
-        how.from = how.to;
+    PZ_TRY(pz_conversion_check(conversion, err));
 
     struct converted *self = malloc(sizeof *self);
     if (!self)
@@ -333,8 +401,7 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
                    .overdraw = source->overdraw,
                    .visit = visit},
         .source = PZ_HOLD(source),
-        .how = how,
-        .kernel = to_half ? convert_to_half : best_kernel(),
+        .how = *conversion,
     };
     pz_ref_init(&self->volume.ref, destroy);
     memcpy(self->volume.grain, source->grain, sizeof source->grain);
