@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/arith.h"
 #include "base/wait.h"
@@ -75,4 +76,21 @@ enum pz_filesystem pz_filesystem_of(uint64_t device)
     enum pz_filesystem filesystem = answer->filesystem;
     pthread_mutex_unlock(&lock);
     return filesystem;
+}
+
+/*
+ * rclone takes a skip of under eight requests for a reordering, and waits 20 ms for the reads in
+ * between. The nodes of an index of small chunks lie just so, and it downloads the gaps anyway.
+ */
+void pz_filesystem_read_up_to(int fd, struct pz_range *recent, struct pz_range next)
+{
+    enum { REQUEST_BYTES = 128 << 10, GAP_MAX = 9 * REQUEST_BYTES }; /* one more for read-ahead */
+    static uint8_t discarded[REQUEST_BYTES];
+
+    if (next.start < recent->start || next.start > recent->end + GAP_MAX)
+        *recent = next;
+    for (uint64_t at = recent->end; at < next.start; at += REQUEST_BYTES)
+        if (pread(fd, discarded, pz_min(REQUEST_BYTES, next.start - at), (off_t)at) <= 0)
+            break;
+    recent->end = pz_max(recent->end, next.end);
 }

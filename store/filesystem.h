@@ -1,8 +1,8 @@
-/* The traits of a filesystem that change how it is best read. Any thread may ask. */
+/* The traits of a filesystem that change how it is best read. */
 #ifndef PZ_STORE_FILESYSTEM_H
 #define PZ_STORE_FILESYSTEM_H
 
-#include <stdint.h>
+#include "base/range.h"
 
 enum pz_filesystem {
     PZ_FILESYSTEM_LOCAL,
@@ -11,7 +11,13 @@ enum pz_filesystem {
     PZ_FILESYSTEM_STREAMED, /* remote, and a seek starts a new download */
 };
 
-/* By the type in the kernel's list of mounts, so it never waits for a server. */
+/* By the type in the kernel's list of mounts, so it never waits for a server. For any thread. */
 enum pz_filesystem pz_filesystem_of(uint64_t device);
+
+/*
+ * For a worker, before it reads `next` from a streamed file: reads whatever short gap lies between
+ * `recent` and there. `recent` starts zeroed, and is updated.
+ */
+void pz_filesystem_read_up_to(int fd, struct pz_range *recent, struct pz_range next);
 
 #endif

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/hdf5/worker/shared.h"
+#include "store/filesystem.h"
 
 enum {
     /* Metadata comes in pieces of a few hundred bytes, which slow storage would charge for. */
@@ -16,7 +18,7 @@ enum {
 struct file {
     H5FD_t base;
     int fd;
-    bool growing;
+    bool growing, streamed;
     uint64_t serial;
     uint64_t size;
     haddr_t end_of_addresses;
@@ -30,6 +32,7 @@ struct block {
 
 static struct block blocks[BLOCKS];
 static size_t next_block;
+static struct pz_range recently_read;
 
 static const struct file *offered;    /* what the next open may have */
 static struct pz_chunk_place *wanted; /* a read into this is recorded there, not made */
@@ -58,6 +61,9 @@ static ssize_t read_padded(const struct file *file, uint8_t *out, size_t length,
     size_t done = 0;
     ssize_t got = 1;
     pz_heartbeat_reading(true);
+    if (file->streamed)
+        pz_filesystem_read_up_to(file->fd, &recently_read,
+                                 (struct pz_range){address, address + length});
     while (got > 0 && done < length && (file->growing || address + done < file->size)) {
         got = pread(file->fd, out + done, length - done, (off_t)(address + done));
         done += got > 0 ? (size_t)got : 0;
@@ -261,6 +267,11 @@ enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
     struct file offer = {.fd = fd, .serial = ++serial, .size = size};
     unsigned marks = 0;
     uint64_t marks_at = 0;
+    struct stat st;
+    pz_heartbeat_reading(true);
+    offer.streamed = fstat(fd, &st) == 0 && pz_filesystem_of(st.st_dev) == PZ_FILESYSTEM_STREAMED;
+    pz_heartbeat_reading(false);
+    recently_read = (struct pz_range){0};
     PZ_TRY(read_marks(&offer, &marks, &marks_at, err));
     offer.growing = (marks & PZ_HDF5_SWMR_MARK) == PZ_HDF5_SWMR_MARK;
     *swmr_mark_at = offer.growing ? marks_at : 0;
