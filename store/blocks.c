@@ -127,8 +127,13 @@ static bool download(struct pz_file_state *self, struct block *block)
     if (!block->bytes && !(block->bytes = aligned_alloc(PAGE_BYTES, BLOCK_BYTES)))
         return false;
     int fd = self->stream.fd >= 0 ? self->stream.fd : self->fd;
-    if (pz_descriptor_read(fd, block->bytes, length, offset) != (ssize_t)length)
-        return false;
+    /* The kernel would cut a longer read into requests that race each other. */
+    size_t step = is_streamed(self) ? PZ_STREAM_REQUEST_BYTES : BLOCK_BYTES;
+    for (size_t done = 0; done < length; done += step) {
+        size_t part = pz_min(step, length - done);
+        if (pz_descriptor_read(fd, block->bytes + done, part, offset + done) != (ssize_t)part)
+            return false;
+    }
     pz_count(PZ_BYTES_FETCHED, length);
     return pz_changes_check(self, &ignored) == PZ_OK;
 }

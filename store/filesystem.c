@@ -84,13 +84,13 @@ enum pz_filesystem pz_filesystem_of(uint64_t device)
  */
 void pz_filesystem_read_up_to(int fd, struct pz_range *recent, struct pz_range next)
 {
-    enum { REQUEST_BYTES = 128 << 10, GAP_MAX = 9 * REQUEST_BYTES }; /* one more for read-ahead */
-    static uint8_t discarded[REQUEST_BYTES];
+    enum { GAP_MAX = 9 * PZ_STREAM_REQUEST_BYTES }; /* one more for read-ahead */
+    static uint8_t discarded[PZ_STREAM_REQUEST_BYTES];
 
     if (next.start < recent->start || next.start > recent->end + GAP_MAX)
         *recent = next;
-    for (uint64_t at = recent->end; at < next.start; at += REQUEST_BYTES)
-        if (pread(fd, discarded, pz_min(REQUEST_BYTES, next.start - at), (off_t)at) <= 0)
+    for (uint64_t at = recent->end; at < next.start; at += PZ_STREAM_REQUEST_BYTES)
+        if (pread(fd, discarded, pz_min(PZ_STREAM_REQUEST_BYTES, next.start - at), (off_t)at) <= 0)
             break;
     recent->end = pz_max(recent->end, next.end);
 }

@@ -11,6 +11,8 @@ enum pz_filesystem {
     PZ_FILESYSTEM_STREAMED, /* remote, and a seek starts a new download */
 };
 
+enum { PZ_STREAM_REQUEST_BYTES = 128 << 10 }; /* the most that rclone is asked for at once */
+
 /* By the type in the kernel's list of mounts, so it never waits for a server. For any thread. */
 enum pz_filesystem pz_filesystem_of(uint64_t device);
 
