@@ -45,12 +45,13 @@ install_packages() {
         apt-get -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "${missing[@]}" >&2
 }
 
-# conda_environment bench|hdf5-2: prints its folder, after creating it if need be. Fails with
+# conda_environment bench|hdf5-2|rclone: prints its folder, after creating it if need be. Fails with
 # status 3 if that takes micromamba and there is none, or PZFS_NO_INSTALL is set.
 conda_environment() (
     local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pzfs/$1 packages
     case $1 in
     bench) packages=(python=3.12 h5py hdf5plugin numpy matplotlib-base) ;;
+    rclone) packages=('rclone>=1.65') ;; # Debian's cannot serve S3
     hdf5-2) packages=('hdf5>=2') ;;
     *) die "there is no conda environment called $1" ;;
     esac

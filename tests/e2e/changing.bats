@@ -138,6 +138,84 @@ assert holds("run/scan.h5/data.raw", volume())() and holds("master.h5/data.raw",
 EOF
 }
 
+@test "a chmod, a hard link or a renamed folder disturbs no handle, whatever files are behind it" {
+    mount_pzfs -o direct_io "$SRC"
+    with_scenes <<'EOF'
+shape = (8, 512, 512)
+folder = SRC / "run"
+folder.mkdir()
+for number in range(1, 5):
+    write(folder / f"{number}.h5", volume(number, shape), compression=None)
+volume(5, shape).tofile(folder / "5.bin")
+with h5py.File(folder / "master.h5", "w") as file:
+    file["data_1"], file["data_2"] = (h5py.ExternalLink(f"{n}.h5", "data") for n in (1, 2))
+    add_virtual(file, "virtual", "3.h5", shape=shape)
+    file.create_dataset("outside", shape, "<u2", external=[("5.bin", 0, volume(5, shape).nbytes)])
+seeds = {"master.h5/data_stack": (1, 2), "master.h5/virtual": (3,), "4.h5/data": (4,),
+         "master.h5/outside": (5,)}
+handles = {name: open(MNT / f"run/{name}.raw", "rb") for name in seeds}
+for path in list(folder.iterdir()):
+    path.chmod(0o640)
+    os.link(path, SRC / f"{path.name}.link")
+folder.rename(SRC / "archived")
+time.sleep(2.5)  # an idle descriptor would be closed by now
+for name, handle in handles.items():
+    assert handle.read() == b"".join(volume(seed, shape).tobytes() for seed in seeds[name]), name
+EOF
+    eventually 10 holds_nothing_under "$SRC"
+}
+
+@test "a rewrite that puts mtime back ends a handle, and the next open has the new bytes" {
+    mount_pzfs -o direct_io "$SRC"
+    with_scenes <<'EOF'
+shape = (32, 512, 512)
+write(SRC / "scan.h5", volume(1, shape), compression=None)
+before = (SRC / "scan.h5").stat()
+with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as raw:
+    os.pread(raw.fileno(), 100, 4 << 20)
+    with h5py.File(SRC / "scan.h5", "r+") as file:
+        file["data"][4:] = volume(2, shape)[4:]  # the start of the file stays as it was
+    os.utime(SRC / "scan.h5", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with fails(errno.ESTALE):
+        os.pread(raw.fileno(), 100, 15 << 20)
+assert holds("scan.h5/data.raw", np.concatenate([volume(1, shape)[:4], volume(2, shape)[4:]]))()
+EOF
+}
+
+@test "new inode numbers disturb no handle, but cached attributes hide no rewrite" {
+    mount_slow_storage 0
+    mount_pzfs -o direct_io "$SLOW"
+    with_scenes <<'EOF'
+shape = (32, 512, 512)
+old = volume(1, shape)
+write(SRC / "scan.h5", old, compression=None)
+with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as raw:
+    (SRC / ".renumber").touch()
+    assert os.pread(raw.fileno(), 100, 0) == old.tobytes()[:100]
+    with open(SRC / "scan.h5", "r+b") as file:
+        file.seek(14 << 20)
+        file.write(bytes(2 << 20))
+    with fails(errno.ESTALE):
+        os.pread(raw.fileno(), 100, 15 << 20)
+EOF
+}
+
+@test "with whole-second times, a file that was read while it was being filled shows its last frames" {
+    touch "$SRC/.whole_seconds"
+    mount_slow_storage 0
+    mount_pzfs "$SLOW"
+    with_scenes <<'EOF'
+time.sleep(1.02 - time.time() % 1)
+with h5py.File(SRC / "scan.h5", "w") as file:
+    data = file.create_dataset("data", SHAPE, "<u2")
+    data[:10] = volume()[:10]
+    file.flush()
+    assert (MNT / "scan.h5/data.raw").read_bytes().startswith(volume()[:10].tobytes())
+    data[10:] = volume()[10:]
+soon(holds("scan.h5/data.raw", volume()), seconds=3)  # the storage caches attributes for one
+EOF
+}
+
 @test "an open handle or mapping keeps the old bytes or goes stale, while others read the new" {
     mount_pzfs "$SRC"
     with_scenes <<'EOF'

@@ -76,6 +76,35 @@ assert_refused() {
     assert_reaches absolute
 }
 
+@test "HDF5's prefix variables and the working directory lead to files, but not out of bounds" {
+    refer master secret.h5 secret.bin
+    mkdir "$SRC/parts"
+    cp "$OUTSIDE"/secret.* "$SRC/parts"
+    # shellcheck disable=SC2016  # libhdf5's own notation
+    HDF5_EXT_PREFIX=$SRC/absent:$SRC/parts/ HDF5_VDS_PREFIX='${ORIGIN}/parts' \
+        HDF5_EXTFILE_PREFIX='${ORIGIN}/parts' mount_pzfs "$SRC"
+    assert_reaches master
+    unmount_pzfs
+    (cd "$SRC/parts" && mount_pzfs "$SRC")
+    assert_reaches master
+    unmount_pzfs
+    (cd "$SRC" && HDF5_EXT_PREFIX=parts HDF5_VDS_PREFIX=parts HDF5_EXTFILE_PREFIX=parts mount_pzfs .)
+    assert_reaches master
+    unmount_pzfs
+    (cd "$OUTSIDE" && mount_pzfs "$SRC")
+    assert_refused master
+    unmount_pzfs
+    HDF5_EXT_PREFIX=$OUTSIDE HDF5_VDS_PREFIX=$OUTSIDE HDF5_EXTFILE_PREFIX=$OUTSIDE mount_pzfs "$SRC"
+    assert_refused master
+}
+
+@test "a missing reference says where pzfs looked" {
+    refer master gone.h5 gone.bin
+    cd "$OUTSIDE"
+    HDF5_VDS_PREFIX=$SRC/parts run -1 "$PZFS" cat "$SRC/master.h5/virtual.raw"
+    [[ $output == *"looked for $SRC/parts/gone.h5, $SRC/gone.h5, $OUTSIDE/gone.h5"* ]]
+}
+
 @test "a linked source file reaches its real neighbours" {
     refer master secret.h5 secret.bin
     mv "$SRC/master.h5" "$OUTSIDE"

@@ -1,9 +1,17 @@
 /*
  * Storage as bad as a test wants it: a read-only view of a folder that delays every read and
- * refuses every lock. While the folder holds a file named `.fail`, reads give EIO. While it holds
- * `.stall`, they wait.
+ * refuses every lock.
  *
  *     slowfs FOLDER MOUNTPOINT MILLISECONDS
+ *
+ * Files of these names in the folder switch further faults on:
+ *
+ *     .fail            reads give EIO
+ *     .stall           reads wait
+ *     .stall_all       while there is a .stall too, so do open and stat
+ *     .whole_seconds   times are rounded down
+ *     .renumber        inode numbers are different
+ *     .log             gets a line for each open, read and stat
  */
 
 #include <dirent.h>
@@ -30,6 +38,17 @@ static bool switched_on(const char *name)
     return faccessat(folder, name, F_OK, 0) == 0;
 }
 
+static void arrive(const char *call, bool stalls)
+{
+    int log = openat(folder, ".log", O_WRONLY | O_APPEND);
+    if (log >= 0) {
+        dprintf(log, "%s\n", call);
+        close(log);
+    }
+    while (stalls && switched_on(".stall"))
+        usleep(STALL_POLL_US);
+}
+
 static void *slow_init(struct fuse_conn_info *connection, struct fuse_config *config)
 {
     (void)connection;
@@ -40,8 +59,13 @@ static void *slow_init(struct fuse_conn_info *connection, struct fuse_config *co
 
 static int slow_getattr(const char *path, struct stat *st, struct fuse_file_info *info)
 {
-    int result = info ? fstat((int)info->fh, st) : fstatat(folder, relative(path), st, 0);
-    return result ? -errno : 0;
+    arrive("stat", switched_on(".stall_all"));
+    if ((info ? fstat((int)info->fh, st) : fstatat(folder, relative(path), st, 0)) != 0)
+        return -errno;
+    if (switched_on(".whole_seconds"))
+        st->st_mtim.tv_nsec = st->st_ctim.tv_nsec = 0;
+    st->st_ino += switched_on(".renumber");
+    return 0;
 }
 
 static int slow_readdir(const char *path, void *buffer, fuse_fill_dir_t fill, off_t offset,
@@ -62,6 +86,7 @@ static int slow_readdir(const char *path, void *buffer, fuse_fill_dir_t fill, of
 
 static int slow_open(const char *path, struct fuse_file_info *info)
 {
+    arrive("open", switched_on(".stall_all"));
     int fd = openat(folder, relative(path), O_RDONLY);
     info->fh = (uint64_t)fd;
     return fd < 0 ? -errno : 0;
@@ -72,8 +97,7 @@ static int slow_read(const char *path, char *out, size_t length, off_t offset,
 {
     (void)path;
     usleep(delay_us);
-    while (switched_on(".stall"))
-        usleep(STALL_POLL_US);
+    arrive("read", true);
     if (switched_on(".fail"))
         return -EIO;
     ssize_t count = pread((int)info->fh, out, length, offset);

@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# Sources on remote storage. Every server here is the test's own, on the loopback interface.
+load helpers
+
+teardown() {
+    local result=0
+    pzfs_teardown || result=1
+    [[ -z ${SERVER:-} ]] || kill "$SERVER"
+    return "$result"
+}
+
+@test "small chunks share their reads and their checks of the version" {
+    with_scenes <<'EOF'
+data = volume(shape=(4096, 32, 32))
+with h5py.File(SRC / "scan.h5", "w", libver="latest") as file:
+    file.create_dataset("data", data=data, chunks=(1, 32, 32), compression="gzip")
+data.tofile(SRC / "expected")
+EOF
+    mount_slow_storage 0
+    touch "$SRC/.log"
+    timeout 60 "$PZFS" cat "$SLOW/scan.h5/data.raw" | cmp - "$SRC/expected"
+    (($(grep -c stat "$SRC/.log") < 100 && $(grep -c read "$SRC/.log") < 100))
+}
+
+@test "storage that stalls in open, stat or read costs only its own readers" {
+    write_sample local.h5
+    mount_slow_storage 0
+    mkdir "$BATS_TEST_TMPDIR/both"
+    ln -s "$SRC/local.h5" "$SLOW" "$BATS_TEST_TMPDIR/both"
+    mount_pzfs -o threads=1,direct_io "$BATS_TEST_TMPDIR/both"
+    with_scenes <<'EOF'
+from concurrent.futures import ThreadPoolExecutor
+write(SRC / "far.h5", volume(2), compression=None)
+with open(MNT / "slow/far.h5/data.raw", "rb") as far, ThreadPoolExecutor() as pool:
+    (SRC / ".stall_all").touch()
+    (SRC / ".stall").touch()
+    try:
+        stuck = [pool.submit(far.read), pool.submit(holds("slow/local.h5/data.raw", volume()))]
+        time.sleep(0.3)
+        assert pool.submit(holds("local.h5/data.raw", volume())).result(timeout=20)
+        assert not any(future.done() for future in stuck)
+    finally:
+        (SRC / ".stall").unlink()
+    assert stuck[0].result() == volume(2).tobytes() and stuck[1].result()
+EOF
+}
+
+@test "a URL gets a message that points to the recipe" {
+    local url
+    for url in s3://bucket/scan.h5 https://server.invalid/scan.h5; do
+        run ! "$PZFS" "$url" "$MNT"
+        [[ $output == *rclone*recipes.md* ]]
+        run ! "$PZFS" cat "$url/data.raw"
+        [[ $output == *rclone*recipes.md* ]]
+    done
+}
+
+@test "the recipe for S3 works, and rclone sees reads in the file's order" {
+    require_fuse
+    require_conda rclone
+    local rclone=$CONDA/bin/rclone bucket=$BATS_TEST_TMPDIR/bucket log=$BATS_TEST_TMPDIR/log
+    mkdir "$bucket" "$SRC/scans"
+    with_scenes <<'EOF'
+data = volume(shape=(256, 256, 256))
+with h5py.File(SRC / "scans/scan.h5", "w", libver="latest") as file:
+    file.create_dataset("data", data=data, chunks=(1, 256, 256), compression="lzf")
+data.tofile(SRC / "expected")
+EOF
+    export RCLONE_CONFIG=$BATS_TEST_TMPDIR/rclone.conf
+    timeout 100 "$rclone" serve s3 --addr 127.0.0.1:0 --auth-key user,secret "$SRC" \
+        2>"$log.server" 3>&- &
+    SERVER=$!
+    eventually 20 grep -q 'http://127' "$log.server"
+    "$rclone" config create store s3 provider=Other access_key_id=user secret_access_key=secret \
+        endpoint="$(grep -om1 'http://127[0-9.:]*' "$log.server")" >/dev/null
+    timeout 30 "$rclone" mount --read-only --daemon -vv --log-file "$log" store:scans "$bucket" 3>&-
+    mount_pzfs "$bucket"
+    same_bytes "$MNT/scan.h5/data.raw" "$SRC/expected"
+    unmount_pzfs
+    grep -q 'Read: ' "$log"
+    (($(grep -c 'ReadFileHandle.seek\|failed to wait' "$log") < 16))
+}
