@@ -42,23 +42,26 @@ static uint64_t read_number(const char *folder, const char *name, int field)
     return value > 0 ? (uint64_t)value : 0;
 }
 
-/* In these two, the first names are those of cgroup version 2 and the others of version 1. */
-static uint64_t memory_limit(const char *folder)
+static uint64_t memory_limit(const char *folder, bool unified)
 {
-    return read_number(folder, "memory.max", 0) + read_number(folder, "memory.limit_in_bytes", 0);
+    return read_number(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
 }
 
-static uint64_t processor_limit(const char *folder)
+static uint64_t processor_limit(const char *folder, bool unified)
 {
-    uint64_t quota = read_number(folder, "cpu.max", 0) + read_number(folder, "cpu.cfs_quota_us", 0);
+    uint64_t quota = read_number(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
     uint64_t period =
-        read_number(folder, "cpu.max", 1) + read_number(folder, "cpu.cfs_period_us", 0);
+        quota ? read_number(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified) : 0;
 
     return period ? pz_div_up(quota, period) : 0;
 }
 
-/* A batch system sets its limit on a group above the process's own, so all of them count. */
-static uint64_t least_limit(uint64_t (*limit_of)(const char *), uint64_t least)
+/*
+ * A batch system sets its limit on a group above the process's own, so all of them count. Version 1
+ * of cgroups has a hierarchy for each controller; version 2 has a unified one, which names none.
+ */
+static uint64_t least_limit(const char *controller, uint64_t (*limit_of)(const char *, bool),
+                            uint64_t least)
 {
     static const char root[] = "/sys/fs/cgroup";
     char line[PATH_MAX / 2], folder[PATH_MAX];
@@ -68,11 +71,11 @@ static uint64_t least_limit(uint64_t (*limit_of)(const char *), uint64_t least)
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
-        if (!rest)
+        if (!rest || (*controllers && !strstr(controllers, controller)))
             continue;
         snprintf(folder, sizeof folder, "%s/%s%s", root, controllers, strsep(&rest, "\n"));
         for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = '\0') {
-            uint64_t limit = limit_of(folder);
+            uint64_t limit = limit_of(folder, !*controllers);
             least = limit ? pz_min(least, limit) : least;
         }
     }
@@ -85,7 +88,7 @@ unsigned pz_machine_processors(void)
 {
     int count = CPU_COUNT_S(sizeof first_affinity, first_affinity);
 
-    return (unsigned)least_limit(processor_limit, pz_max((uint64_t)count, 1));
+    return (unsigned)least_limit("cpu", processor_limit, pz_max((uint64_t)count, 1));
 }
 
 /* 0 unless the variable holds a plain number. */
@@ -128,5 +131,5 @@ uint64_t pz_machine_memory(void)
 {
     uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 
-    return least_limit(memory_limit, slurm_share(installed));
+    return least_limit("memory", memory_limit, slurm_share(installed));
 }

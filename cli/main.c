@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,14 +7,28 @@
 #include "base/machine.h"
 #include "cli/arguments/parse.h"
 #include "cli/commands/command.h"
-#include "formats/hdf5/client/workers.h"
+#include "formats/hdf5/client/program.h"
+
+/* main() has put the program's own name just before `argv`. */
+static int become_packer(int argc, char **argv)
+{
+    char path[PATH_MAX];
+    struct pz_error err;
+
+    (void)argc;
+    if (pz_hdf5_program_find(path, &err) == PZ_OK) {
+        execv(path, argv - 1);
+        pz_error_set(&err, PZ_IO, errno, "cannot run %s", path);
+    }
+    return pz_command_report(&err);
+}
 
 static const struct {
     const char *name;
     int (*main)(int argc, char **argv);
 } commands[] = {
-    {"ls", pz_command_ls},   {"cat", pz_command_cat},   {"check", pz_command_check},
-    {"run", pz_command_run}, {"pack", pz_command_pack},
+    {"ls", pz_command_ls},   {"cat", pz_command_cat}, {"check", pz_command_check},
+    {"run", pz_command_run}, {"pack", become_packer},
 };
 
 /* Commands that other programs have. */
@@ -54,10 +69,6 @@ static int first_operand(int argc, char **argv)
 int main(int argc, char **argv)
 {
     pz_machine_unpin();
-    if (argc > 1 && strcmp(argv[1], PZ_WORKER_ARGUMENT) == 0) {
-        pz_command_ignore_warnings();
-        return pz_worker_main(argc, argv);
-    }
     occupy_closed_descriptors();
 
     int place = first_operand(argc, argv);

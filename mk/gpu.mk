@@ -51,7 +51,7 @@ $(O)/tests/gpu/vectors-data.o: $(O)/tests/gpu/vectors.bin gpu/embed.S
 $(O)/gpu-check: $(patsubst %.c,$(O)/%.o,$(wildcard tests/gpu/check*.c) tests/support/buffers.c) \
 		$(O)/tests/gpu/vectors-data.o $(O)/libpzfs.a
 	@$(CC) $(filter-out -fopenmp,$(PZ_CFLAGS)) $(LDFLAGS) -o $@ $^ \
-		-Wl,-Bstatic -llz4 -lzstd -Wl,-Bdynamic -lm
+		-Wl,-Bstatic -llz4 -lzstd -Wl,-Bdynamic -ldl -lm
 
 # The stand-in for the driver. Needs CC=clang SANITIZE=address,undefined.
 

@@ -8,6 +8,8 @@ DATADIR ?= $(PREFIX)/share
 PLUGINDIR ?= $(PREFIX)/lib/pzfs/plugin
 INSTALL ?= install
 
+# pzfs looks for it by this path from its own folder.
+HELPERDIR := $(BINDIR)/../libexec/pzfs
 MANUAL := $(DATADIR)/man/man1/pzfs.1
 COMPLETION := $(DATADIR)/bash-completion/completions/pzfs
 DOCDIR := $(DATADIR)/doc/pzfs
@@ -15,6 +17,7 @@ DOCDIR := $(DATADIR)/doc/pzfs
 .PHONY: install uninstall deb
 install: all
 	$(INSTALL) -D -m 755 $(O)/pzfs "$(DESTDIR)$(BINDIR)/pzfs"
+	$(INSTALL) -D -m 755 -t "$(DESTDIR)$(HELPERDIR)" $(O)/pzfs-hdf5
 	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS)
 	$(INSTALL) -D -m 644 docs/pzfs.1 "$(DESTDIR)$(MANUAL)"
 	$(INSTALL) -D -m 644 cli/completion.bash "$(DESTDIR)$(COMPLETION)"
@@ -24,7 +27,7 @@ install: all
 uninstall:
 	$(RM) "$(DESTDIR)$(BINDIR)/pzfs" "$(DESTDIR)$(MANUAL)" "$(DESTDIR)$(COMPLETION)"
 	$(RM) $(foreach plugin,$(notdir $(PLUGINS)),"$(DESTDIR)$(PLUGINDIR)/$(plugin)")
-	$(RM) -r "$(DESTDIR)$(DOCDIR)"
+	$(RM) -r "$(DESTDIR)$(DOCDIR)" "$(DESTDIR)$(HELPERDIR)"
 	for folder in "$(DESTDIR)$(PREFIX)"/lib/pzfs/plugin "$(DESTDIR)$(PREFIX)"/lib/pzfs; do \
 		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
@@ -42,7 +45,7 @@ deb: all
 	printf 'pzfs (%s) unstable; urgency=low\n\n  * Built by make deb.\n\n -- pzfs maintainers <>  %s\n' \
 		$(VERSION) "$$(date -R)" >$(DEB_WORK)/debian/changelog
 	cd $(DEB_WORK) && umask 022 && mkdir $(DEB_ROOT)/DEBIAN \
-		&& programs="$(DEB_ROOT)/usr/bin/pzfs $$(find $(DEB_ROOT) -name '*.so')" \
+		&& programs="$$(find $(DEB_ROOT) -type f -executable -o -name '*.so')" \
 		&& strip --strip-unneeded $$programs \
 		&& gzip -9n $(DEB_ROOT)/usr/share/man/man1/pzfs.1 \
 		&& dpkg-shlibdeps $$programs \

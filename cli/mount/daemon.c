@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/inherited.h"
 #include "base/log.h"
 #include "cli/commands/command.h"
 #include "cli/mount/mountpoint.h"
@@ -107,9 +108,9 @@ static bool detach(int report_fd, int messages_fd)
     sigset_t none;
 
     if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
-        dup2(messages_fd, STDERR_FILENO) < 0 || dup2(report_fd, REPORT_FD) < 0)
+        dup2(messages_fd, STDERR_FILENO) < 0 || dup2(report_fd, REPORT_FD) < 0 ||
+        !pz_close_from(REPORT_FD + 1))
         return false;
-    closefrom(REPORT_FD + 1);
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setsid() >= 0 &&

@@ -3,6 +3,8 @@
  * with our threads, inflates with zlib and sets Zstandard up anew for each.
  */
 #include <blosc.h>
+#include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "codecs/filters/blocks.h"
@@ -21,13 +23,29 @@ struct job {
     pz_decode_fn *decode_stream;
 };
 
+static __typeof__(blosc_decompress_ctx) *decompress;
+
+/* Only when a file needs it: with Snappy and the C++ library it would add a third to every start.
+ */
+static void load_library(void)
+{
+    void *library = dlopen("libblosc.so.1", RTLD_LAZY);
+
+    decompress = library ? dlsym(library, "blosc_decompress_ctx") : NULL;
+}
+
 /* libblosc takes only whole buffers, so the stream is wrapped as one with a single plain block. */
 static enum pz_status decode_by_library(struct pz_coding *coding, unsigned compressor,
                                         struct pz_error *err)
 {
     enum { STREAM = HEADER + 2 * WORD };
-    uint8_t *buffer = malloc(STREAM + coding->in_bytes + PZ_SLACK);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
 
+    pthread_once(&once, load_library);
+    if (!decompress)
+        return pz_fail(err, PZ_UNSUPPORTED, "cannot load libblosc.so.1");
+
+    uint8_t *buffer = malloc(STREAM + coding->in_bytes + PZ_SLACK);
     if (!buffer)
         return pz_fail_memory(err);
     buffer[VERSION] = BLOSC_VERSION_FORMAT;
@@ -41,7 +59,7 @@ static enum pz_status decode_by_library(struct pz_coding *coding, unsigned compr
     pz_store_le32(buffer + HEADER + WORD, (uint32_t)coding->in_bytes);
     memcpy(buffer + STREAM, coding->in, coding->in_bytes + PZ_SLACK);
 
-    int bytes = blosc_decompress_ctx(buffer, coding->out, coding->out_capacity, 1);
+    int bytes = decompress(buffer, coding->out, coding->out_capacity, 1);
     free(buffer);
     if (bytes == -5)
         return pz_fail(err, PZ_UNSUPPORTED, "libblosc was built without compressor %u", compressor);

@@ -181,6 +181,7 @@ FILES = {file.name: file for file in [
     File("virtual", MAIN, frames(MAIN), as_series, ZSTD),
     File("stack", MAIN, frames(MAIN), as_series, BITSHUFFLE_LZ4, dataset="data_stack"),
     File("4KiB-chunks", DOUBLE, (1, 16, 128), with_h5py, ZSTD),
+    File("gzip.small-chunks", TINY, (1, 64, 64), with_h5py, {"compression": "gzip"}),
     File("small.frames", SMALL, frames(SMALL), with_h5py, ZSTD),
     File("small.cubes", SMALL, cubes(SMALL), with_h5py, ZSTD),
     File("ten-times", SMALL, frames(SMALL), ten_times, ZSTD),

@@ -1,6 +1,7 @@
 # For every end-to-end test: `load helpers`.
 #
 #   $PZFS     the program; set it to test another build
+#   $PZFS_BUILD  where its plugins and the tests' tools were built, if that is not beside it
 #   $PYTHON   Debian's Python, which can import the modules in tests/e2e
 #   $DATA     tests/data
 #   $CORPUS   the optional corpus; call require_corpus first
@@ -17,7 +18,9 @@ bats_require_minimum_version 1.5.0
 source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.bash"
 
 PZFS=$(realpath -m "${PZFS:-$PZFS_ROOT/build/pzfs}")
-PZFS_BUILD=${PZFS%/*}
+PZFS_BUILD=${PZFS_BUILD:-${PZFS%/*}}
+PZFS_HDF5=${PZFS%/*}/pzfs-hdf5
+[[ -e $PZFS_HDF5 ]] || PZFS_HDF5=${PZFS%/*}/../libexec/pzfs/pzfs-hdf5
 PYTHON=/usr/bin/python3
 E2E=$PZFS_ROOT/tests/e2e
 DATA=$PZFS_ROOT/tests/data
@@ -243,15 +246,19 @@ with_hdf5_files() {
 # The folder that holds tests/tools/moody_plugin.c, built.
 MOODY=$PZFS_BUILD/tests/plugins
 
+hdf5_version() {
+    "$PZFS_HDF5" 2>&1 | grep -oP 'HDF5 \K[\d.]+'
+}
+
 # Whether $PZFS uses HDF5 1.10, which cannot read all that later releases write.
 hdf5_is_old() {
-    ldd "$PZFS" | grep -q 'libhdf5.*\.so\.103 '
+    [[ $(hdf5_version) == 1.10.* ]]
 }
 
 # The options that tell check_table which rows the HDF5 of $PZFS can read.
 hdf5_tags() {
     local tags=()
     hdf5_is_old || tags+=(--have needs-hdf5-1.14)
-    ! ldd "$PZFS" | grep -qE 'libhdf5.*\.so\.3[2-9][0-9] ' || tags+=(--have needs-hdf5-2)
+    [[ $(hdf5_version) == 1.* ]] || tags+=(--have needs-hdf5-2)
     echo "${tags[@]}"
 }

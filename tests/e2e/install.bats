@@ -39,7 +39,7 @@ complete_line() {
     make_here deb DEB_WORK="$BATS_TEST_TMPDIR/deb"
     cd "$BATS_TEST_TMPDIR"
     depends=", $(dpkg-deb -f pzfs_*.deb Depends)"
-    for package in fuse3 libfuse3 libhdf5 libzstd libgomp libc6; do
+    for package in fuse3 libfuse3 libblosc libzstd libgomp libc6; do
         [[ $depends == *", $package"* ]] || fail "$package is not in $depends"
     done
     run ! grep -v '^[d-]rw.r-.r-. root/root ' <(dpkg-deb -c pzfs_*.deb)
@@ -51,13 +51,48 @@ complete_line() {
     cmp dumped "$RAW"
 }
 
+@test "neither program loads libraries that it seldom or never calls" {
+    require_plain_build "a sanitizer brings its own libraries"
+    run -0 ldd "$PZFS"
+    [[ $output == *libfuse3* && ! $output =~ libhdf5|libcurl|libstdc ]]
+    run -0 ldd "$PZFS_HDF5"
+    [[ $output == *libzstd* && ! $output =~ libfuse3|libstdc ]]
+}
+
+@test "a daemon starts its own workers after an upgrade, and never those of another build" {
+    make_scan
+    cd "$BATS_TEST_TMPDIR"
+    mkdir bin
+    cp "$PZFS" bin
+    run -1 bin/pzfs cat "$SCAN/entry/data.raw"
+    [[ $output == *"pzfs-hdf5 is neither in $PWD/bin"* ]]
+
+    # The same program with another stamp, which is two numbers as cksum prints them.
+    in_python "$PZFS_HDF5" "$PZFS_BUILD/stamp.o" <<'END'
+import re, sys
+program, stamp = (open(path, "rb").read() for path in sys.argv[1:])
+stamp = re.search(rb"\d+ \d{6,}\0", stamp)[0]
+open("other", "wb").write(program.replace(stamp, stamp.replace(b" ", b"-")))
+END
+    install other bin/pzfs-hdf5
+    run -1 bin/pzfs cat "$SCAN/entry/data.raw"
+    [[ $output == *'pzfs-hdf5 is of another build'* ]]
+
+    install "$PZFS_HDF5" bin
+    PZFS=$PWD/bin/pzfs mount_pzfs "$SCAN"
+    rm bin/pzfs
+    install other bin/pzfs-hdf5
+    (($(pzfs_stat worker_starts) == 0))
+    same_bytes "$MNT/scan.h5/entry/data.raw" "$RAW"
+}
+
 @test "mount -t fuse.pzfs and an fstab line work" {
     require_root
     require_fuse
     make_scan
     # mount(8) finds the program by its usual PATH, so a private namespace puts it there.
     mkdir "$BATS_TEST_TMPDIR/bin"
-    cp "$PZFS" "$BATS_TEST_TMPDIR/bin/pzfs"
+    cp "$PZFS" "$PZFS_HDF5" "$BATS_TEST_TMPDIR/bin"
     unshare -m true || skip "there are no mount namespaces here"
     echo "${SCAN// /\\040} $MNT fuse.pzfs defaults,noauto,nofail,_netdev,x-systemd.automount,views=npy 0 0" \
         >"$BATS_TEST_TMPDIR/fstab"

@@ -16,7 +16,7 @@ setup() {
     chmod 755 "$OPEN"
     pzfs_setup
     make_scan
-    cp "$PZFS" "$OPEN/pzfs"
+    cp "$PZFS" "$PZFS_HDF5" "$OPEN"
     cd "$OPEN" || return
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/wait.h"
 #include "formats/hdf5/client/process.h"
+#include "formats/hdf5/client/program.h"
 
 enum {
     /* The processor time, or the sleep, that a worker may spend without a step of progress. */
@@ -45,10 +46,20 @@ static bool give_up(struct exchange *exchange, enum pz_fate fate)
 static bool report_death(struct exchange *exchange)
 {
     int status = pz_process_end(exchange->process);
+    int code = status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    if (code == PZ_WORKER_MISMATCHED || code == PZ_WORKER_UNLINKED) {
+        pz_error_set(exchange->err, PZ_IO, 0, "%s",
+                     code == PZ_WORKER_MISMATCHED
+                         ? "pzfs-hdf5 is of another build than this pzfs; install both together, "
+                           "and mount again"
+                         : "pzfs-hdf5 or a plugin needs a library or a function that is missing; "
+                           "'ldd -r' on it says which");
+        return give_up(exchange, PZ_FATE_ABANDONED);
+    }
     int number = status >= 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     bool crashed = number == 0 || number == SIGSEGV || number == SIGBUS || number == SIGABRT ||
                    number == SIGFPE || number == SIGILL || number == SIGTRAP;
-    const char *cause = number ? sigdescr_np(number) : NULL;
+    const char *cause = number ? strsignal(number) : NULL;
     pz_error_set(exchange->err, crashed ? PZ_DAMAGED : PZ_IO, 0, "%s (%s)",
                  crashed ? "libhdf5 or a filter crashed on it" : "its HDF5 worker was ended",
                  cause ? cause : "the worker exited");

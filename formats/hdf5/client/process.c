@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,8 +12,25 @@
 
 #include "base/counters.h"
 #include "base/wait.h"
+#include "formats/hdf5/client/program.h"
 
-enum { REAP_MS = 500 };
+/* A killed worker is gone within milliseconds, unless dead storage holds it. */
+enum { REAP_MS = 500, REAP_POLL_US = 200 };
+
+void pz_program_open(struct pz_program *program)
+{
+    char path[PATH_MAX];
+
+    program->fd = -1;
+    if (pz_hdf5_program_find(path, &program->absence) != PZ_OK)
+        return;
+    /* Above the numbers that a new worker's descriptors are copied to. */
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    if (fd < 0 || (program->fd = fcntl(fd, F_DUPFD_CLOEXEC, PZ_WORKER_DESCRIPTORS)) < 0)
+        pz_error_set(&program->absence, PZ_IO, errno, "cannot open %s", path);
+    if (fd >= 0)
+        close(fd);
+}
 
 static void close_all(const int *fds, size_t count)
 {
@@ -37,10 +55,10 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, int *given)
         if (failure)
             return failure;
     }
-    return posix_spawn_file_actions_addclosefrom_np(actions, PZ_WORKER_DESCRIPTORS);
+    return 0;
 }
 
-static int spawn(pid_t *pid, char *const *arguments, int *given)
+static int spawn(pid_t *pid, const struct pz_program *program, int *given)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -55,9 +73,11 @@ static int spawn(pid_t *pid, char *const *arguments, int *given)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETPGROUP);
 
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", program->fd);
     int failure = plan_descriptors(&actions, given);
     if (!failure)
-        failure = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
+        failure = posix_spawn(pid, path, &actions, &attributes, program->arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -73,30 +93,32 @@ static int reap(struct pz_process *process)
             process->pid = 0;
             return status;
         }
-        usleep(200);
+        usleep(REAP_POLL_US);
     }
     return -1;
 }
 
-enum pz_status pz_process_start(struct pz_process *process, char *const *arguments,
+enum pz_status pz_process_start(struct pz_process *process, const struct pz_program *program,
                                 struct pz_error *err)
 {
     if (process->running)
         return PZ_OK;
+    if (program->fd < 0)
+        return pz_fail(err, PZ_IO, "%s", program->absence.text);
     reap(process);
 
     int sockets[2] = {-1, -1}, lifeline[2] = {-1, -1};
     int shared = memfd_create("pzfs-worker", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    int lent = -1;
+    int its_shared = -1;
     bool ready = shared >= 0 && ftruncate(shared, PZ_SHARED_DATA) == 0 &&
                  fcntl(shared, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
-                 (lent = fcntl(shared, F_DUPFD_CLOEXEC, PZ_WORKER_DESCRIPTORS)) >= 0 &&
+                 (its_shared = fcntl(shared, F_DUPFD_CLOEXEC, PZ_WORKER_DESCRIPTORS)) >= 0 &&
                  socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
                  pipe2(lifeline, O_CLOEXEC) == 0;
-    int given[PZ_PROCESS_DESCRIPTORS] = {sockets[1], lent, lifeline[0]};
+    int given[PZ_PROCESS_DESCRIPTORS] = {sockets[1], its_shared, lifeline[0]};
     int kept[PZ_PROCESS_DESCRIPTORS] = {sockets[0], shared, lifeline[1]};
     pid_t pid = 0;
-    int failure = ready ? spawn(&pid, arguments, given) : errno;
+    int failure = ready ? spawn(&pid, program, given) : errno;
     close_all(given, PZ_COUNT(given));
     if (failure) {
         close_all(kept, PZ_COUNT(kept));

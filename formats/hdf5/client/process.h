@@ -26,8 +26,21 @@ enum pz_fate {
     PZ_FATE_STUCK,
 };
 
+/*
+ * pzfs-hdf5, held open from the daemon's start. So its workers still match it after the files have
+ * been upgraded or deleted.
+ */
+struct pz_program {
+    int fd;
+    struct pz_error absence; /* why `fd` is negative */
+    char **arguments;
+};
+
+/* A failure shows only when a worker is needed. */
+void pz_program_open(struct pz_program *program);
+
 /* Does nothing if it is running. */
-enum pz_status pz_process_start(struct pz_process *process, char *const *arguments,
+enum pz_status pz_process_start(struct pz_process *process, const struct pz_program *program,
                                 struct pz_error *err);
 /* Kills it if need be. Returns its wait status, or -1. */
 int pz_process_end(struct pz_process *process);

@@ -3,12 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/counters.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "base/wait.h"
 #include "formats/hdf5/client/process.h"
+#include "formats/hdf5/client/program.h"
 #include "formats/hdf5/client/quarantine.h"
 #include "store/growing.h"
 
@@ -32,7 +34,7 @@ struct pz_workers {
     pthread_cond_t freed;
     atomic_bool stopped;
     struct pz_quarantine quarantine;
-    char **arguments;
+    struct pz_program program;
     unsigned usual; /* how many may be at work, apart from those that are held up */
     unsigned count;
     struct worker items[];
@@ -52,21 +54,22 @@ static char *absolute(const char *path)
     return real ? real : strdup(path[0] == '/' ? path : "");
 }
 
-/* pzfs --hdf5-worker LARGEST_CHUNK SOURCE PLUGIN_FOLDER... */
+/* pzfs --hdf5-worker STAMP LARGEST_CHUNK SOURCE PLUGIN_FOLDER... */
 static char **make_arguments(const struct pz_source_settings *settings)
 {
     size_t folders = 0;
     while (settings->plugin_paths && settings->plugin_paths[folders])
         folders++;
-    char **arguments = calloc(folders + 5, sizeof *arguments);
+    char **arguments = calloc(folders + 6, sizeof *arguments);
     if (!arguments)
         return NULL;
     uint64_t largest = pz_min(settings->cache_bytes, PZ_HDF5_CHUNK_MAX);
     bool made = (arguments[0] = strdup("pzfs")) && (arguments[1] = strdup(PZ_WORKER_ARGUMENT)) &&
-                (arguments[2] = pz_text_format("%" PRIu64, largest)) &&
-                (arguments[3] = absolute(settings->source));
+                (arguments[2] = strdup(pz_build_stamp)) &&
+                (arguments[3] = pz_text_format("%" PRIu64, largest)) &&
+                (arguments[4] = absolute(settings->source));
     for (size_t i = 0; made && i < folders; i++)
-        made = (arguments[4 + i] = absolute(settings->plugin_paths[i])) != NULL;
+        made = (arguments[5 + i] = absolute(settings->plugin_paths[i])) != NULL;
     if (made)
         return arguments;
     free_arguments(arguments);
@@ -87,10 +90,11 @@ enum pz_status pz_workers_new(const struct pz_source_settings *settings, struct 
     uint64_t usual = pz_max(settings->threads, 1) + SPARE_WORKERS;
     unsigned count = (unsigned)pz_min(usual + OVERFLOW_WORKERS, affordable_workers());
     struct pz_workers *workers = calloc(1, sizeof *workers + count * sizeof workers->items[0]);
-    if (!workers || !(workers->arguments = make_arguments(settings))) {
+    if (!workers || !(workers->program.arguments = make_arguments(settings))) {
         free(workers);
         return pz_fail_memory(err);
     }
+    pz_program_open(&workers->program);
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->freed, NULL);
     workers->usual = (unsigned)pz_min(usual, count);
@@ -112,7 +116,9 @@ void pz_workers_free(struct pz_workers *workers)
         pz_process_end(&workers->items[i].process);
     pthread_cond_destroy(&workers->freed);
     pthread_mutex_destroy(&workers->lock);
-    free_arguments(workers->arguments);
+    if (workers->program.fd >= 0)
+        close(workers->program.fd);
+    free_arguments(workers->program.arguments);
     free(workers);
 }
 
@@ -227,7 +233,7 @@ static enum pz_fate ask_twice(struct pz_workers *workers, struct pz_process *pro
     /* Even a crash may be the work of an earlier file, so only a fresh worker's counts. */
     enum pz_fate fate = PZ_FATE_LOST;
     for (int turn = 0; turn < 2 && (fate == PZ_FATE_LOST || fate == PZ_FATE_CRASHED); turn++) {
-        if (pz_process_start(process, workers->arguments, err) != PZ_OK)
+        if (pz_process_start(process, &workers->program, err) != PZ_OK)
             return PZ_FATE_UNASKED;
         fate = pz_process_ask(process, question, &workers->stopped, header, reply, err);
     }

@@ -4,7 +4,7 @@
 
 #include "formats/format.h"
 
-/* A worker is this same program, with this as its first argument. */
+/* A worker is pzfs-hdf5, with this as its first argument. */
 #define PZ_WORKER_ARGUMENT "--hdf5-worker"
 int pz_worker_main(int argc, char **argv);
 

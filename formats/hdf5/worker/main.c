@@ -7,7 +7,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/machine.h"
+#include "base/inherited.h"
+#include "formats/hdf5/client/program.h"
 #include "formats/hdf5/client/workers.h"
 #include "formats/hdf5/worker/answers.h"
 #include "formats/hdf5/worker/driver.h"
@@ -134,22 +135,26 @@ static bool serve_next(void)
 
 static bool start(char **argv)
 {
-    pz_machine_unpin();
     /* libhdf5 allocates each chunk anew, and fresh pages cost more than most filters. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, INT32_MAX);
     /* These would have libhdf5 load code from wherever it pleases. */
     unsetenv("HDF5_DRIVER");
     unsetenv("HDF5_VOL_CONNECTOR");
-    return pz_shared_attach() && pz_sandbox_enter(strtoull(argv[2], NULL, 10)) && H5open() >= 0 &&
+    return pz_shared_attach() && pz_close_from(PZ_WORKER_DESCRIPTORS) &&
+           pz_sandbox_enter(strtoull(argv[3], NULL, 10)) && H5open() >= 0 &&
            H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && pz_handles_init() && pz_types_init() &&
-           pz_plugins_init(argv[3], argv + 4);
+           pz_plugins_init(argv[4], argv + 5);
 }
 
 int pz_worker_main(int argc, char **argv)
 {
-    if (argc < 4 || !start(argv)) {
-        fputs("pzfs: " PZ_WORKER_ARGUMENT " is only for pzfs itself to use\n", stderr);
+    bool is_worker = argc >= 5 && strcmp(argv[1], PZ_WORKER_ARGUMENT) == 0;
+    if (is_worker && strcmp(argv[2], pz_build_stamp) != 0)
+        return PZ_WORKER_MISMATCHED;
+    if (!is_worker || !start(argv)) {
+        fprintf(stderr, "pzfs-hdf5, with HDF5 %d.%d.%d, is only for pzfs itself to use\n",
+                H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
         return 2;
     }
     do {

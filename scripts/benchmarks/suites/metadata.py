@@ -1,15 +1,16 @@
 """Listing and checking."""
 
+import statistics
 import subprocess
 from functools import partial
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from .. import mounts, peer
 from ..files import FILES, File
 from ..mounts import Mount
 from ..results import Bound, Race, Row
 from ..settings import PZFS
-from ..timing import command, median
+from ..timing import command, median, timed
 from ..trials import Case, WrongBytes, on_fresh_mounts
 from .whole import h5py_seconds
 
@@ -50,9 +51,27 @@ def pzfs_check(name: str, file: File) -> list[Row]:
                  h5py_seconds(file), None)]
 
 
+def nine_values(name: str, file: File) -> list[Row]:
+    """A job so small that it times only the start."""
+    ours = (PZFS, "cat", file.path / file.view("@0,:3,:3.raw"))
+    theirs = ("h5dump", "-d", file.dataset, "-s", "0,0,0", "-c", "1,3,3", file.source)
+    if subprocess.check_output(ours) != file.volume.array()[0, :3, :3].tobytes():
+        raise WrongBytes("the nine values differ")
+
+    # Not command(), whose timeout(1) would add the same millisecond to both.
+    def once(words: Sequence[object]) -> float:
+        line = list(map(str, words))
+        return timed(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
+
+    pairs = [(once(ours), once(theirs)) for _ in range(100)]
+    pzfs, h5dump = map(statistics.median, zip(*pairs))
+    return [Race(name, 0, pzfs, h5dump, 1 / 1.3)]
+
+
 def metadata() -> Iterator[Case]:
     """`find` and `ls -l`, which both take every file's size, against an h5py walk that reads each
-    shape. `pzfs ls` is against `h5ls -r`, and `pzfs check` against a full read in h5py."""
+    shape. `pzfs ls` is against `h5ls -r`, and `pzfs check` against a full read in h5py.
+    `pzfs cat` of nine values is against `h5dump`, by the medians of 100 turns each."""
     files, group = FILES["many-files"], FILES["many-datasets"]
     in_files = f"{files.options['files']:,} files"
     in_group = f"{group.options['datasets']:,} datasets"
@@ -63,6 +82,8 @@ def metadata() -> Iterator[Case]:
     yield Case("ls of a folder", [files], partial(files_opened_by_ls, files))
     for name, file in ((f"pzfs ls, {in_files}", files), (f"pzfs ls, {in_group}", group)):
         yield Case(name, [file], partial(pzfs_ls, name, file))
+    name, file = "pzfs cat, nine values", FILES["gzip.small-chunks"]
+    yield Case(name, [file], partial(nine_values, name, file))
     for codec in ("gzip.frames", "zstd.cubes"):
         name = f"pzfs check, {codec}"
         yield Case(name, [FILES[codec]], partial(pzfs_check, name, FILES[codec]))
