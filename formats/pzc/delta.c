@@ -1,12 +1,13 @@
 /*
- * The pieces form a grid. A band is one step along the first axis: either several whole slices in
- * one piece, or one slice cut into columns. A piece's edge is its last row, and depends only on
- * its own column:
+ * The pieces form a grid. A *band* is one step of it along the first axis: several whole slices in
+ * one piece, or one slice cut into *columns*. A *row* is the part of a slice in one column, and the
+ * *checkpoint* of a piece is the finished row just before it. It depends only on its own column:
  *
- *     edge(band) = edge(band - 1) + the total of the band's differences
+ *     checkpoint(band + 1) = checkpoint(band) + the total of the band's differences
  *
- * A load sums its own differences first, which needs no other piece. It then finds the nearest edge
- * that is known, on either side, walks from there to the edge before its own, and adds that in.
+ * A load sums its own differences first, which needs no other piece. It then needs the checkpoint
+ * at either end of its band, and leaves the other one for the next load. If it finds neither, it
+ * *catches up*: it totals the bands between itself and the nearest checkpoint.
  */
 #include "formats/pzc/delta.h"
 
@@ -17,215 +18,257 @@
 #include "base/counters.h"
 #include "base/wait.h"
 #include "codecs/delta.h"
-#include "formats/pzc/edges.h"
+#include "formats/pzc/checkpoints.h"
 #include "gpu/jobs.h"
 
 enum {
-    WALK_CACHE_SHARE = 16, /* for the buffers of one walk */
-    LEG_BANDS_MAX = 16,
-    LEGS_MAX = 64,
-    TILE_BYTES = 4096,
+    CATCH_UP_CACHE_SHARE = 16, /* for the buffers of one array's catch-ups */
+    PART_BANDS_MAX = 16,       /* enough to hide the cost of joining the parts */
+    PARTS_MAX = 64,            /* they are joined by one thread, so more would gain little */
+    TILE_BYTES = 4096,         /* long enough for the vector loop, and stays in the L1 cache */
 };
 
-static enum pz_status check_column(const struct piece *piece, struct pz_error *err)
-{
-    struct pz_pzc_sums *sums = piece->sums;
-
-    pthread_mutex_lock(&sums->mutex);
-    bool lost = sums->damaged_column == piece->column && sums->damaged_band < piece->band;
-    if (lost)
-        *err = sums->damage;
-    pthread_mutex_unlock(&sums->mutex);
-    return lost ? pz_error_status(err) : PZ_OK;
-}
-
-/* Decodes a band of the piece's column as if the edge before it were zero, and had no bias. */
-static enum pz_status sum_band(const struct piece *piece, int64_t band, uint8_t *out,
-                               const struct pz_parallel *parallel, struct pz_error *err)
-{
-    struct pz_pzc_sums *sums = piece->sums;
-    uint64_t slice = (uint64_t)band * sums->band_slices;
-    struct pz_pzc_range range = {slice * sums->slice_bytes + piece->column_offset,
-                                 band_bytes(piece, band), out, parallel};
-
-    if (sums->stream->ops->read(sums->stream->state, &range, err) == PZ_OK) {
-        pz_delta_accumulate(out, range.length / 2, piece->width / 2, sums->bias);
-        return PZ_OK;
-    }
-    pz_error_prefix(err, "differences from slice %" PRIu64, slice);
-    if (err->status == PZ_DAMAGED) {
-        pthread_mutex_lock(&sums->mutex);
-        sums->damaged_column = piece->column;
-        sums->damaged_band = band;
-        sums->damage = *err;
-        pthread_mutex_unlock(&sums->mutex);
-    }
-    return pz_error_status(err);
-}
-
-/* One round of a walk. Leg i leads from the edge of `stops[i]` to that of `stops[i + 1]`. */
-struct round {
-    const struct piece *piece;
-    const struct pz_parallel *parallel; /* for a leg that is alone */
-    int64_t stops[LEGS_MAX + 1];
-    uint8_t *buffers; /* for each leg, a piece and then its total */
-    size_t leg_bytes;
+struct pz_pzc_sums {
+    struct pz_cache *cache;
+    const struct pz_pzc_stream *stream;
+    struct pz_array array;
+    uint16_t bias;
+    uint64_t slice_bytes, band_slices, bands, columns;
+    struct pz_checkpoints *checkpoints;
+    /* Names cache entries for pieces that were summed before their load. It loads none itself. */
+    struct pz_loader summed;
+    atomic_uint catching_up;
 };
 
-static uint8_t *leg_total(const struct round *round, size_t leg)
-{
-    return round->buffers + leg * round->leg_bytes + round->piece->load->bytes;
-}
-
-static enum pz_status sum_leg(void *arg, size_t leg, struct pz_error *err)
-{
-    const struct round *round = arg;
-    const struct piece *piece = round->piece;
-    uint8_t *rows = round->buffers + leg * round->leg_bytes, *total = leg_total(round, leg);
-    int64_t from = round->stops[leg], to = round->stops[leg + 1];
-
-    memset(total, 0, piece->width);
-    for (int64_t band = (from < to ? from : to) + 1; band <= (from < to ? to : from); band++) {
-        size_t bytes = band_bytes(piece, band);
-
-        PZ_TRY(sum_band(piece, band, rows, round->parallel, err));
-        pz_count(PZ_BYTES_DECODED, bytes);
-        pz_delta_add(total, total, rows + bytes - piece->width, piece->width / 2,
-                     band > 0 ? piece->sums->bias : 0);
-    }
-    return PZ_OK;
-}
-
-/* Shares out the way from `stops[0]` to `target`, stopping at each restart. Returns the legs. */
-static size_t plan_round(struct round *round, int64_t target, size_t legs_max)
-{
-    int64_t band = round->stops[0], step = band < target ? 1 : -1;
-    uint64_t share = pz_min(LEG_BANDS_MAX, pz_div_up((uint64_t)llabs(target - band), legs_max));
-    size_t legs = 0;
-
-    while (legs < legs_max && band != target) {
-        uint64_t taken = 0;
-
-        do
-            band += step;
-        while (++taken < share && band != target && !is_restart(round->piece->sums, band));
-        round->stops[++legs] = band;
-    }
-    return legs;
-}
-
-static enum pz_status walk_rounds(struct round *round, size_t legs_max, int64_t target,
-                                  uint8_t *edge, struct pz_error *err)
-{
-    const struct piece *piece = round->piece;
-    pz_delta_fn *apply = round->stops[0] < target ? pz_delta_add : pz_delta_subtract;
-
-    while (round->stops[0] != target) {
-        size_t legs = plan_round(round, target, legs_max);
-
-        if (pz_interrupted())
-            return pz_fail(err, PZ_INTERRUPTED, "interrupted");
-        round->parallel = legs == 1 ? piece->load->parallel : NULL;
-        PZ_TRY(pz_parallel_for(piece->load->parallel, legs, sum_leg, round, err));
-        for (size_t leg = 0; leg < legs; leg++) {
-            apply(edge, edge, leg_total(round, leg), piece->width / 2, 0);
-            pz_edges_keep_if_restart(piece, round->stops[leg + 1], edge);
-        }
-        round->stops[0] = round->stops[legs];
-    }
-    return PZ_OK;
-}
-
-/* Turns the edge of band `from` into that of `target`, in either direction. */
-static enum pz_status walk(const struct piece *piece, int64_t from, int64_t target, uint8_t *edge,
-                           struct pz_error *err)
-{
-    struct pz_cache *cache = piece->sums->cache;
-    struct round round = {.piece = piece,
-                          .stops = {from},
-                          .leg_bytes = pz_round_up(piece->load->bytes + piece->width, 64)};
-
-    if (from == target)
-        return PZ_OK;
-    size_t legs = pz_min(pz_min(LEGS_MAX, pz_cache_threads(cache)), (uint64_t)llabs(target - from));
-    legs = pz_max(1, pz_min(legs, pz_cache_budget(cache) / WALK_CACHE_SHARE / round.leg_bytes));
-    round.buffers = pz_cache_alloc(cache, legs * round.leg_bytes);
-    if (!round.buffers)
-        return pz_fail_memory(err);
-    enum pz_status status = walk_rounds(&round, legs, target, edge, err);
-    pz_cache_release(cache, round.buffers, legs * round.leg_bytes);
-    return status;
-}
-
-static const uint8_t *own_edge(const struct piece *piece)
-{
-    return piece->load->out + band_bytes(piece, piece->band) - piece->width;
-}
-
-/* Adds the edge before the piece to each of its rows. Narrow rows are added many at a time. */
-static void add_to_rows(const struct piece *piece, const uint8_t *edge)
-{
-    uint8_t tile[TILE_BYTES], *rows = piece->load->out;
-    size_t bytes = band_bytes(piece, piece->band), width = piece->width;
-
-    if (2 * width <= sizeof tile) {
-        memcpy(tile, edge, width);
-        for (; 2 * width <= sizeof tile; width *= 2)
-            memcpy(tile + width, tile, width);
-        edge = tile;
-    }
-    for (size_t done = 0; done < bytes; done += width)
-        pz_delta_add(rows + done, rows + done, edge, pz_min(width, bytes - done) / 2,
-                     piece->sums->bias);
-}
-
-/* `edge` is a buffer for one row. */
-static enum pz_status add_earlier_bands(const struct piece *piece, uint8_t *edge,
-                                        struct pz_error *err)
-{
-    struct pz_pzc_sums *sums = piece->sums;
-    struct anchor anchor = pz_edges_nearest(piece, edge);
-    bool adjacent = anchor.band == piece->band - 1, backwards = anchor.band >= piece->band;
-
-    if (adjacent)
-        add_to_rows(piece, anchor.bytes);
-    else if (anchor.entry)
-        memcpy(edge, anchor.bytes, piece->width);
-    if (anchor.entry)
-        pz_cache_put(sums->cache, anchor.entry);
-
-    if (!adjacent) {
-        PZ_TRY(walk(piece, anchor.band, backwards ? piece->band : piece->band - 1, edge, err));
-        if (backwards)
-            pz_delta_subtract(edge, edge, own_edge(piece), piece->width / 2, sums->bias);
-        add_to_rows(piece, edge);
-    }
-
-    /* An edge far away may be waiting for another reader. */
-    int64_t used = llabs(anchor.band - piece->band) <= PZ_NEAR_BANDS ? anchor.band : -1;
-    if (backwards)
-        pz_edges_leave(piece, piece->band - 1, edge, used);
-    else if (!(adjacent && anchor.from_piece))
-        pz_edges_leave(piece, piece->band, own_edge(piece), used);
-    return PZ_OK;
-}
+/* A load in progress. */
+struct piece {
+    struct pz_checkpoint_user at;
+    struct pz_pzc_sums *sums;
+    const struct pz_chunk_load *load;
+    uint64_t column_offset; /* within a slice */
+};
 
 static struct piece piece_of(struct pz_pzc_sums *sums, const struct pz_chunk_load *load)
 {
-    struct piece piece = {.sums = sums,
-                          .load = load,
-                          .band = (int64_t)(load->index / sums->columns),
-                          .column = load->index % sums->columns};
+    uint64_t offset;
+    size_t length;
 
-    pz_stored_flat_range(&sums->array, load, &piece.column_offset, &piece.width);
-    piece.column_offset %= sums->slice_bytes;
-    piece.width = pz_min(piece.width, sums->slice_bytes);
-    return piece;
+    pz_stored_flat_range(&sums->array, load, &offset, &length);
+    return (struct piece){.at = {.checkpoints = sums->checkpoints,
+                                 .column = load->index % sums->columns,
+                                 .band = load->index / sums->columns,
+                                 .width = pz_min(length, sums->slice_bytes)},
+                          .sums = sums,
+                          .load = load,
+                          .column_offset = offset % sums->slice_bytes};
 }
 
-static struct pz_want summed_want(const struct piece *piece)
+static size_t band_bytes(const struct piece *piece, uint64_t band)
 {
-    return want_of(piece, piece->band, &piece->sums->summed, band_bytes(piece, piece->band));
+    const struct pz_pzc_sums *sums = piece->sums;
+
+    return piece->at.width *
+           pz_min(sums->band_slices, sums->array.shape[0] - band * sums->band_slices);
+}
+
+static const uint8_t *last_row(const struct piece *piece, uint64_t band, const uint8_t *rows)
+{
+    return rows + band_bytes(piece, band) - piece->at.width;
+}
+
+static struct pz_want want_summed(const struct piece *piece, uint64_t band)
+{
+    return (struct pz_want){.loader = &piece->sums->summed,
+                            .index = band * piece->sums->columns + piece->at.column,
+                            .bytes = band_bytes(piece, band)};
+}
+
+/* False if the cache does not have what sum_band() would give. */
+static bool copy_summed(const struct piece *piece, const struct pz_want *want, uint8_t *out)
+{
+    struct pz_entry *entry = pz_cache_find(piece->sums->cache, want, false);
+
+    if (entry) {
+        memcpy(out, pz_entry_bytes(entry), want->bytes);
+        pz_cache_put(piece->sums->cache, entry);
+    }
+    return entry != NULL;
+}
+
+/* Decodes a band of the piece's column as if its checkpoint were zero, and had no bias. */
+static enum pz_status sum_band(const struct piece *piece, uint64_t band, uint8_t *out,
+                               const struct pz_parallel *parallel, struct pz_error *err)
+{
+    const struct pz_pzc_sums *sums = piece->sums;
+    uint64_t slice = band * sums->band_slices;
+    struct pz_pzc_range range = {slice * sums->slice_bytes + piece->column_offset,
+                                 band_bytes(piece, band), out, parallel};
+
+    if (sums->stream->ops->read(sums->stream->state, &range, err) != PZ_OK)
+        return pz_fail_in(err, "differences from slice %" PRIu64, slice);
+    pz_delta_accumulate(out, range.length / 2, piece->at.width / 2, sums->bias);
+    return PZ_OK;
+}
+
+/* One round of a catch-up. Part i leads from the checkpoint of `stops[i]` to that of the next. */
+struct round {
+    const struct piece *piece;
+    uint64_t stops[PARTS_MAX + 1];
+    size_t parts, part_bytes;
+    uint8_t *buffers; /* for each part, a piece and then its total */
+};
+
+static uint8_t *part_total(const struct round *round, size_t part)
+{
+    return round->buffers + part * round->part_bytes + round->piece->load->bytes;
+}
+
+static enum pz_status total_part(void *arg, size_t part, struct pz_error *err)
+{
+    const struct round *round = arg;
+    const struct piece *piece = round->piece;
+    const struct pz_pzc_sums *sums = piece->sums;
+    uint8_t *rows = round->buffers + part * round->part_bytes, *total = part_total(round, part);
+    uint64_t from = round->stops[part], to = round->stops[part + 1];
+    /* What fits in half of the cache must not be decoded over and over. */
+    bool keeps = pz_mul_capped(piece->at.band * sums->band_slices, sums->slice_bytes) <=
+                 pz_cache_budget(sums->cache) / 2;
+
+    memset(total, 0, piece->at.width);
+    for (uint64_t band = pz_min(from, to); band < pz_max(from, to); band++) {
+        struct pz_want want = want_summed(piece, band);
+
+        if (pz_interrupted())
+            return pz_fail(err, PZ_INTERRUPTED, "interrupted");
+        if (!copy_summed(piece, &want, rows)) {
+            PZ_TRY(
+                sum_band(piece, band, rows, round->parts > 1 ? NULL : piece->load->parallel, err));
+            pz_count(PZ_BYTES_DECODED, want.bytes);
+            if (keeps)
+                pz_cache_add(sums->cache, &want, rows);
+        }
+        pz_delta_add(total, total, last_row(piece, band, rows), piece->at.width / 2,
+                     band > 0 ? sums->bias : 0);
+    }
+    return PZ_OK;
+}
+
+/* Shares out the way from `stops[0]` towards `target`. A part ends at any fixed checkpoint. */
+static void plan_round(struct round *round, uint64_t target, unsigned catching_up)
+{
+    const struct pz_pzc_sums *sums = round->piece->sums;
+    uint64_t band = round->stops[0];
+    uint64_t affordable = pz_cache_budget(sums->cache) / CATCH_UP_CACHE_SHARE / round->part_bytes;
+    uint64_t parts = pz_min(pz_min(PARTS_MAX, pz_cache_threads(sums->cache)),
+                            pz_max(affordable / catching_up, 1));
+    uint64_t share =
+        pz_min(PART_BANDS_MAX, pz_div_up(pz_max(band, target) - pz_min(band, target), parts));
+
+    while (round->parts < parts && band != target) {
+        uint64_t taken = 0;
+
+        do
+            band = band < target ? band + 1 : band - 1;
+        while (++taken < share && band != target &&
+               !pz_checkpoint_is_fixed(sums->checkpoints, band));
+        round->stops[++round->parts] = band;
+    }
+}
+
+/* Brings `row`, the checkpoint of `*band`, one round nearer to the piece. */
+static enum pz_status catch_up(struct piece *piece, uint64_t *band, uint8_t *row,
+                               struct pz_error *err)
+{
+    struct pz_pzc_sums *sums = piece->sums;
+    bool backwards = *band > piece->at.band;
+    pz_delta_fn *apply = backwards ? pz_delta_subtract : pz_delta_add;
+    struct round round = {.piece = piece,
+                          .stops = {*band},
+                          .part_bytes = pz_round_up(piece->load->bytes + piece->at.width, 64)};
+
+    plan_round(&round, piece->at.band + backwards, ++sums->catching_up);
+    round.buffers = pz_cache_alloc(sums->cache, round.parts * round.part_bytes);
+    enum pz_status status =
+        round.buffers ? pz_parallel_for(piece->load->parallel, round.parts, total_part, &round, err)
+                      : pz_fail_memory(err);
+    for (size_t part = 0; status == PZ_OK && part < round.parts; part++) {
+        *band = round.stops[part + 1];
+        apply(row, row, part_total(&round, part), piece->at.width / 2, 0);
+        /* Progress is kept, for other loads on the way and in case this one is cancelled. */
+        if (pz_checkpoint_is_fixed(sums->checkpoints, *band) || part + 1 == round.parts)
+            pz_checkpoints_add(&piece->at, *band, row);
+    }
+    pz_cache_release(sums->cache, round.buffers, round.parts * round.part_bytes);
+    sums->catching_up--;
+    return status;
+}
+
+/* Adds the piece's checkpoint to each of its rows. Narrow rows are added many at a time. */
+static void add_to_rows(const struct piece *piece, const uint8_t *row)
+{
+    uint8_t tile[TILE_BYTES], *rows = piece->load->out;
+    size_t bytes = band_bytes(piece, piece->at.band), width = piece->at.width;
+
+    if (2 * width <= sizeof tile) {
+        memcpy(tile, row, width);
+        for (; 2 * width <= sizeof tile; width *= 2)
+            memcpy(tile + width, tile, width);
+        row = tile;
+    }
+    for (size_t done = 0; done < bytes; done += width)
+        pz_delta_add(rows + done, rows + done, row, pz_min(width, bytes - done) / 2,
+                     piece->sums->bias);
+}
+
+/* `row` is a buffer. */
+static enum pz_status load_piece(struct piece *piece, uint8_t *row, struct pz_error *err)
+{
+    struct pz_pzc_sums *sums = piece->sums;
+    uint64_t band = piece->at.band;
+    const uint8_t *last = last_row(piece, band, piece->load->out);
+    struct pz_want summed = want_summed(piece, band);
+
+    if (copy_summed(piece, &summed, piece->load->out))
+        pz_cache_forget(sums->cache, &summed);
+    else
+        PZ_TRY(sum_band(piece, band, piece->load->out, piece->load->parallel, err));
+
+    struct pz_checkpoint found = {0};
+    for (uint64_t reached = 0; band > 0;) {
+        PZ_TRY(pz_checkpoints_get(&piece->at, reached, row, &found, err));
+        if (found.band == band || found.band == band + 1) {
+            if (found.band > band)
+                pz_delta_subtract(row, found.row, last, piece->at.width / 2, sums->bias);
+            add_to_rows(piece, found.band > band ? row : found.row);
+            /* Where a catch-up ended stays known, so that no later one crosses what was read. */
+            pz_checkpoints_put(&piece->at, &found, reached == 0);
+            break;
+        }
+        if (found.row != row)
+            memcpy(row, found.row, piece->at.width);
+        pz_checkpoints_put(&piece->at, &found, found.band == reached);
+        reached = found.band;
+        PZ_TRY(catch_up(piece, &reached, row, err));
+    }
+    if (found.band > band)
+        pz_checkpoints_add(&piece->at, band, row);
+    else if (band + 1 < sums->bands)
+        pz_checkpoints_add(&piece->at, band + 1, last);
+    return PZ_OK;
+}
+
+enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                                struct pz_error *err)
+{
+    struct piece piece = piece_of(sums, load);
+
+    if (!pz_checkpoints_enter(&piece.at))
+        return pz_fail(err, PZ_INTERRUPTED, "interrupted");
+    uint8_t *row = pz_cache_alloc(sums->cache, piece.at.width);
+    enum pz_status status = row ? load_piece(&piece, row, err) : pz_fail_memory(err);
+    pz_checkpoints_leave(&piece.at);
+    pz_cache_release(sums->cache, row, piece.at.width);
+    return status;
 }
 
 enum pz_status pz_pzc_sums_plan_job(const struct pz_pzc_sums *sums, struct pz_job *job,
@@ -238,61 +281,10 @@ void pz_pzc_sums_keep(struct pz_pzc_sums *sums, const struct pz_chunk_load *load
                       const uint8_t *result)
 {
     struct piece piece = piece_of(sums, load);
-    struct pz_want want = summed_want(&piece);
+    struct pz_want want = want_summed(&piece, piece.at.band);
 
     pz_cache_add(sums->cache, &want, result);
-}
-
-static enum pz_status sum_own_band(const struct piece *piece, struct pz_error *err)
-{
-    const struct pz_chunk_load *load = piece->load;
-    struct pz_want want = summed_want(piece);
-    struct pz_entry *entry = pz_cache_find(load->cache, &want, false);
-
-    if (!entry)
-        return sum_band(piece, piece->band, load->out, load->parallel, err);
-    memcpy(load->out, pz_entry_bytes(entry), want.bytes);
-    pz_cache_put(load->cache, entry);
-    pz_cache_forget(load->cache, &want);
     pz_count(PZ_BYTES_DECODED_ON_GPU, want.bytes);
-    return PZ_OK;
-}
-
-static enum pz_status load_piece(const struct piece *piece, struct pz_error *err)
-{
-    struct pz_cache *cache = piece->sums->cache;
-
-    PZ_TRY(check_column(piece, err));
-    PZ_TRY(sum_own_band(piece, err));
-    if (piece->band > 0) {
-        pz_edges_await(piece);
-        uint8_t *edge = pz_cache_alloc(cache, piece->width);
-        enum pz_status status = edge ? add_earlier_bands(piece, edge, err) : pz_fail_memory(err);
-
-        pz_cache_release(cache, edge, piece->width);
-        PZ_TRY(status);
-    }
-    pz_edges_keep_if_restart(piece, piece->band, own_edge(piece));
-    pz_edges_refresh_restarts(piece);
-    return PZ_OK;
-}
-
-enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
-                                struct pz_error *err)
-{
-    struct piece piece = piece_of(sums, load);
-
-    pthread_mutex_lock(&sums->mutex);
-    pz_list_push_back(&sums->loading, &piece.link);
-    pthread_mutex_unlock(&sums->mutex);
-
-    enum pz_status status = load_piece(&piece, err);
-
-    pthread_mutex_lock(&sums->mutex);
-    pz_list_remove(&piece.link);
-    pthread_cond_broadcast(&sums->load_ended);
-    pthread_mutex_unlock(&sums->mutex);
-    return status;
 }
 
 enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
@@ -301,34 +293,25 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
 {
     const struct pz_array *array = &payload->meta.array;
     struct pz_pzc_sums *sums = malloc(sizeof *sums);
-    size_t column_bytes = array->dtype.size;
 
     if (!sums)
         return pz_fail_memory(err);
-    *sums = (struct pz_pzc_sums){
-        .cache = payload->cache,
-        .stream = stream,
-        .array = *array,
-        .bias = pz_pzc_delta_bias(payload->meta.delta),
-        .slice_bytes = pz_array_bytes(array) / array->shape[0],
-        .band_slices = chunk[0],
-        .columns = 1,
-        .bands = (int64_t)pz_div_up(array->shape[0], chunk[0]),
-        .edges = {.origin = {payload->origin.file, payload->origin.object, PZ_PZC_TABLE_DELTA}},
-        .summed = {.origin = {payload->origin.file, payload->origin.object,
-                              PZ_PZC_TABLE_DELTA + 1}},
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .load_ended = PTHREAD_COND_INITIALIZER,
-        .damaged_band = INT64_MAX,
-    };
-    for (unsigned axis = 1; axis < array->rank; axis++) {
+    *sums = (struct pz_pzc_sums){.cache = payload->cache,
+                                 .stream = stream,
+                                 .array = *array,
+                                 .bias = pz_pzc_delta_bias(payload->meta.delta),
+                                 .slice_bytes = pz_array_bytes(array) / array->shape[0],
+                                 .band_slices = chunk[0],
+                                 .bands = pz_div_up(array->shape[0], chunk[0]),
+                                 .columns = 1,
+                                 .summed.origin = payload->origin};
+    sums->summed.origin.table = PZ_PZC_TABLE_DELTA;
+    pz_ref_init(&sums->summed.ref, NULL); /* never dropped */
+    for (unsigned axis = 1; axis < array->rank; axis++)
         sums->columns *= pz_div_up(array->shape[axis], chunk[axis]);
-        column_bytes *= chunk[axis];
-    }
-    pz_list_init(&sums->loading);
-    pz_ref_init(&sums->edges.ref, NULL); /* never dropped */
-    pz_ref_init(&sums->summed.ref, NULL);
-    if (!pz_edges_plan(sums, column_bytes)) {
+    sums->checkpoints = pz_checkpoints_new(sums->cache, sums->columns, sums->bands,
+                                           sums->band_slices, sums->slice_bytes);
+    if (!sums->checkpoints) {
         free(sums);
         return pz_fail_memory(err);
     }
@@ -339,6 +322,6 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
 void pz_pzc_sums_free(struct pz_pzc_sums *sums)
 {
     if (sums)
-        pz_spill_free(sums->spill);
+        pz_checkpoints_free(sums->checkpoints);
     free(sums);
 }

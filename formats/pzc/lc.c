@@ -11,9 +11,9 @@
 #include "gpu/jobs.h"
 
 enum {
-    MARK_BLOCKS_MIN = 256,
-    MARKS_MAX = 1 << 16,
-    TABLE_BATCH = 16384, /* entries read at once */
+    MARK_BLOCKS_MIN = 256, /* summing so few entries costs less than reading them */
+    MARKS_MAX = 1 << 16,   /* which take 512 KiB */
+    TABLE_BATCH = 16384,   /* entries read at once */
     /* Opening sums a table of up to this many blocks (256 GiB decoded) to find truncation. */
     OPEN_BLOCKS_MAX = 1 << 24,
 };
@@ -118,7 +118,7 @@ struct found {
     uint8_t table[PZ_LC_ENTRY_BYTES * TABLE_BATCH];
 };
 
-/* `range` touches at most TABLE_BATCH blocks. */
+/* A piece has far fewer blocks than TABLE_BATCH. */
 static enum pz_status find_blocks(struct lc_stream *stream, const struct pz_pzc_range *range,
                                   struct found *out, struct pz_error *err)
 {
@@ -140,17 +140,16 @@ static enum pz_status plan_range_job(void *state, const struct pz_pzc_range *ran
     struct found found;
     uint8_t *in;
 
-    if (range->length > (size_t)(TABLE_BATCH - 1) * PZ_LC_BLOCK_BYTES)
-        return pz_fail(err, PZ_UNSUPPORTED, "the range is too long for one job");
     PZ_TRY(find_blocks(stream, range, &found, err));
     PZ_TRY(pz_job_lc_run(job, &stream->header, &found.run, found.stored, &in, err));
     pz_job_trim(job, range->offset % PZ_LC_BLOCK_BYTES, range->length);
     return pz_file_read(stream->file, in, found.stored, found.at, err);
 }
 
-static enum pz_status read_batch(struct lc_stream *stream, const struct pz_pzc_range *range,
+static enum pz_status read_range(void *state, const struct pz_pzc_range *range,
                                  struct pz_error *err)
 {
+    struct lc_stream *stream = state;
     struct found found;
 
     PZ_TRY(find_blocks(stream, range, &found, err));
@@ -169,20 +168,6 @@ static enum pz_status read_batch(struct lc_stream *stream, const struct pz_pzc_r
         status = decode_blocks(&stream->header, run, in, range, err);
     pz_cache_release(stream->cache, in, stored);
     return status;
-}
-
-static enum pz_status read_range(void *state, const struct pz_pzc_range *range,
-                                 struct pz_error *err)
-{
-    const size_t limit = (size_t)(TABLE_BATCH - 1) * PZ_LC_BLOCK_BYTES;
-
-    for (size_t done = 0; done < range->length; done += limit) {
-        struct pz_pzc_range batch = {range->offset + done, pz_min(limit, range->length - done),
-                                     range->out + done, range->parallel};
-
-        PZ_TRY(read_batch(state, &batch, err));
-    }
-    return PZ_OK;
 }
 
 static void free_stream(void *state)

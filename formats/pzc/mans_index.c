@@ -6,8 +6,8 @@
 
 enum {
     HEADER = PZ_FSE_BLOCK_HEADER_BYTES,
-    SCOUTS_MAX = 16,
-    SCOUT_BLOCKS_MIN = 128,
+    PARTS_MAX = 16,        /* a segment has no work for more */
+    PART_BLOCKS_MIN = 128, /* to repay the search for a first header */
 };
 
 /*
@@ -43,22 +43,22 @@ static enum pz_status read_header(struct header_reader *reader, uint64_t at, con
     return PZ_OK;
 }
 
-struct sighting {
+struct guess {
     uint64_t at;
     uint8_t header[HEADER];
 };
 
 /*
- * The chain of headers is serial, so scouts share out the stretch that it should cover. Each starts
- * from whatever looks like a header there, and notes the bytes that it reads. A wrong start costs
- * only time: the walk takes a note solely for a position that it has reached by itself.
+ * The chain of headers is serial, so threads share out the stretch that it should cover. Each
+ * starts from whatever looks like a header in its part, and records the chain from there. A wrong
+ * start costs only time: a guess is used only for a position that the true chain arrives at.
  */
 struct search {
     const struct pz_pzc_payload *payload;
-    uint64_t start, stretch; /* the second is for each scout */
-    size_t scouts, notes_each;
-    struct sighting *notes;
-    size_t noted[SCOUTS_MAX];
+    uint64_t start, stretch; /* the second is for each part */
+    size_t parts, guesses_each;
+    struct guess *guesses;
+    size_t guessed[PARTS_MAX];
 };
 
 static struct header_reader reader_for(const struct search *search)
@@ -73,7 +73,7 @@ static bool could_be_header(const uint8_t *bytes)
            pz_load_le32(bytes + 5) - 1 < PZ_FSE_BODY_BYTES_MAX;
 }
 
-/* The stream's length if there is none within a block's reach. */
+/* The stream's length if there is none within the length of a block. */
 static uint64_t guess_header(const struct pz_pzc_payload *payload, uint64_t from,
                              struct pz_error *err)
 {
@@ -87,53 +87,53 @@ static uint64_t guess_header(const struct pz_pzc_payload *payload, uint64_t from
 }
 
 /* Never fails: the walk meets any fault again, if it matters. */
-static enum pz_status scout(void *arg, size_t index, struct pz_error *err)
+static enum pz_status guess_part(void *arg, size_t index, struct pz_error *err)
 {
     struct search *search = arg;
     struct header_reader reader = reader_for(search);
-    struct sighting *notes = search->notes + index * search->notes_each;
+    struct guess *guesses = search->guesses + index * search->guesses_each;
     uint64_t at = search->start + index * search->stretch;
     uint64_t end = pz_min(at + search->stretch, search->payload->length - HEADER);
     if (index > 0)
         at = guess_header(search->payload, at, err);
     const uint8_t *header;
     size_t count = 0;
-    while (at < end && count < search->notes_each &&
+    while (at < end && count < search->guesses_each &&
            read_header(&reader, at, &header, err) == PZ_OK && could_be_header(header)) {
-        notes[count].at = at;
-        memcpy(notes[count++].header, header, HEADER);
+        guesses[count].at = at;
+        memcpy(guesses[count++].header, header, HEADER);
         at += HEADER + pz_load_le32(header + 5);
     }
-    search->noted[index] = count;
+    search->guessed[index] = count;
     pz_cache_release(search->payload->cache, reader.window, reader.capacity);
     return PZ_OK;
 }
 
-/* Yields the number of notes, which are then in order. */
-static size_t send_scouts(struct search *search, const struct pz_parallel *parallel,
+/* Yields the number of guesses, which are then in order. */
+static size_t guess_chain(struct search *search, const struct pz_parallel *parallel,
                           struct pz_error *err)
 {
     size_t count = 0;
-    if (pz_parallel_for(parallel, search->scouts, scout, search, err) != PZ_OK)
+    if (pz_parallel_for(parallel, search->parts, guess_part, search, err) != PZ_OK)
         return 0;
-    for (size_t i = 0; i < search->scouts; count += search->noted[i++])
-        memmove(search->notes + count, search->notes + i * search->notes_each,
-                search->noted[i] * sizeof *search->notes);
+    for (size_t i = 0; i < search->parts; count += search->guessed[i++])
+        memmove(search->guesses + count, search->guesses + i * search->guesses_each,
+                search->guessed[i] * sizeof *search->guesses);
     return count;
 }
 
-static enum pz_status follow(const struct search *search, size_t notes,
+static enum pz_status follow(const struct search *search, size_t guesses,
                              const struct pz_mans_frame *frame, uint64_t first, size_t count,
                              uint64_t *positions, struct pz_error *err)
 {
     struct header_reader reader = reader_for(search);
     enum pz_status status = PZ_OK;
-    for (size_t i = 0, note = 0; status == PZ_OK && i < count; i++) {
-        while (note < notes && search->notes[note].at < positions[i])
-            note++;
+    for (size_t i = 0, next = 0; status == PZ_OK && i < count; i++) {
+        while (next < guesses && search->guesses[next].at < positions[i])
+            next++;
         const uint8_t *header = NULL;
-        if (note < notes && search->notes[note].at == positions[i])
-            header = search->notes[note].header;
+        if (next < guesses && search->guesses[next].at == positions[i])
+            header = search->guesses[next].header;
         else
             status = read_header(&reader, positions[i], &header, err);
         struct pz_fse_block block;
@@ -152,19 +152,19 @@ enum pz_status pz_pzc_mans_walk(const struct pz_pzc_payload *payload,
                                 struct pz_error *err)
 {
     struct search search = {.payload = payload, .start = positions[0]};
-    search.scouts =
-        pz_min(pz_min(pz_cache_threads(payload->cache), SCOUTS_MAX), count / SCOUT_BLOCKS_MIN);
-    size_t notes = 0;
-    if (search.scouts > 1) {
+    search.parts =
+        pz_min(pz_min(pz_cache_threads(payload->cache), PARTS_MAX), count / PART_BLOCKS_MIN);
+    size_t guesses = 0;
+    if (search.parts > 1) {
         uint64_t block_bytes = (payload->length - search.start) / (frame->blocks - first);
-        search.stretch = block_bytes * (count / search.scouts);
-        search.notes_each = 2 * count / search.scouts;
-        search.notes = malloc(2 * count * sizeof *search.notes);
-        if (search.notes)
-            notes = send_scouts(&search, parallel, err);
+        search.stretch = block_bytes * (count / search.parts);
+        search.guesses_each = 2 * count / search.parts;
+        search.guesses = malloc(2 * count * sizeof *search.guesses);
+        if (search.guesses)
+            guesses = guess_chain(&search, parallel, err);
     }
-    enum pz_status status = follow(&search, notes, frame, first, count, positions, err);
-    free(search.notes);
+    enum pz_status status = follow(&search, guesses, frame, first, count, positions, err);
+    free(search.guesses);
     /* What looks like damage may be a file that has changed. */
     enum pz_status change = pz_file_check(payload->file, err);
     return change != PZ_OK ? change : status;

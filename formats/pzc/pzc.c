@@ -1,4 +1,4 @@
-/* A `.pzc` file as a source: one dataset, whose payload is cut into pieces that decode alone. */
+/* The `.pzc` format: one dataset, whose payload is cut into pieces that decode alone. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -70,7 +70,8 @@ static enum pz_status list(const struct pz_format_context *context, const struct
     return PZ_OK;
 }
 
-struct store {
+/* An open dataset. */
+struct dataset {
     struct pz_array array;
     struct pz_pzc_stream stream;
     struct pz_pzc_sums *sums; /* NULL without delta */
@@ -78,73 +79,68 @@ struct store {
 
 static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, struct pz_error *err)
 {
-    const struct store *store = arg;
-    const struct pz_pzc_stream *stream = &store->stream;
+    const struct dataset *dataset = arg;
+    const struct pz_pzc_stream *stream = &dataset->stream;
     struct pz_pzc_range range = {.out = load->out, .parallel = load->parallel};
 
-    if (store->sums)
-        return pz_pzc_sums_load(store->sums, load, err);
-    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
+    if (dataset->sums)
+        return pz_pzc_sums_load(dataset->sums, load, err);
+    pz_stored_flat_range(&dataset->array, load, &range.offset, &range.length);
     if (load->decoded) {
         memcpy(load->out, load->decoded, range.length);
         return PZ_OK;
     }
-    if (stream->ops->load)
-        return stream->ops->load(stream->state, load, err);
     return stream->ops->read(stream->state, &range, err);
 }
 
 static enum pz_status plan_chunk_job(void *arg, const struct pz_chunk_load *load,
                                      struct pz_job *job, struct pz_error *err)
 {
-    const struct store *store = arg;
-    const struct pz_pzc_stream *stream = &store->stream;
+    const struct dataset *dataset = arg;
+    const struct pz_pzc_stream *stream = &dataset->stream;
     struct pz_pzc_range range = {0};
 
-    pz_stored_flat_range(&store->array, load, &range.offset, &range.length);
+    pz_stored_flat_range(&dataset->array, load, &range.offset, &range.length);
     PZ_TRY(stream->ops->plan_job(stream->state, &range, job, err));
-    return store->sums ? pz_pzc_sums_plan_job(store->sums, job, err) : PZ_OK;
+    return dataset->sums ? pz_pzc_sums_plan_job(dataset->sums, job, err) : PZ_OK;
 }
 
 static bool keep_chunk(void *arg, const struct pz_chunk_load *load, const uint8_t *result)
 {
-    const struct store *store = arg;
+    const struct dataset *dataset = arg;
 
-    if (store->sums)
-        pz_pzc_sums_keep(store->sums, load, result);
-    return store->sums != NULL;
+    if (dataset->sums)
+        pz_pzc_sums_keep(dataset->sums, load, result);
+    return dataset->sums != NULL;
 }
 
-static void free_store(void *arg)
+static void free_dataset(void *arg)
 {
-    struct store *store = arg;
+    struct dataset *dataset = arg;
 
-    pz_pzc_sums_free(store->sums);
-    if (store->stream.ops)
-        store->stream.ops->free(store->stream.state);
-    free(store);
+    pz_pzc_sums_free(dataset->sums);
+    if (dataset->stream.ops)
+        dataset->stream.ops->free(dataset->stream.state);
+    free(dataset);
 }
 
-/* Fills in `store`, and the chunk shape and the scratch of `spec`. */
-static enum pz_status open_store(const struct pz_pzc_payload *payload, struct store *store,
-                                 struct pz_stored_spec *spec, struct pz_error *err)
+/* Fills in `dataset`, and the chunk shape and the scratch of `spec`. */
+static enum pz_status open_stream(const struct pz_pzc_payload *payload, struct dataset *dataset,
+                                  struct pz_stored_spec *spec, struct pz_error *err)
 {
     const struct pz_pzc_meta *meta = &payload->meta;
     struct pz_pzc_stream stream = {0};
 
     pz_stored_flat_chunks(&meta->array, pz_stored_piece_bytes(payload->cache), spec->chunk);
-    memcpy(stream.chunk, spec->chunk, sizeof stream.chunk);
     PZ_TRY(openers[meta->codec](payload, &stream, err));
-    store->array = meta->array;
-    store->stream = stream;
+    dataset->array = meta->array;
+    dataset->stream = stream;
     spec->scratch_bytes = stream.scratch_bytes;
-    spec->suits_gpu = stream.ops->plan_job != NULL;
+    spec->suits_gpu = true;
 
     if (meta->delta != PZ_PZC_DELTA_NONE && meta->array.shape[0] > 1 &&
         pz_array_bytes(&meta->array) > 0)
-        return pz_pzc_sums_new(payload, &store->stream, spec->chunk, &store->sums, err);
-    if (stream.ops->load)
-        memcpy(spec->chunk, stream.chunk, sizeof spec->chunk);
+        return pz_pzc_sums_new(payload, &dataset->stream, spec->chunk, &dataset->sums, err);
     return PZ_OK;
 }
 
@@ -153,7 +149,7 @@ static enum pz_status open_dataset(const struct pz_format_context *context, stru
                                    struct pz_opened *out, struct pz_error *err)
 {
     static const struct pz_chunk_source_ops ops = {
-        .load = load_chunk, .free = free_store, .plan_job = plan_chunk_job, .keep = keep_chunk};
+        .load = load_chunk, .free = free_dataset, .plan_job = plan_chunk_job, .keep = keep_chunk};
     struct pz_pzc_payload payload;
 
     (void)record;
@@ -163,16 +159,19 @@ static enum pz_status open_dataset(const struct pz_format_context *context, stru
     out->lossy = is_lossy(&payload.meta);
 
     char *label = pz_text_format("%s: %s", file->label, path);
-    struct store *store = calloc(1, sizeof *store);
-    struct pz_stored_spec spec = {
-        .array = out->array, .origin = payload.origin, .label = label, .ops = &ops, .store = store};
+    struct dataset *dataset = calloc(1, sizeof *dataset);
+    struct pz_stored_spec spec = {.array = out->array,
+                                  .origin = payload.origin,
+                                  .label = label,
+                                  .ops = &ops,
+                                  .store = dataset};
     enum pz_status status =
-        label && store ? open_store(&payload, store, &spec, err) : pz_fail_memory(err);
+        label && dataset ? open_stream(&payload, dataset, &spec, err) : pz_fail_memory(err);
 
     if (status == PZ_OK)
         status = pz_stored_new(context->cache, &spec, &out->volume, err);
-    else if (store)
-        free_store(store);
+    else if (dataset)
+        free_dataset(dataset);
     free(label);
     return status;
 }

@@ -27,27 +27,19 @@ struct pz_pzc_range {
     const struct pz_parallel *parallel;
 };
 
-/*
- * Both run inside a load, under the rules of pz_loader.load, and on many threads at once. Neither
- * may need the volume's own entries (table 0), which with delta hold sums, not differences.
- */
+/* Both functions on ranges run under the rules of pz_loader.load, and on many threads at once. */
 struct pz_pzc_stream_ops {
-    /* Decodes any flat range. Delta uses nothing else. */
     enum pz_status (*read)(void *state, const struct pz_pzc_range *range, struct pz_error *err);
-    /* Loads a chunk of the stream's own shape. NULL to have flat pieces loaded through read(). */
-    enum pz_status (*load)(void *state, const struct pz_chunk_load *load, struct pz_error *err);
-    void (*free)(void *state);
-    /* Optional: states a read() as a job for the GPU. The range has no `out`. */
+    /* States a read() as a job for the GPU. The range has no `out`. */
     enum pz_status (*plan_job)(void *state, const struct pz_pzc_range *range, struct pz_job *job,
                                struct pz_error *err);
+    void (*free)(void *state);
 };
 
 struct pz_pzc_stream {
     const struct pz_pzc_stream_ops *ops;
     void *state;
-    /* Arrives as the flat pieces of pz_stored_flat_chunks(). A stream with load() may change it. */
-    uint64_t chunk[PZ_RANK_MAX];
-    size_t scratch_bytes; /* about what one read() or load() takes from pz_cache_alloc() */
+    size_t scratch_bytes; /* about what one read() takes from pz_cache_alloc() */
 };
 
 /*
