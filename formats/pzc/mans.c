@@ -1,11 +1,14 @@
 /*
  * Random access to a MANS stream in a file. A piece decodes its own codes. What pieces share, above
- * all the signals of a band, is kept in the cache as a side table.
+ * all the signals of a band of tiles (see codecs/mans/tiles.h), is kept in the cache as a side
+ * table. Signals are decoded for a *group* of neighbouring tiles at a time.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/counters.h"
+#include "base/grow.h"
 #include "codecs/mans/decode.h"
 #include "codecs/mans/tiles.h"
 #include "formats/pzc/mans_index.h"
@@ -13,11 +16,11 @@
 #include "gpu/jobs.h"
 
 enum {
-    SEGMENT_BLOCKS = 2048,
+    SEGMENT_BLOCKS = 2048,      /* R-mode blocks whose positions share one entry, of 16 KiB */
     FIRST_SEGMENT_BLOCKS = 128, /* short, since opening a file reads it */
     PAGE_BYTES = PZ_FSE_BLOCK,
-    GROUP_SIGNAL_BYTES = 512 << 10,
-    GROUP_TILES_MAX = 8192,
+    GROUP_SIGNAL_BYTES = 512 << 10, /* enough that the partly used blocks at its ends cost little */
+    GROUP_TILES_MAX = 8192,         /* which bounds its directory to 128 KiB */
 };
 
 /* The kinds of entry in the side table, and what their index counts. */
@@ -38,9 +41,15 @@ struct source {
     struct pz_mans_stream stream;
     struct pz_pzc_payload payload;
     uint64_t group_tiles;
-    uint64_t groups_behind; /* how far back a pass through the file can still need a group */
     /* R-mode: where each segment starts, as far as the walk has come. */
     _Atomic uint64_t *segment_starts, furthest_segment;
+
+    pthread_mutex_t mutex; /* for the rest */
+    uint64_t loaded_bytes; /* of groups, in all */
+    uint64_t *loaded_at;   /* for each group, that count after its last load, or 0 */
+    struct pz_want *kept;  /* the entries of groups, the oldest first */
+    size_t kept_count, kept_capacity;
+    uint64_t kept_bytes, kept_bytes_max;
 };
 
 static struct source *source_of(struct pz_mans_stream *stream)
@@ -175,6 +184,12 @@ static struct pz_want want_lanes(struct source *source, const struct pz_mans_til
                          pz_round_up(bytes, (size_t)1 << (60 - __builtin_clzl(bytes))));
 }
 
+/* The most that is kept of the signals. The rest of the cache is for the pieces. */
+static uint64_t signal_room(const struct source *source)
+{
+    return pz_cache_budget(source->payload.cache) / 2;
+}
+
 /*
  * Each of a band's layers needs all its signals decoded. If they cannot all stay in the cache,
  * keeping as many layers as fit costs the fewest repeats.
@@ -184,7 +199,8 @@ static enum pz_status choose_layers(struct source *source, uint64_t tile, unsign
 {
     struct pz_mans_stream *stream = &source->stream;
     const struct pz_mans_geometry *geometry = &stream->layout.geometry;
-    uint64_t room = pz_cache_budget(source->payload.cache) / 2 / PZ_MANS_LANES;
+    /* An eighth is left for the directories, and for the rounding of sizes. */
+    uint64_t room = signal_room(source) / 8 * 7 / PZ_MANS_LANES;
     uint64_t band_tiles = pz_mans_band_tiles(geometry);
     uint64_t units = stream->layout.signal_units / (geometry->tiles / band_tiles);
     if (geometry->dims == 3 && stream->layout.signal_units > room) {
@@ -232,49 +248,49 @@ static void return_tiles(struct pz_mans_stream *stream, const struct pz_mans_til
         pz_cache_put(source_of(stream)->payload.cache, tiles->held[i]);
 }
 
-static void forget_group(struct source *source, const struct pz_want *loading, uint64_t behind)
-{
-    if (loading->index < behind)
-        return;
-    struct pz_cache *cache = source->payload.cache;
-    struct pz_want passed = *loading;
-    passed.index -= behind;
-    struct pz_mans_tiles tiles = group_wanted(source, &passed);
-    struct pz_want want = want_directory(source, &tiles);
-    struct pz_entry *directory = pz_cache_find(cache, &want, false);
-    if (!directory)
-        return;
-    struct pz_want lanes = want_lanes(source, &tiles, directory);
-    pz_cache_put(cache, directory);
-    pz_cache_forget(cache, &lanes);
-    pz_cache_forget(cache, &want);
-}
-
 /*
- * A pass must not fill the cache with signals that it has finished with. One that takes only some
- * rows of each plane, as sinograms do, has been through the same rows of the earlier bands.
+ * A pass must not fill the cache with signals that it has finished with, so only the latest are
+ * kept. A group that is needed again shows how many would have been enough.
  */
-static void forget_passed(struct source *source, const struct pz_want *loading)
+static void keep_group(struct source *source, const struct pz_want *directory,
+                       const struct pz_want *lanes, uint64_t decoded_bytes)
 {
-    uint64_t band_tiles = pz_mans_band_tiles(&source->stream.layout.geometry);
-    /* Such a pass has a piece of another plane on each thread. */
-    uint64_t bands = 1 + pz_div_up(pz_cache_threads(source->payload.cache), PZ_MANS_EDGE);
-    uint64_t same_rows = pz_max(
-        bands * band_tiles, pz_round_up(source->groups_behind * source->group_tiles, band_tiles));
-    forget_group(source, loading, source->groups_behind);
-    forget_group(source, loading, same_rows / source->group_tiles);
-    forget_group(source, loading, pz_div_up(same_rows, source->group_tiles));
+    struct pz_cache *cache = source->payload.cache;
+    uint64_t bytes = directory->bytes + lanes->bytes, *last = &source->loaded_at[lanes->index];
+    pthread_mutex_lock(&source->mutex);
+    source->loaded_bytes += bytes;
+    if (*last) {
+        uint64_t enough = source->loaded_bytes - *last + bytes;
+        if (enough > source->kept_bytes_max && enough <= signal_room(source) + bytes)
+            source->kept_bytes_max = pz_min(enough + enough / 4, signal_room(source));
+        pz_count(PZ_BYTES_DECODED, decoded_bytes); /* the first time counts as part of the pieces */
+    }
+    *last = source->loaded_bytes;
+    while (source->kept_count > 0 && source->kept_bytes + bytes > source->kept_bytes_max) {
+        struct pz_want oldest = source->kept[0];
+        source->kept_bytes -= oldest.bytes;
+        memmove(source->kept, source->kept + 1, --source->kept_count * sizeof oldest);
+        pthread_mutex_unlock(&source->mutex);
+        pz_cache_forget(cache, &oldest);
+        pthread_mutex_lock(&source->mutex);
+    }
+    if (PZ_GROW(source->kept, source->kept_capacity, source->kept_count + 2)) {
+        source->kept[source->kept_count++] = *lanes;
+        source->kept[source->kept_count++] = *directory;
+        source->kept_bytes += bytes;
+    }
+    pthread_mutex_unlock(&source->mutex);
 }
 
 static enum pz_status load_lanes(struct source *source, const struct pz_load *load,
                                  struct pz_error *err)
 {
     struct pz_mans_tiles tiles = group_wanted(source, &load->want);
-    forget_passed(source, &load->want);
     struct pz_want want = want_directory(source, &tiles);
     struct pz_entry *entry;
     PZ_TRY(pz_cache_need(load->cache, &want, &entry, err));
     const struct directory *directory = directory_in(entry);
+    keep_group(source, &want, &load->want, directory->extent.bytes);
     tiles.entries = directory->entries;
     enum pz_status status = pz_mans_lanes_read(&source->stream, &tiles, &directory->extent,
                                                load->out, load->parallel, err);
@@ -307,7 +323,7 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
     }
 }
 
-static void plan_groups(struct source *source)
+static enum pz_status plan_groups(struct source *source, struct pz_error *err)
 {
     const struct pz_mans_layout *layout = &source->stream.layout;
     const struct pz_mans_geometry *geometry = &layout->geometry;
@@ -318,13 +334,16 @@ static void plan_groups(struct source *source)
     uint64_t tiles = pz_min(pz_min(GROUP_SIGNAL_BYTES, budget / 16) / usual, budget / 2 / largest);
     source->group_tiles = pz_max(pz_min(tiles, GROUP_TILES_MAX), 1);
 
-    uint64_t band_tiles = pz_mans_band_tiles(geometry);
-    uint64_t band_bytes = source->stream.frame.raw_bytes / (geometry->tiles / band_tiles);
+    /*
+     * A reader needs two bands as it crosses between them, and more for the pieces in flight. It
+     * gets over an eighth of the cache only on proof, since sinograms need just part of each band.
+     */
     uint64_t in_flight = 2 * pz_stored_piece_bytes(cache) * pz_cache_threads(cache);
-    /* A band's first layer follows the last layer of the one before at a layer's distance. */
-    uint64_t bands =
-        1 + pz_div_up(in_flight - pz_min(in_flight, band_bytes / PZ_MANS_EDGE), band_bytes);
-    source->groups_behind = 1 + pz_div_up(bands * band_tiles, source->group_tiles);
+    uint64_t needed = 2 * (pz_mans_band_tiles(geometry) + source->group_tiles) +
+                      in_flight / (source->stream.frame.raw_bytes / geometry->tiles);
+    source->kept_bytes_max = pz_min(needed * (usual + sizeof(struct pz_mans_entry)), budget / 8);
+    source->loaded_at = calloc(pz_div_up(geometry->tiles, source->group_tiles), sizeof(uint64_t));
+    return source->loaded_at ? PZ_OK : pz_fail_memory(err);
 }
 
 static enum pz_status read_range(void *state, const struct pz_pzc_range *range,
@@ -350,6 +369,8 @@ static void destroy(struct pz_ref *ref)
     struct source *source = PZ_CONTAINER(ref, struct source, loader.ref);
     PZ_DROP(source->payload.file);
     free((void *)source->segment_starts);
+    free(source->loaded_at);
+    free(source->kept);
     free(source);
 }
 
@@ -393,8 +414,7 @@ static enum pz_status start(struct source *source, struct pz_error *err)
         return PZ_OK;
     bool may_be_legacy = strcmp(meta->backend, "cuda") == 0 && !meta->has_preprocess;
     PZ_TRY(pz_mans_layout_find(&source->stream, read_head, may_be_legacy, err));
-    plan_groups(source);
-    return PZ_OK;
+    return plan_groups(source, err);
 }
 
 enum pz_status pz_pzc_open_mans(const struct pz_pzc_payload *payload, struct pz_pzc_stream *stream,
@@ -408,6 +428,7 @@ enum pz_status pz_pzc_open_mans(const struct pz_pzc_payload *payload, struct pz_
     source->loader = (struct pz_loader){.origin = payload->origin, .load = load_entry};
     source->loader.origin.table = 1;
     pz_ref_init(&source->loader.ref, destroy);
+    source->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     source->payload = *payload;
     pz_ref_take(&payload->file->ref);
     enum pz_status status = start(source, err);

@@ -10,6 +10,7 @@
 
 #include "base/counters.h"
 #include "codecs/lc/stream.h"
+#include "codecs/mans/mans.h"
 #include "formats/format.h"
 #include "formats/pzc/container.h"
 #include "store/file.h"
@@ -17,14 +18,14 @@
 #include "tests/support/shared_sched.h"
 #include "volume/read/reader.h"
 
-enum { THREADS = 3 }; /* always, because libomp 14 leaks when a later team is larger */
+enum { THREADS = 3 };
 
 struct fixture {
     char path[32];
     int fd;
     uint16_t *samples;
     uint64_t bytes, slice_bytes, slices, payload;
-    struct pz_format_context sources;
+    struct pz_format_context context;
     struct pz_opened opened;
 };
 
@@ -65,21 +66,31 @@ static struct fixture start_file(const struct pz_pzc_meta *meta)
     return f;
 }
 
-/* The stored array is smooth, with a stretch of noise. The samples follow from the definition. */
+/* The stored array is smooth, with some noise for LC. The samples follow from the definition. */
 static struct fixture make_file(struct pz_pzc_meta meta)
 {
     struct fixture f = start_file(&meta);
     size_t count = f.bytes / 2, slice = f.slice_bytes / 2;
-    size_t capacity = pz_codec_lc.encode_bound(NULL, f.bytes);
+    const struct pz_codec *codec = meta.codec == PZ_PZC_MANS ? &pz_codec_mans : &pz_codec_lc;
+    uint32_t values[PZ_MANS_VALUE_COUNT];
+    struct pz_filter filter = {.value_count = PZ_COUNT(values), .values = values};
+
+    if (meta.codec == PZ_PZC_MANS) {
+        const uint64_t *shape = meta.array.shape;
+        struct pz_mans_geometry geometry = pz_mans_geometry_of(3, 2, shape[2], shape[1], shape[0]);
+
+        pz_mans_filter_values(&geometry, PZ_MANS_P, values);
+    }
+    size_t capacity = codec->encode_bound(&filter, f.bytes);
     struct pz_coding coding = {
-        .in_bytes = f.bytes, .out = malloc(capacity), .out_capacity = capacity};
+        .filter = &filter, .in_bytes = f.bytes, .out = malloc(capacity), .out_capacity = capacity};
 
     f.samples = malloc(f.bytes + 1);
     rng_fill(&rng, f.samples, f.bytes);
     for (size_t i = 0; i < count; i++)
-        f.samples[i] &= i / 100000 == 1 ? 0xFFFF : 0x1F;
+        f.samples[i] &= i / 100000 == 1 && meta.codec != PZ_PZC_MANS ? 0xFFFF : 0x1F;
     coding.in = (const uint8_t *)f.samples;
-    expect_ok(pz_codec_lc.encode(&coding, &err));
+    expect_ok(codec->encode(&coding, &err));
     append(&f, coding.out, coding.out_bytes);
     free(coding.out);
     for (size_t i = slice; meta.delta != PZ_PZC_DELTA_NONE && i < count; i++)
@@ -90,24 +101,29 @@ static struct fixture make_file(struct pz_pzc_meta meta)
 static void close_volume(struct fixture *f)
 {
     PZ_DROP(f->opened.volume);
-    pz_cache_free(f->sources.cache);
+    pz_cache_free(f->context.cache);
     f->opened = (struct pz_opened){0};
-    f->sources.cache = NULL;
+    f->context.cache = NULL;
+}
+
+static enum pz_status open_in_cache(struct fixture *f)
+{
+    struct stat st;
+
+    assert_int_equal(fstat(f->fd, &st), 0);
+    struct pz_version version = pz_version_of(&st);
+    struct pz_file *file = pz_file_new(f->path, f->path, "test.pzc", &version);
+    enum pz_status status = pz_format_pzc.open(&f->context, file, "/data", NULL, &f->opened, &err);
+    PZ_DROP(file);
+    return status;
 }
 
 /* With an empty cache. */
 static enum pz_status open_volume(struct fixture *f, uint64_t budget)
 {
-    struct stat st;
-
     close_volume(f);
-    assert_int_equal(fstat(f->fd, &st), 0);
-    struct pz_version version = pz_version_of(&st);
-    struct pz_file *file = pz_file_new(f->path, f->path, "test.pzc", &version);
-    expect_ok(pz_cache_new(budget, shared_sched(THREADS), &f->sources.cache, &err));
-    enum pz_status status = pz_format_pzc.open(&f->sources, file, "/data", NULL, &f->opened, &err);
-    PZ_DROP(file);
-    return status;
+    expect_ok(pz_cache_new(budget, shared_sched(THREADS), &f->context.cache, &err));
+    return open_in_cache(f);
 }
 
 static void remove_file(struct fixture *f)
@@ -127,7 +143,7 @@ static enum pz_status read_range(struct fixture *f, uint64_t offset, uint64_t le
                                 .length = pz_min(length, f->bytes - offset),
                                 .out = out};
 
-    PZ_TRY(pz_volume_read(f->sources.cache, &read, &err));
+    PZ_TRY(pz_volume_read(f->context.cache, &read, &err));
     if (memcmp(out, (uint8_t *)f->samples + offset, read.length) != 0)
         fail_msg("wrong bytes in %zu from %zu", read.length, offset);
     return PZ_OK;
@@ -187,28 +203,130 @@ static void a_piece_fetches_only_its_own_blocks(void **state)
     remove_file(&f);
 }
 
-/* Slices of one element, of many to a piece, of several pieces, and larger than the cache. */
-static const uint64_t delta_shapes[][3] = {{3000000}, {6000, 500}, {150, 100, 200}, {20, 400, 500}};
-#define SMALL_CACHE (256 * PZ_KIB)
+#define SMALL_CACHE (512 * PZ_KIB)
 
-/* So small a cache wastes some prefetches. Summing each slice from the first costs 10 times or
- * more. */
-static void delta_passes_are_linear(void **state)
+/* Each reader takes its own part, at its own speed, a frame and then `step` - 1 skipped. */
+static uint64_t read_parts(struct fixture *f, unsigned readers, uint64_t step)
 {
-    (void)state;
-    for (size_t i = 0; i < PZ_COUNT(delta_shapes); i++) {
-        const uint64_t *shape = delta_shapes[i];
-        struct fixture f = make_file(meta_of(shape[0], shape[1], shape[2], PZ_PZC_DELTA_OFFSET));
+    uint64_t frame = pz_max(f->slice_bytes, 32 * PZ_KIB), frames = pz_div_up(f->bytes, frame);
+    uint64_t next[16], before = decoded();
 
+    for (unsigned i = 0; i < readers; i++)
+        next[i] = frames * i / readers;
+    for (bool any = true; any;) {
+        any = false;
+        for (unsigned i = readers; i-- > 0;) {
+            uint64_t end = frames * (i + 1) / readers;
+
+            for (unsigned turn = 0; turn <= i % 3 && next[i] < end; turn++, next[i] += step) {
+                expect_ok(read_range(f, next[i] * frame, frame));
+                any = true;
+            }
+        }
+    }
+    return decoded() - before;
+}
+
+static void ignore_progress(void *arg, uint64_t bytes)
+{
+    (void)arg;
+    (void)bytes;
+}
+
+/* Loads every piece, on all threads. */
+static uint64_t scan(struct fixture *f)
+{
+    uint64_t before = decoded();
+
+    expect_ok(pz_volume_scan(f->context.cache, f->opened.volume,
+                             &(struct pz_scan){.progress = ignore_progress}, &err));
+    return decoded() - before;
+}
+
+static void expect_volumes(const struct fixture *f, const char *how, uint64_t bytes, double most)
+{
+    double volumes = (double)bytes / (double)f->bytes;
+
+    if (volumes > most)
+        fail_msg("%s through %zu slices decoded %.2f volumes", how, f->slices, volumes);
+}
+
+/*
+ * Slices of one element, of many to a piece, of several pieces, and larger than the cache. So small
+ * a cache wastes some prefetches. Summing each slice from the first costs 16 volumes or more.
+ */
+static void passes_decode_a_few_volumes(void **state)
+{
+    static const struct {
+        uint64_t shape[3];
+        enum pz_pzc_codec_id codec;
+        enum pz_pzc_delta delta;
+    } files[] = {
+        {{3000000}, PZ_PZC_LC, PZ_PZC_DELTA_OFFSET},
+        {{6000, 500}, PZ_PZC_LC, PZ_PZC_DELTA_OFFSET},
+        {{150, 100, 200}, PZ_PZC_LC, PZ_PZC_DELTA_OFFSET},
+        {{32, 540, 500}, PZ_PZC_LC, PZ_PZC_DELTA_OFFSET},
+        {{150, 100, 200}, PZ_PZC_MANS, PZ_PZC_DELTA_NONE},
+        {{150, 100, 200}, PZ_PZC_MANS, PZ_PZC_DELTA_OFFSET},
+        {{32, 540, 500}, PZ_PZC_MANS, PZ_PZC_DELTA_OFFSET},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(files); i++) {
+        const uint64_t *shape = files[i].shape;
+        struct pz_pzc_meta meta = meta_of(shape[0], shape[1], shape[2], files[i].delta);
+        /* MANS may decode its signals, here a sixteenth or more, again for each plane. */
+        double signals = files[i].codec == PZ_PZC_MANS ? 3 : 0;
+
+        meta.codec = files[i].codec;
+        struct fixture f = make_file(meta);
         expect_ok(open_volume(&f, SMALL_CACHE));
-        assert_in_range(pass(&f, false), f.bytes, 4 * f.bytes);
+        expect_volumes(&f, "going forwards", pass(&f, false), 2 + signals);
+        expect_volumes(&f, "a further pass", scan(&f), 2 + signals);
         expect_ok(open_volume(&f, SMALL_CACHE));
-        assert_in_range(pass(&f, true), f.bytes, 8 * f.bytes);
+        expect_volumes(&f, "going backwards", pass(&f, true), 4 + signals);
+        for (uint64_t step = 1; step <= 3; step += 2) {
+            expect_ok(open_volume(&f, SMALL_CACHE));
+            expect_volumes(&f, "reading 16 parts", read_parts(&f, 16, step), 5 + signals);
+        }
         remove_file(&f);
     }
 }
 
-static void delta_jumps_start_from_restarts(void **state)
+static void what_fits_half_the_cache_is_decoded_at_most_twice(void **state)
+{
+    struct fixture f = make_file(meta_of(24, 600, 600, PZ_PZC_DELTA_INT16));
+
+    (void)state;
+    expect_ok(open_volume(&f, 2 * f.bytes));
+    expect_volumes(&f, "reading 8 parts", read_parts(&f, 8, 1), 2);
+    remove_file(&f);
+}
+
+/* Their slices are too many for the memory that checkpoints may take. */
+static void files_that_are_read_together_keep_their_places(void **state)
+{
+    struct fixture files[6];
+    uint64_t before = decoded();
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(files); i++) {
+        files[i] = make_file(meta_of(40, 150, 200, PZ_PZC_DELTA_INT16));
+        files[i].context = files[0].context;
+        expect_ok(i ? open_in_cache(&files[i]) : open_volume(&files[i], SMALL_CACHE));
+    }
+    for (uint64_t at = 0; at < files[0].bytes; at += files[0].slice_bytes) {
+        for (size_t i = 0; i < PZ_COUNT(files); i++)
+            expect_ok(read_range(&files[i], at, files[i].slice_bytes));
+    }
+    expect_volumes(&files[0], "taking turns", (decoded() - before) / PZ_COUNT(files), 5);
+    for (size_t i = PZ_COUNT(files); i-- > 0;) {
+        files[i].context.cache = i ? NULL : files[i].context.cache;
+        remove_file(&files[i]);
+    }
+}
+
+static void delta_jumps_start_from_checkpoints(void **state)
 {
     struct fixture f = make_file(meta_of(1500, 64, 64, PZ_PZC_DELTA_INT16));
 
@@ -270,7 +388,7 @@ static void damage_reaches_only_what_depends_on_it(void **state)
         struct fixture f = make_file(meta_of(30, 128, 256, delta));
 
         damage_block(&f, 41);
-        expect_ok(open_volume(&f, SMALL_CACHE));
+        expect_ok(open_volume(&f, 256 * PZ_KIB));
         for (uint64_t i = 0; i < 120; i++) {
             uint64_t block = i * 37 % 120;
             enum pz_status status = read_range(&f, block * PZ_LC_BLOCK_BYTES, 100);
@@ -334,8 +452,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_range_reads_with_any_cache),
         cmocka_unit_test(a_piece_fetches_only_its_own_blocks),
-        cmocka_unit_test(delta_passes_are_linear),
-        cmocka_unit_test(delta_jumps_start_from_restarts),
+        cmocka_unit_test(passes_decode_a_few_volumes),
+        cmocka_unit_test(what_fits_half_the_cache_is_decoded_at_most_twice),
+        cmocka_unit_test(files_that_are_read_together_keep_their_places),
+        cmocka_unit_test(delta_jumps_start_from_checkpoints),
         cmocka_unit_test(without_a_temporary_file_delta_is_still_right),
         cmocka_unit_test(damage_reaches_only_what_depends_on_it),
         cmocka_unit_test(truncation_fails_at_open),
