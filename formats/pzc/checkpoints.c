@@ -1,126 +1,122 @@
 /*
- * Each column has slots for its fixed checkpoints, and a few for those that move with a reader. A
- * slot is in memory while there is room, and otherwise in an unnamed temporary file. All arrays
- * share that room and that file.
+ * Each column has its fixed checkpoints, and a few that move with a reader. They are in memory
+ * while there is room, and otherwise in an unnamed temporary file. All arrays share both.
  */
 #include "formats/pzc/checkpoints.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/grow.h"
 #include "base/range.h"
-#include "base/wait.h"
 
 enum {
     CACHE_SHARE = 4,       /* all checkpoints take at most this part of the cache ... */
     FIXED_CACHE_SHARE = 8, /* ... and one array's fixed ones half of that */
     FIXED_SLICES_MIN = 32, /* apart, since fresh memory costs as much as a fast codec */
     FIXED_MAX = 1024,      /* in a column, so that searching them all stays cheap */
-    MOVING_MAX = 32,       /* in a column: where each of 16 readers began, and where it is */
+    MOVING_MAX =
+        32, /* in a column, besides any in use: where each of 16 readers began, and where it is */
 };
 
-#define NO_SLOT SIZE_MAX
-
-struct slot {
-    uint64_t band;   /* 0 while it is empty or being written */
-    uint64_t used;   /* by the array's clock; 0 if its reader has moved on */
-    uint8_t *memory; /* NULL if it is in the file */
-    off_t offset;
+struct pz_checkpoint {
+    struct pz_list in_column, in_memory;
+    struct pz_checkpoints *array;
+    uint64_t band; /* 0 while it is being written */
+    uint64_t used; /* by the shared clock; 0 once its reader has moved on */
     unsigned pins;
-};
-
-struct column {
-    struct slot *slots;
-    size_t count, capacity, width;
+    size_t width;
+    off_t offset; /* in the file, or -1 for `row` */
+    uint8_t row[];
 };
 
 struct pz_checkpoints {
-    struct pz_list link; /* in `shared.arrays` */
     struct pz_cache *cache;
     uint64_t spacing; /* of the fixed checkpoints, in bands */
     struct pz_list users;
     pthread_cond_t user_left;
-    uint64_t clock, memory_bytes;
-    /* Another array took its memory. It uses the file until it is next read from its start, or the
-     * two could take turns at losing their places. */
+    /*
+     * Another array took the memory of one of its readers. It uses the file until it is next read
+     * from the start, or the two could take turns at losing their places.
+     */
     bool displaced;
+    bool file_failed;
     uint64_t column_count;
-    struct column columns[];
+    struct pz_list columns[];
 };
 
 static struct {
-    pthread_mutex_t mutex; /* for all of this file's state; never held over a copy or I/O */
-    struct pz_list arrays; /* the most recently used first */
-    uint64_t memory_bytes;
-    int fd;
-    size_t file_slots; /* the file is open while it has any */
+    pthread_mutex_t mutex;    /* for every array too; never held over a copy or I/O */
+    struct pz_list in_memory; /* the most recently used first */
+    uint64_t memory_bytes, clock, in_file;
     off_t file_end;
-} shared = {.mutex = PTHREAD_MUTEX_INITIALIZER, .arrays = {&shared.arrays, &shared.arrays}};
+    atomic_int fd;
+} shared = {PTHREAD_MUTEX_INITIALIZER, {&shared.in_memory, &shared.in_memory}, .fd = -1};
+
+static struct pz_checkpoint *checkpoint_at(const struct pz_list *in_column)
+{
+    return PZ_CONTAINER(in_column, struct pz_checkpoint, in_column);
+}
 
 struct pz_checkpoints *pz_checkpoints_new(struct pz_cache *cache, uint64_t columns, uint64_t bands,
                                           uint64_t band_slices, uint64_t slice_bytes)
 {
-    struct pz_checkpoints *array = calloc(1, sizeof *array + columns * sizeof *array->columns);
+    struct pz_checkpoints *array = malloc(sizeof *array + columns * sizeof *array->columns);
     uint64_t fixed = pz_min(pz_cache_budget(cache) / FIXED_CACHE_SHARE / slice_bytes, FIXED_MAX);
 
     if (!array)
         return NULL;
-    array->cache = cache;
-    array->spacing = pz_max(pz_div_up(FIXED_SLICES_MIN, band_slices), bands / (fixed + 1) + 1);
-    array->user_left = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    array->column_count = columns;
-    pz_list_init(&array->link);
+    *array = (struct pz_checkpoints){
+        .cache = cache,
+        .spacing = pz_max(pz_div_up(FIXED_SLICES_MIN, band_slices), bands / (fixed + 1) + 1),
+        .user_left = PTHREAD_COND_INITIALIZER,
+        .column_count = columns};
     pz_list_init(&array->users);
+    for (uint64_t i = 0; i < columns; i++)
+        pz_list_init(&array->columns[i]);
     return array;
 }
 
-bool pz_checkpoint_is_fixed(const struct pz_checkpoints *checkpoints, uint64_t band)
+static void drop(struct pz_checkpoint *checkpoint)
 {
-    return band % checkpoints->spacing == 0;
-}
-
-/* Drops the slots that are in memory. The array has no users. */
-static void drop_memory(struct pz_checkpoints *array)
-{
-    for (struct column *at = array->columns; at < array->columns + array->column_count; at++)
-        for (size_t i = at->count; i-- > 0;)
-            if (at->slots[i].memory) {
-                free(at->slots[i].memory);
-                at->slots[i] = at->slots[--at->count];
-            }
-    shared.memory_bytes -= array->memory_bytes;
-    array->memory_bytes = 0;
-    pz_list_remove(&array->link);
+    if (checkpoint->offset < 0)
+        shared.memory_bytes -= checkpoint->width;
+    else if (--shared.in_file == 0)
+        shared.file_end = 0;
+    pz_list_remove(&checkpoint->in_column);
+    pz_list_remove(&checkpoint->in_memory);
+    free(checkpoint);
 }
 
 void pz_checkpoints_free(struct pz_checkpoints *checkpoints)
 {
-    size_t in_file = 0;
+    int64_t freed = 0;
 
-    if (!checkpoints)
-        return;
     pthread_mutex_lock(&shared.mutex);
-    uint64_t bytes = checkpoints->memory_bytes;
-    drop_memory(checkpoints);
-    pthread_mutex_unlock(&shared.mutex);
-    if (bytes)
-        pz_cache_charge(checkpoints->cache, -(int64_t)bytes);
-
     for (uint64_t i = 0; i < checkpoints->column_count; i++) {
-        struct column *column = &checkpoints->columns[i];
+        while (!pz_list_is_empty(&checkpoints->columns[i])) {
+            struct pz_checkpoint *first = checkpoint_at(checkpoints->columns[i].next);
 
-        for (size_t j = 0; j < column->count; j++, in_file++)
-            (void)fallocate(shared.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                            column->slots[j].offset, (off_t)column->width);
-        free(column->slots);
+            if (first->offset >= 0) {
+                pthread_mutex_unlock(&shared.mutex);
+                (void)fallocate(shared.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                first->offset, (off_t)first->width);
+                pthread_mutex_lock(&shared.mutex);
+            }
+            freed += first->offset < 0 ? (int64_t)first->width : 0;
+            drop(first);
+        }
     }
-    free(checkpoints);
-    pthread_mutex_lock(&shared.mutex);
-    if (in_file && (shared.file_slots -= in_file) == 0)
-        close(shared.fd);
     pthread_mutex_unlock(&shared.mutex);
+    if (freed)
+        pz_cache_charge(checkpoints->cache, -freed);
+    free(checkpoints);
+}
+
+bool pz_checkpoint_is_fixed(const struct pz_checkpoints *checkpoints, uint64_t band)
+{
+    return band > 0 && band % checkpoints->spacing == 0;
 }
 
 /* How many of these bands of the user's column are being loaded. */
@@ -147,8 +143,6 @@ bool pz_checkpoints_enter(struct pz_checkpoint_user *user)
         patient = pz_sched_wait(&array->user_left, &shared.mutex);
     if (patient)
         pz_list_push_back(&array->users, &user->link);
-    pz_list_remove(&array->link);
-    pz_list_push_front(&shared.arrays, &array->link);
     array->displaced &= user->band > 0;
     pthread_mutex_unlock(&shared.mutex);
     return patient;
@@ -162,34 +156,24 @@ void pz_checkpoints_leave(struct pz_checkpoint_user *user)
     pthread_mutex_unlock(&shared.mutex);
 }
 
-static struct column *column_of(const struct pz_checkpoint_user *user)
-{
-    return &user->checkpoints->columns[user->column];
-}
+/* The bands between a band and the nearest checkpoint on one side. NULL stands for an end. */
+struct gap {
+    struct pz_range bands;
+    struct pz_checkpoint *checkpoint;
+};
 
-/* The bands between the checkpoint before band `from` and band `to`. */
-static struct pz_range bands_between(uint64_t from, uint64_t to)
+static void find_gaps(const struct pz_list *column, uint64_t band,
+                      const struct pz_checkpoint *ignored, struct gap *before, struct gap *after)
 {
-    return from <= to ? (struct pz_range){from, to} : (struct pz_range){to + 1, from};
-}
+    *before = (struct gap){{0, band}, NULL};
+    *after = (struct gap){{band + 1, UINT64_MAX}, NULL};
+    for (struct pz_list *at = column->next; at != column; at = at->next) {
+        struct pz_checkpoint *it = checkpoint_at(at);
 
-static uint64_t distance(uint64_t from, uint64_t to)
-{
-    return pz_range_length(bands_between(from, to));
-}
-
-/* The nearest checkpoints before and after `band`, leaving out slot `ignored`. */
-static void find_sides(const struct column *column, uint64_t band, size_t ignored,
-                       struct pz_checkpoint sides[2])
-{
-    sides[0] = (struct pz_checkpoint){.band = 0, .slot = NO_SLOT};
-    sides[1] = (struct pz_checkpoint){.band = UINT64_MAX, .slot = NO_SLOT};
-    for (size_t i = 0; i < column->count; i++) {
-        uint64_t other = column->slots[i].band;
-
-        if (other && i != ignored &&
-            distance(other, band) < distance(sides[other > band].band, band))
-            sides[other > band] = (struct pz_checkpoint){other, column->slots[i].memory, i};
+        if (it != ignored && it->band > before->bands.start && it->band <= band)
+            *before = (struct gap){{it->band, band}, it};
+        if (it->band > band && it->band < after->bands.end)
+            *after = (struct gap){{band + 1, it->band}, it};
     }
 }
 
@@ -197,209 +181,194 @@ static void find_sides(const struct column *column, uint64_t band, size_t ignore
  * Chooses the side with fewer bands that nobody is loading. False while loads lie on that way.
  * Each of those then chooses the same side, so no two wait for each other.
  */
-static bool choose(const struct pz_checkpoint_user *user, uint64_t known, struct pz_checkpoint *out)
+static bool choose(struct pz_checkpoint_user *user, uint64_t *band)
 {
-    struct pz_checkpoint sides[2];
-    uint64_t band = user->band, loads[2];
+    struct gap before, after;
 
-    find_sides(column_of(user), band, NO_SLOT, sides);
-    uint64_t before = distance(sides[0].band, band), after = distance(sides[1].band, band);
-    *out = (struct pz_checkpoint){.band = known, .slot = NO_SLOT};
-    if (distance(known, band) < pz_min(before, after))
-        return true;
-    for (size_t side = 0; side < 2; side++)
-        loads[side] = loads_in(user, bands_between(sides[side].band, band));
-    bool side = after - loads[1] < before - loads[0];
-    *out = sides[side];
-    return loads[side] == 0;
+    find_gaps(&user->checkpoints->columns[user->column], user->band, NULL, &before, &after);
+    user->pinned = NULL;
+    if (*band > before.bands.start && *band < after.bands.end)
+        return true; /* the caller's own, which could not be kept */
+    uint64_t loads_before = loads_in(user, before.bands), loads_after = loads_in(user, after.bands);
+    bool backwards =
+        pz_range_length(after.bands) - loads_after < pz_range_length(before.bands) - loads_before;
+    if (backwards ? loads_after : loads_before)
+        return false;
+    *band = backwards ? after.bands.end : before.bands.start;
+    user->pinned = backwards ? after.checkpoint : before.checkpoint;
+    if (user->pinned)
+        user->pinned->pins++;
+    return true;
 }
 
-enum pz_status pz_checkpoints_get(struct pz_checkpoint_user *user, uint64_t known, uint8_t *buffer,
-                                  struct pz_checkpoint *out, struct pz_error *err)
+enum pz_status pz_checkpoints_get(struct pz_checkpoint_user *user, uint64_t *band, uint8_t *buffer,
+                                  const uint8_t **row, struct pz_error *err)
 {
-    struct column *column = column_of(user);
     bool patient = true;
-    off_t offset = 0;
 
     pthread_mutex_lock(&shared.mutex);
-    while (patient && !choose(user, known, out))
+    while (patient && !choose(user, band))
         patient = pz_sched_wait(&user->checkpoints->user_left, &shared.mutex);
-    if (patient && out->slot != NO_SLOT) {
-        column->slots[out->slot].pins++;
-        offset = column->slots[out->slot].offset;
-    }
     pthread_mutex_unlock(&shared.mutex);
     if (!patient)
         return pz_fail(err, PZ_INTERRUPTED, "interrupted");
-    if (out->row)
-        return PZ_OK;
-    if (out->slot != NO_SLOT) {
-        pz_sched_pause_if_slow();
-        bool whole = pread(shared.fd, buffer, user->width, offset) == (ssize_t)user->width;
-        pz_sched_resume();
-        if (!whole) {
-            pz_checkpoints_put(user, out, true);
-            return pz_fail(err, PZ_IO, "cannot read a delta checkpoint from the temporary file");
-        }
-    }
-    if (out->band == 0)
+
+    const struct pz_checkpoint *found = user->pinned;
+    *row = found && found->offset < 0 ? found->row : buffer;
+    if (*band == 0)
         memset(buffer, 0, user->width);
-    out->row = buffer;
-    return PZ_OK;
+    if (!found || found->offset < 0)
+        return PZ_OK;
+    pz_sched_pause_if_slow();
+    bool whole = pread(shared.fd, buffer, user->width, found->offset) == (ssize_t)user->width;
+    pz_sched_resume();
+    if (whole)
+        return PZ_OK;
+    pz_checkpoints_put(user, true);
+    return pz_fail(err, PZ_IO, "cannot read a delta checkpoint from the temporary file");
 }
 
-void pz_checkpoints_put(struct pz_checkpoint_user *user, const struct pz_checkpoint *checkpoint,
-                        bool moved_on)
+static void touch(struct pz_checkpoint *checkpoint)
 {
-    if (checkpoint->slot == NO_SLOT)
+    checkpoint->used = ++shared.clock;
+    pz_list_remove(&checkpoint->in_memory);
+    if (checkpoint->offset < 0)
+        pz_list_push_front(&shared.in_memory, &checkpoint->in_memory);
+}
+
+void pz_checkpoints_put(struct pz_checkpoint_user *user, bool moved_on)
+{
+    if (!user->pinned)
         return;
     pthread_mutex_lock(&shared.mutex);
-    struct slot *slot = &column_of(user)->slots[checkpoint->slot];
-    slot->pins--;
-    slot->used = moved_on ? 0 : ++user->checkpoints->clock;
+    user->pinned->pins--;
+    touch(user->pinned);
+    if (moved_on)
+        user->pinned->used = 0;
     pthread_mutex_unlock(&shared.mutex);
 }
 
-/* Takes the memory of idle arrays if need be, starting with the least recently used. */
-static bool place_in_memory(struct pz_checkpoints *array, size_t bytes, struct slot *slot)
+/* Drops the checkpoints of other arrays if need be, starting with the least recently used. */
+static bool make_room(const struct pz_checkpoints *array, size_t bytes)
 {
     uint64_t room = pz_cache_budget(array->cache) / CACHE_SHARE;
 
-    for (struct pz_list *at = shared.arrays.previous;
-         at != &shared.arrays && shared.memory_bytes + bytes > room;) {
-        struct pz_checkpoints *other = PZ_CONTAINER(at, struct pz_checkpoints, link);
+    for (struct pz_list *at = shared.in_memory.previous;
+         at != &shared.in_memory && shared.memory_bytes + bytes > room;) {
+        struct pz_checkpoint *old = PZ_CONTAINER(at, struct pz_checkpoint, in_memory);
 
         at = at->previous;
-        if (other->cache == array->cache && pz_list_is_empty(&other->users)) {
-            other->displaced |= other->memory_bytes > 0;
-            drop_memory(other);
+        if (old->array != array && old->array->cache == array->cache && !old->pins) {
+            old->array->displaced |= old->used && !pz_checkpoint_is_fixed(old->array, old->band);
+            drop(old);
         }
     }
-    if (shared.memory_bytes + bytes > room || !(slot->memory = malloc(bytes)))
-        return false;
-    shared.memory_bytes += bytes;
-    array->memory_bytes += bytes;
-    return true;
+    return shared.memory_bytes + bytes <= room;
 }
 
-static bool place_in_file(size_t bytes, struct slot *slot)
+static struct pz_checkpoint *new_checkpoint(struct pz_checkpoints *array, struct pz_list *column,
+                                            size_t width)
 {
-    if (shared.file_slots == 0) {
-        const char *folder = getenv("TMPDIR"); /* else not /tmp, which is often memory */
+    bool in_memory = (!array->displaced || array->file_failed) && make_room(array, width);
+    struct pz_checkpoint *fresh =
+        in_memory || !array->file_failed ? malloc(sizeof *fresh + (in_memory ? width : 0)) : NULL;
 
-        shared.file_end = 0;
-        shared.fd = open(folder && *folder ? folder : "/var/tmp",
-                         O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-        if (shared.fd < 0)
-            return false;
-    }
-    shared.file_slots++;
-    slot->offset = shared.file_end;
-    shared.file_end += (off_t)bytes;
-    return true;
-}
-
-static size_t new_slot(const struct pz_checkpoint_user *user)
-{
-    struct pz_checkpoints *array = user->checkpoints;
-    struct column *column = column_of(user);
-    struct slot slot = {0};
-
-    if (!PZ_GROW(column->slots, column->capacity, column->count + 1) ||
-        !((!array->displaced && place_in_memory(array, user->width, &slot)) ||
-          place_in_file(user->width, &slot) || place_in_memory(array, user->width, &slot)))
-        return NO_SLOT;
-    column->width = user->width;
-    column->slots[column->count] = slot;
-    return column->count++;
-}
-
-static bool is_moving(const struct pz_checkpoints *array, const struct slot *slot)
-{
-    return slot->band == 0 || !pz_checkpoint_is_fixed(array, slot->band);
+    if (!fresh)
+        return NULL;
+    *fresh = (struct pz_checkpoint){
+        .array = array, .width = width, .offset = in_memory ? -1 : shared.file_end};
+    shared.memory_bytes += in_memory ? width : 0;
+    shared.file_end += in_memory ? 0 : (off_t)width;
+    shared.in_file += !in_memory;
+    pz_list_init(&fresh->in_memory);
+    pz_list_push_back(column, &fresh->in_column);
+    return fresh;
 }
 
 /*
- * The moving checkpoint that is cheapest to work out again for its age. Age alone would let the
- * trail of a fast reader that skips slices push out the place of a slow one.
+ * What it would cost to work a checkpoint out again, for its age. Age alone would let the trail of
+ * a fast reader that skips slices push out the place of a slow one.
  */
-static size_t least_useful(const struct pz_checkpoints *array, const struct column *column)
+static double worth(const struct pz_list *column, const struct pz_checkpoint *checkpoint)
 {
-    size_t least = NO_SLOT;
-    double least_worth = 0;
+    struct gap before, after;
 
-    for (size_t i = 0; i < column->count; i++) {
-        const struct slot *slot = &column->slots[i];
-        struct pz_checkpoint sides[2];
-
-        if (slot->pins || !is_moving(array, slot))
-            continue;
-        find_sides(column, slot->band, i, sides);
-        uint64_t cost = pz_min(slot->band - sides[0].band, sides[1].band - slot->band);
-        double worth = (double)cost / (double)(1 + array->clock - slot->used);
-        if (least == NO_SLOT || worth < least_worth) {
-            least = i;
-            least_worth = worth;
-        }
-    }
-    return least;
+    find_gaps(column, checkpoint->band, checkpoint, &before, &after);
+    return (double)pz_min(pz_range_length(before.bands), 1 + pz_range_length(after.bands)) /
+           (double)(1 + shared.clock - checkpoint->used);
 }
 
-/* NO_SLOT if the checkpoint is there already, or has no room. */
-static size_t slot_for(const struct pz_checkpoint_user *user, uint64_t band)
+/* Where to write the checkpoint of `band`. NULL if it is there already, or has no room. */
+static struct pz_checkpoint *place_for(const struct pz_checkpoint_user *user, uint64_t band)
 {
     struct pz_checkpoints *array = user->checkpoints;
-    struct column *column = column_of(user);
-    size_t moving = 0, chosen = NO_SLOT;
+    struct pz_list *column = &array->columns[user->column];
+    struct pz_checkpoint *moving[MOVING_MAX], *place = NULL;
+    size_t count = 0;
 
-    for (size_t i = 0; i < column->count; i++) {
-        struct slot *slot = &column->slots[i];
+    for (struct pz_list *at = column->next; at != column; at = at->next) {
+        struct pz_checkpoint *it = checkpoint_at(at);
 
-        if (slot->band == band) {
-            slot->used = ++array->clock;
-            return NO_SLOT;
+        if (it->band == band) {
+            touch(it);
+            return NULL;
         }
-        moving += is_moving(array, slot);
-        if (chosen == NO_SLOT && is_moving(array, slot) && !slot->used && !slot->pins)
-            chosen = i;
+        if (!it->pins && !pz_checkpoint_is_fixed(array, it->band) && count < MOVING_MAX) {
+            moving[count++] = it;
+            place = place || it->used ? place : it;
+        }
     }
-    if (chosen == NO_SLOT && (moving < MOVING_MAX || pz_checkpoint_is_fixed(array, band)))
-        chosen = new_slot(user);
-    return chosen == NO_SLOT ? least_useful(array, column) : chosen;
+    if (!place && (count < MOVING_MAX || pz_checkpoint_is_fixed(array, band)))
+        place = new_checkpoint(array, column, user->width);
+    if (place)
+        return place;
+    for (size_t i = 0; i < count; i++)
+        if (!place || worth(column, moving[i]) < worth(column, place))
+            place = moving[i];
+    return place;
+}
+
+static bool write_to_file(const struct pz_checkpoint *place, const uint8_t *row)
+{
+    pz_sched_pause_if_slow();
+    if (shared.fd < 0) {
+        const char *folder = getenv("TMPDIR"); /* else not /tmp, which is often memory */
+        int none = -1, fd = open(folder && *folder ? folder : "/var/tmp",
+                                 O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+        if (fd >= 0 && !atomic_compare_exchange_strong(&shared.fd, &none, fd))
+            close(fd);
+    }
+    bool whole = pwrite(shared.fd, row, place->width, place->offset) == (ssize_t)place->width;
+    pz_sched_resume();
+    return whole;
 }
 
 void pz_checkpoints_add(struct pz_checkpoint_user *user, uint64_t band, const uint8_t *row)
 {
-    struct column *column = column_of(user);
-    struct slot slot = {0};
-
     pthread_mutex_lock(&shared.mutex);
     uint64_t before = shared.memory_bytes;
-    size_t index = band ? slot_for(user, band) : NO_SLOT;
-    int64_t growth = (int64_t)(shared.memory_bytes - before);
-    if (index != NO_SLOT) {
-        column->slots[index].band = 0;
-        column->slots[index].pins = 1;
-        slot = column->slots[index];
+    struct pz_checkpoint *place = place_for(user, band);
+    if (place) {
+        place->band = 0;
+        place->pins = 1;
     }
+    int64_t growth = (int64_t)(shared.memory_bytes - before);
     pthread_mutex_unlock(&shared.mutex);
     if (growth)
         pz_cache_charge(user->checkpoints->cache, growth);
-    if (index == NO_SLOT)
+    if (!place)
         return;
 
-    bool whole = true;
-    if (slot.memory) {
-        memcpy(slot.memory, row, user->width);
-    } else {
-        pz_sched_pause_if_slow();
-        whole = pwrite(shared.fd, row, user->width, slot.offset) == (ssize_t)user->width;
-        pz_sched_resume();
-    }
+    if (place->offset < 0)
+        memcpy(place->row, row, user->width);
+    bool whole = place->offset < 0 || write_to_file(place, row);
     pthread_mutex_lock(&shared.mutex);
-    slot.band = whole ? band : 0;
-    slot.used = whole ? ++user->checkpoints->clock : 0;
-    slot.pins = 0;
-    column->slots[index] = slot;
+    place->band = band;
+    place->pins = 0;
+    touch(place);
+    user->checkpoints->file_failed |= !whole;
+    if (!whole)
+        drop(place);
     pthread_mutex_unlock(&shared.mutex);
 }

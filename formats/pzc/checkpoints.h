@@ -10,26 +10,21 @@
 
 struct pz_checkpoints;
 
-/* A load in progress. The caller sets all but `link`. */
+/* A load in progress. The caller sets all but the first two. */
 struct pz_checkpoint_user {
     struct pz_list link;
+    struct pz_checkpoint *pinned;
     struct pz_checkpoints *checkpoints;
     uint64_t column, band;
     size_t width; /* of the column, in bytes */
 };
 
-struct pz_checkpoint {
-    uint64_t band;      /* that it precedes */
-    const uint8_t *row; /* `width` bytes */
-    size_t slot;        /* private */
-};
-
 /* NULL when out of memory. */
 struct pz_checkpoints *pz_checkpoints_new(struct pz_cache *cache, uint64_t columns, uint64_t bands,
                                           uint64_t band_slices, uint64_t slice_bytes);
-void pz_checkpoints_free(struct pz_checkpoints *checkpoints); /* Accepts NULL. */
+void pz_checkpoints_free(struct pz_checkpoints *checkpoints);
 
-/* Whether the checkpoint before `band` is one of the evenly spaced ones that stay. */
+/* Whether the checkpoint of `band` is one of the evenly spaced ones that stay. */
 bool pz_checkpoint_is_fixed(const struct pz_checkpoints *checkpoints, uint64_t band);
 
 /* The calls below go between these two. Loads of one piece take turns. False if interrupted. */
@@ -37,17 +32,16 @@ bool pz_checkpoints_enter(struct pz_checkpoint_user *user);
 void pz_checkpoints_leave(struct pz_checkpoint_user *user);
 
 /*
- * Pins the checkpoint that is nearest to the user's band, on either side. It first waits for the
- * loads in between, which will leave a nearer one. `buffer` holds the checkpoint of band `known`,
- * unless that is 0. It is the answer if none is nearer, and may otherwise be overwritten.
+ * Pins the checkpoint nearest to the user's band, on either side, and sets `*band` and `*row` to
+ * it. It first waits for the loads in between, which will leave a nearer one. `buffer` may be
+ * overwritten. Unless `*band` is 0 it holds that band's checkpoint, which may be the answer.
  */
-enum pz_status pz_checkpoints_get(struct pz_checkpoint_user *user, uint64_t known, uint8_t *buffer,
-                                  struct pz_checkpoint *out, struct pz_error *err);
-/* Unpins it. If the caller has `moved_on` from it, its room is the first to be reused. */
-void pz_checkpoints_put(struct pz_checkpoint_user *user, const struct pz_checkpoint *checkpoint,
-                        bool moved_on);
+enum pz_status pz_checkpoints_get(struct pz_checkpoint_user *user, uint64_t *band, uint8_t *buffer,
+                                  const uint8_t **row, struct pz_error *err);
+/* Unpins it. If the reader has `moved_on` from it, its room is the first to be reused. */
+void pz_checkpoints_put(struct pz_checkpoint_user *user, bool moved_on);
 
-/* Keeps a copy of the checkpoint before `band`. */
+/* Keeps a copy of the checkpoint of `band`. */
 void pz_checkpoints_add(struct pz_checkpoint_user *user, uint64_t band, const uint8_t *row);
 
 #endif

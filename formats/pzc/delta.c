@@ -233,24 +233,26 @@ static enum pz_status load_piece(struct piece *piece, uint8_t *row, struct pz_er
     else
         PZ_TRY(sum_band(piece, band, piece->load->out, piece->load->parallel, err));
 
-    struct pz_checkpoint found = {0};
-    for (uint64_t reached = 0; band > 0;) {
-        PZ_TRY(pz_checkpoints_get(&piece->at, reached, row, &found, err));
-        if (found.band == band || found.band == band + 1) {
-            if (found.band > band)
-                pz_delta_subtract(row, found.row, last, piece->at.width / 2, sums->bias);
-            add_to_rows(piece, found.band > band ? row : found.row);
+    uint64_t found = 0;
+    while (band > 0) {
+        uint64_t reached = found;
+        const uint8_t *found_row;
+
+        PZ_TRY(pz_checkpoints_get(&piece->at, &found, row, &found_row, err));
+        if (found == band || found == band + 1) {
+            if (found > band)
+                pz_delta_subtract(row, found_row, last, piece->at.width / 2, sums->bias);
+            add_to_rows(piece, found > band ? row : found_row);
             /* Where a catch-up ended stays known, so that no later one crosses what was read. */
-            pz_checkpoints_put(&piece->at, &found, reached == 0);
+            pz_checkpoints_put(&piece->at, reached == 0);
             break;
         }
-        if (found.row != row)
-            memcpy(row, found.row, piece->at.width);
-        pz_checkpoints_put(&piece->at, &found, found.band == reached);
-        reached = found.band;
-        PZ_TRY(catch_up(piece, &reached, row, err));
+        if (found_row != row)
+            memcpy(row, found_row, piece->at.width);
+        pz_checkpoints_put(&piece->at, found == reached);
+        PZ_TRY(catch_up(piece, &found, row, err));
     }
-    if (found.band > band)
+    if (found > band)
         pz_checkpoints_add(&piece->at, band, row);
     else if (band + 1 < sums->bands)
         pz_checkpoints_add(&piece->at, band + 1, last);

@@ -450,13 +450,14 @@ static void empty_arrays_open(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* First, since the file stays open once it has been made. */
+        cmocka_unit_test(without_a_temporary_file_delta_is_still_right),
         cmocka_unit_test(any_range_reads_with_any_cache),
         cmocka_unit_test(a_piece_fetches_only_its_own_blocks),
         cmocka_unit_test(passes_decode_a_few_volumes),
         cmocka_unit_test(what_fits_half_the_cache_is_decoded_at_most_twice),
         cmocka_unit_test(files_that_are_read_together_keep_their_places),
         cmocka_unit_test(delta_jumps_start_from_checkpoints),
-        cmocka_unit_test(without_a_temporary_file_delta_is_still_right),
         cmocka_unit_test(damage_reaches_only_what_depends_on_it),
         cmocka_unit_test(truncation_fails_at_open),
         cmocka_unit_test(claims_cost_nothing),
