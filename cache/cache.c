@@ -28,8 +28,10 @@ enum pz_status pz_cache_new(uint64_t budget, struct pz_sched *sched, struct pz_c
     cache->pool = pz_pool_new(cache->budget + POOL_SLACK);
     /* Whatever fits in half of the cache is kept from its second reading on. */
     cache->history = pz_history_new(cache->budget / 2 + cache->budget / 16);
-    cache->prefetcher = pz_prefetcher_new();
-    if (!cache->pool || !cache->history || !cache->prefetcher) {
+    cache->planner_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    cache->slab_read = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    cache->planner = pz_planner_new();
+    if (!cache->pool || !cache->history || !cache->planner) {
         pz_cache_free(cache);
         return pz_fail_memory(err);
     }
@@ -56,7 +58,7 @@ void pz_cache_free(struct pz_cache *cache)
             pz_entry_forget(cache, PZ_CONTAINER(lists[i]->next, struct pz_entry, link));
     pz_cache_unlock(cache);
     pz_table_clear(&cache->entries, NULL);
-    pz_prefetcher_free(cache->prefetcher);
+    pz_planner_free(cache->planner);
     free(cache->history);
     pz_pool_free(cache->pool);
     pthread_mutex_destroy(&cache->lock);

@@ -26,6 +26,9 @@ struct pz_origin {
     uint64_t table;  /* 0 for its chunks; a source numbers its own side tables from 1 */
 };
 
+#define PZ_TABLE_SLAB UINT64_MAX
+#define PZ_TABLE_DERIVED (UINT64_MAX - 1)
+
 /* An entry as callers ask for it. The key is the loader's origin, `index` and `part`. */
 struct pz_want {
     struct pz_loader *loader;

@@ -163,6 +163,7 @@ static void let_go(struct pz_cache *cache, struct pz_entry *entry)
     } else {
         pz_list_push_front(is_passed(entry) ? &cache->passed : &cache->recent, &entry->link);
         *listed_bytes(cache, entry) += entry->charge;
+        entry->turn = ++cache->turns;
     }
 }
 
@@ -254,13 +255,21 @@ static bool has_left_behind(const struct pz_cache *cache)
     return cache->passed_bytes > cache->working_set;
 }
 
+static const struct pz_entry *oldest_of(const struct pz_list *list)
+{
+    return PZ_CONTAINER(list->previous, struct pz_entry, link);
+}
+
 static struct pz_list *list_to_evict_from(struct pz_cache *cache)
 {
     if (has_left_behind(cache) || pz_list_is_empty(&cache->recent))
         return &cache->passed;
-    const struct pz_entry *oldest = PZ_CONTAINER(cache->recent.previous, struct pz_entry, link);
+    if (pz_list_is_empty(&cache->passed))
+        return &cache->recent;
+    const struct pz_entry *oldest = oldest_of(&cache->recent);
     bool is_due = oldest->prefetched_for && pz_now_ms() - oldest->since_ms < UNREAD_MS;
-    return is_due && !pz_list_is_empty(&cache->passed) ? &cache->passed : &cache->recent;
+    return is_due || oldest_of(&cache->passed)->turn < oldest->turn ? &cache->passed
+                                                                    : &cache->recent;
 }
 
 bool pz_entries_make_room(struct pz_cache *cache, size_t bytes, size_t scratch_bytes)

@@ -7,6 +7,7 @@
 #include "cache/batch.h"
 #include "cache/history.h"
 #include "cache/offload.h"
+#include "cache/planner/planner.h"
 #include "cache/pool.h"
 
 enum pz_entry_state { PZ_ENTRY_QUEUED, PZ_ENTRY_LOADING, PZ_ENTRY_READY, PZ_ENTRY_FAILED };
@@ -26,6 +27,7 @@ struct pz_entry {
     struct pz_device *device; /* while it is a queued prefetch, or loading */
     uint64_t prefetched_for;  /* a run; 0 once a reader has asked for the entry */
     uint64_t since_ms;        /* when its load began, or ended */
+    uint64_t turn;            /* when it joined its eviction list */
     atomic_bool cancelled;    /* its load is running, and nobody wants it */
     bool forgotten;           /* out of the table, and freed with its last pin */
     bool declined;            /* by the offloader */
@@ -53,7 +55,12 @@ struct pz_cache {
     struct pz_sched *sched;
     struct pz_pool *pool;
     struct pz_history *history;
-    struct pz_prefetcher *prefetcher;
+
+    pthread_mutex_t planner_lock; /* never held together with the other */
+    pthread_cond_t slab_read;
+    struct pz_planner *planner;
+    /* By the planner's count: the chunks that readers will return to, and the slabs in use. */
+    _Atomic uint64_t working_set, slab_bytes;
 
     struct pz_table entries;
     size_t most_entries;      /* since the heap was last trimmed */
@@ -61,10 +68,10 @@ struct pz_cache {
     /* The eviction lists, most recently used first */
     struct pz_list recent;
     struct pz_list passed; /* read by long passes alone */
+    uint64_t turns;
     uint64_t entry_bytes, recent_bytes, passed_bytes;
     uint64_t scratch_taken, scratch_promised;
     _Atomic uint64_t outside_bytes;
-    _Atomic uint64_t working_set; /* how much the readers will return to, by the planner's count */
 
     struct pz_list batches; /* the one that was served longest ago first */
     struct pz_list loading; /* the oldest first */
@@ -133,10 +140,5 @@ void pz_loads_cancel(struct pz_cache *cache, uint64_t run);
 void pz_offload_init(struct pz_cache *cache);
 bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry);
 void pz_offload_wake(struct pz_cache *cache);
-
-/* prefetch.c */
-
-struct pz_prefetcher *pz_prefetcher_new(void);
-void pz_prefetcher_free(struct pz_prefetcher *prefetcher);
 
 #endif

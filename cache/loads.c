@@ -35,7 +35,7 @@ static bool device_has_room(struct pz_cache *cache, const struct pz_entry *entry
     const struct pz_device *device = pz_entry_device(cache, entry);
     unsigned threads = pz_sched_threads(cache->sched);
     /* Scratch must not crowd out the chunks that readers will return to. */
-    uint64_t room = cache->budget - pz_min(cache->working_set, cache->budget);
+    uint64_t room = cache->budget - pz_min(cache->working_set + cache->slab_bytes, cache->budget);
 
     /* Loads beyond one for each processor only overlap their waits, which is worth less. */
     if (device->loads >= threads)
@@ -158,12 +158,12 @@ void pz_loads_wake(struct pz_cache *cache)
         has_prefetches |= !pz_list_is_empty(&cache->devices[i].prefetches);
     if (cache->stopping)
         return;
+    if (has_prefetches)
+        pz_offload_wake(cache);
     if (has_demands)
         pz_sched_submit(cache->sched, &cache->demand_task);
     else if (has_prefetches)
         pz_sched_submit(cache->sched, &cache->prefetch_task);
-    if (has_prefetches)
-        pz_offload_wake(cache);
 }
 
 static enum pz_status fill_entry(struct pz_cache *cache, struct pz_entry *entry,

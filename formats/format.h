@@ -11,9 +11,8 @@
 #include "cache/cache.h"
 #include "formats/record.h"
 #include "store/store.h"
+#include "volume/gpu_offload.h"
 #include "volume/volume.h"
-
-enum pz_backend { PZ_BACKEND_AUTO, PZ_BACKEND_CPU, PZ_BACKEND_CUDA };
 
 /* The strings are borrowed for as long as the settings are in use. */
 struct pz_source_settings {

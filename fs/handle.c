@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "base/counters.h"
 #include "fs/find.h"
+#include "volume/transform/derived.h"
 
 struct pz_handle {
     struct pz_cache *cache;
@@ -26,6 +27,10 @@ enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct
     enum pz_status status = pz_find(&search, &handle->found, err);
     if (status == PZ_OK && (handle->found.kind != node->kind || handle->found.stamp != node->stamp))
         status = pz_fail(err, PZ_STALE, "%s: its source has changed", node->name);
+    struct pz_volume *view = handle->found.volume;
+    if (status == PZ_OK && view &&
+        (status = pz_sparse_view_new(view, &handle->found.volume, err)) == PZ_OK)
+        PZ_DROP(view);
     if (status == PZ_OK)
         *out = handle;
     else
@@ -73,7 +78,6 @@ enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t 
     uint64_t from = pz_max(offset, head_end), to = pz_min(end, tail_start);
     if (from < to) {
         struct pz_flat_read read = {.volume = found->volume,
-                                    .stream = found->stream,
                                     .whole = handle->whole,
                                     .offset = found->volume_offset + from - head_end,
                                     .length = to - from,

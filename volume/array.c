@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/arith.h"
+#include "base/table.h"
 
 static const char *const kind_names[] = {
     [PZ_UINT] = "uint", [PZ_INT] = "int",  [PZ_FLOAT] = "float", [PZ_COMPLEX] = "complex",
@@ -74,6 +75,12 @@ static uint64_t product(const struct pz_array *array, unsigned from, unsigned to
     for (unsigned axis = from; axis < to; axis++)
         result *= array->shape[axis];
     return result;
+}
+
+uint64_t pz_array_hash(uint64_t seed, const struct pz_array *array)
+{
+    return pz_hash(pz_hash(seed, &array->dtype, sizeof array->dtype), array->shape,
+                   array->rank * sizeof *array->shape);
 }
 
 uint64_t pz_array_bytes(const struct pz_array *array)

@@ -6,8 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-
-enum { PZ_RANK_MAX = 32 };
+#include "base/selection.h"
 
 enum pz_kind { PZ_UINT, PZ_INT, PZ_FLOAT, PZ_COMPLEX, PZ_BOOL, PZ_STRING, PZ_RECORD };
 
@@ -36,6 +35,7 @@ static inline bool pz_dtype_equal(struct pz_dtype a, struct pz_dtype b)
 /* Refuses an array of 2^62 bytes or more, counting empty axes as 1. All else assumes this. */
 enum pz_status pz_array_check(const struct pz_array *array, struct pz_error *err);
 
+uint64_t pz_array_hash(uint64_t seed, const struct pz_array *array);
 uint64_t pz_array_bytes(const struct pz_array *array);
 /* The bytes between neighbours along each axis. */
 void pz_array_strides(const struct pz_array *array, int64_t strides[PZ_RANK_MAX]);

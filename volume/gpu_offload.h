@@ -2,7 +2,9 @@
 #ifndef PZ_VOLUME_GPU_OFFLOAD_H
 #define PZ_VOLUME_GPU_OFFLOAD_H
 
-#include "formats/format.h"
+#include "cache/cache.h"
+
+enum pz_backend { PZ_BACKEND_AUTO, PZ_BACKEND_CPU, PZ_BACKEND_CUDA };
 
 struct pz_gpu_offload;
 

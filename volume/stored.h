@@ -22,6 +22,12 @@ struct pz_chunk_load {
     const uint8_t *decoded;
 };
 
+/* What to fetch of a chunk whose first `length` bytes hold all of its elements. */
+static inline struct pz_range pz_chunk_load_part(const struct pz_chunk_load *load, size_t length)
+{
+    return load->wanted.end ? load->wanted : (struct pz_range){0, length};
+}
+
 struct pz_job;
 
 struct pz_chunk_source_ops {
@@ -44,6 +50,7 @@ struct pz_stored_spec {
     struct pz_origin origin;
     size_t scratch_bytes;
     bool suits_gpu;
+    bool is_seekable;  /* a load fetches only what is `wanted`, and has nothing to decode */
     const char *label; /* the file and the dataset, for messages; copied */
     const struct pz_chunk_source_ops *ops;
     void *store; /* owned by the volume from the call on, even if that fails */
@@ -52,6 +59,14 @@ struct pz_stored_spec {
 /* Refuses a chunk that is larger than the cache. */
 enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec *spec,
                              struct pz_volume **out, struct pz_error *err);
+
+/* For visitors, which are given only stored volumes. Chunks are numbered in C order. */
+struct pz_want pz_stored_want(struct pz_volume *volume, uint64_t index);
+/* Loads a chunk past the cache, on this thread. `out` and `wanted` are as in pz_chunk_load. */
+enum pz_status pz_stored_decode(struct pz_cache *cache, const struct pz_want *want,
+                                struct pz_range wanted, uint8_t *out, struct pz_error *err);
+/* How much of the chunk at a place in the grid lies inside the array. */
+uint64_t pz_stored_bytes_inside(const struct pz_volume *volume, const uint64_t *cell);
 
 /* For an offloader. The first takes any loader's wants; the last is true if the load is done. */
 bool pz_stored_suits_gpu(const struct pz_want *want);

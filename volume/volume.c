@@ -2,16 +2,14 @@
 
 #include "base/arith.h"
 
-enum pz_status pz_volume_visit_flat(struct pz_volume *volume, uint64_t first, uint64_t count,
-                                    const struct pz_box *like, int64_t stride,
-                                    struct pz_gather *gather, struct pz_error *err)
+enum pz_status pz_volume_visit_flat(struct pz_volume *volume, struct pz_flat_range range,
+                                    struct pz_visitor *visitor, struct pz_error *err)
 {
     const struct pz_array *array = &volume->array;
+    uint64_t first = range.first, count = range.count;
     struct pz_box box;
 
-    box.offset = like->offset;
-    box.cut_axis = like->cut_axis;
-    box.cut_parts = like->cut_parts;
+    box.offset = range.offset;
     while (count > 0) {
         /* The largest box that starts here takes whole inner axes for as long as it can. */
         uint64_t taken = 1, inner = 1, index = first;
@@ -20,16 +18,16 @@ enum pz_status pz_volume_visit_flat(struct pz_volume *volume, uint64_t first, ui
             uint64_t length = array->shape[axis], start = index % length;
             uint64_t along = growing ? pz_max(pz_min(length - start, count / inner), 1) : 1;
             box.spans[axis] =
-                (struct pz_span){start, 1, along, (int64_t)(pz_min(inner, count)) * stride};
+                (struct pz_span){start, 1, along, (int64_t)(pz_min(inner, count)) * range.stride};
             growing = growing && along == length;
             taken *= along;
             inner *= length;
             index /= length;
         }
-        PZ_TRY(volume->visit(volume, &box, gather, err));
+        PZ_TRY(volume->visit(volume, &box, visitor, err));
         first += taken;
         count -= taken;
-        box.offset += (int64_t)taken * stride;
+        box.offset += (int64_t)taken * range.stride;
     }
     return PZ_OK;
 }

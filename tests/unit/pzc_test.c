@@ -138,7 +138,6 @@ static enum pz_status read_range(struct fixture *f, uint64_t offset, uint64_t le
 {
     static uint8_t out[PZ_MIB];
     struct pz_flat_read read = {.volume = f->opened.volume,
-                                .stream = 1,
                                 .offset = offset,
                                 .length = pz_min(length, f->bytes - offset),
                                 .out = out};

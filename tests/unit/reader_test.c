@@ -96,13 +96,13 @@ static uint8_t expected(const struct grid *grid, const struct pz_selection *sele
     return byte_at(grid->array.rank, index, at % grid->array.dtype.size);
 }
 
-/* Reads with zero_copy, as a mount does, and compares every `stride`th byte. */
+/* Reads without copying, as a mount does, and compares every `stride`th byte. */
 static void check_range(struct pz_cache *cache, struct pz_volume *volume, const struct grid *grid,
                         const struct pz_selection *selection, uint64_t offset, size_t length,
                         size_t stride)
 {
     struct pz_zero_copy zero_copy = {0};
-    struct pz_flat_read read = {volume, 1, false, offset, length, guarded_new(length), &zero_copy};
+    struct pz_flat_read read = {volume, false, offset, length, guarded_new(length), &zero_copy};
     struct iovec iov[PZ_ZERO_COPY_IOV_MAX];
     struct pz_error err;
 

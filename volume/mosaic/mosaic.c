@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/grow.h"
 #include "volume/mosaic/tile.h"
-#include "volume/read/gather.h"
 
 /* Tiles are compared this often at most, besides a few times each, to learn whether any overlap. */
 enum { COMPARISONS_MAX = 1 << 22, COMPARISONS_PER_TILE = 16 };
@@ -14,7 +14,8 @@ enum { TILE_AXIS_BYTES = 112, SOURCE_BYTES = 2048 };
 struct pz_mosaic {
     struct pz_volume volume;
     struct pz_tile **tiles;
-    uint32_t count, capacity;
+    uint32_t count;
+    size_t capacity;
     struct pz_bounds *bounds;
     bool may_overlap;
     uint8_t fill[];
@@ -44,7 +45,6 @@ struct hits {
     uint32_t cover;
     uint32_t *tiles;
     size_t count, capacity;
-    uint32_t few[32];
 };
 
 static bool add_hit(void *arg, uint32_t index)
@@ -58,16 +58,8 @@ static bool add_hit(void *arg, uint32_t index)
         hits->has_cover = true;
         hits->cover = (uint32_t)pz_max(hits->cover, index);
     }
-    if (hits->count == hits->capacity) {
-        bool first = hits->tiles == hits->few;
-        uint32_t *more = reallocarray(first ? NULL : hits->tiles, hits->count, 2 * sizeof *more);
-        if (!more)
-            return false;
-        if (first)
-            memcpy(more, hits->few, sizeof hits->few);
-        hits->tiles = more;
-        hits->capacity *= 2;
-    }
+    if (!PZ_GROW(hits->tiles, hits->capacity, hits->count + 1))
+        return false;
     hits->tiles[hits->count++] = index;
     return true;
 }
@@ -78,39 +70,40 @@ static int rising(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static enum pz_status visit_hits(struct hits *hits, struct pz_gather *gather, struct pz_error *err)
+static enum pz_status visit_hits(struct hits *hits, struct pz_visitor *visitor,
+                                 struct pz_error *err)
 {
     const struct pz_mosaic *mosaic = hits->mosaic;
     if (!hits->has_cover && (mosaic->may_overlap || hits->uncovered > 0))
-        PZ_TRY(pz_gather_fill(gather, mosaic->fill, &mosaic->volume.array, hits->box, err));
-    qsort(hits->tiles, hits->count, sizeof *hits->tiles, rising);
-    for (size_t i = 0; i < hits->count; i++)
-        if (hits->tiles[i] >= hits->cover)
-            PZ_TRY(pz_tile_visit(mosaic->tiles[hits->tiles[i]], hits->box, gather, err));
+        PZ_TRY(visitor->constant(visitor, mosaic->fill, &mosaic->volume.array, hits->box, err));
+    if (hits->count > 1)
+        qsort(hits->tiles, hits->count, sizeof *hits->tiles, rising);
+    for (size_t i = 0; i < hits->count; i++) {
+        if (hits->tiles[i] < hits->cover)
+            continue;
+        if (mosaic->may_overlap && visitor->barrier && i > 0 && hits->tiles[i - 1] >= hits->cover)
+            PZ_TRY(visitor->barrier(visitor, err));
+        PZ_TRY(pz_tile_visit(mosaic->tiles[hits->tiles[i]], hits->box, visitor, err));
+    }
     return PZ_OK;
 }
 
 static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
-                            struct pz_gather *gather, struct pz_error *err)
+                            struct pz_visitor *visitor, struct pz_error *err)
 {
-    struct hits hits = {.mosaic = PZ_CONTAINER(volume, struct pz_mosaic, volume),
-                        .box = box,
-                        .elements = 1,
-                        .capacity = PZ_COUNT(hits.few)};
-    hits.tiles = hits.few;
-    struct pz_range reach[PZ_RANK_MAX];
+    struct hits hits = {
+        .mosaic = PZ_CONTAINER(volume, struct pz_mosaic, volume), .box = box, .elements = 1};
+    struct pz_range bounds[PZ_RANK_MAX];
     for (unsigned axis = 0; axis < volume->array.rank; axis++) {
         const struct pz_span *span = &box->spans[axis];
-        reach[axis] =
-            (struct pz_range){span->start, span->start + (span->count - 1) * span->step + 1};
+        bounds[axis] = pz_span_bounds(span);
         hits.elements *= span->count;
     }
     hits.uncovered = hits.elements;
-    enum pz_status status = pz_bounds_search(hits.mosaic->bounds, reach, add_hit, &hits)
-                                ? visit_hits(&hits, gather, err)
+    enum pz_status status = pz_bounds_search(hits.mosaic->bounds, bounds, add_hit, &hits)
+                                ? visit_hits(&hits, visitor, err)
                                 : pz_fail_memory(err);
-    if (hits.tiles != hits.few)
-        free(hits.tiles);
+    free(hits.tiles);
     return status;
 }
 
@@ -136,6 +129,7 @@ enum pz_status pz_mosaic_new(const struct pz_array *array, const void *fill, str
     mosaic->volume.visit = visit;
     if (fill)
         memcpy(mosaic->fill, fill, array->dtype.size);
+    mosaic->volume.identity = pz_hash(pz_array_hash(0, array), mosaic->fill, array->dtype.size);
     *out = mosaic;
     return PZ_OK;
 }
@@ -146,14 +140,8 @@ enum pz_status pz_mosaic_add(struct pz_mosaic *mosaic, const struct pz_stripe *t
 {
     if (mosaic->count == PZ_MOSAIC_TILES_MAX)
         return pz_fail(err, PZ_TOO_LARGE, "it is made of more than %d pieces", PZ_MOSAIC_TILES_MAX);
-    if (mosaic->count == mosaic->capacity) {
-        uint32_t capacity = 2 * mosaic->capacity + 1;
-        struct pz_tile **tiles = reallocarray(mosaic->tiles, capacity, sizeof(struct pz_tile *));
-        if (!tiles)
-            return pz_fail_memory(err);
-        mosaic->tiles = tiles;
-        mosaic->capacity = capacity;
-    }
+    if (!PZ_GROW(mosaic->tiles, mosaic->capacity, mosaic->count + 1))
+        return pz_fail_memory(err);
     struct pz_tile *tile = NULL;
     PZ_TRY(pz_tile_new(&mosaic->volume.array, to, source, from, &tile, err));
     if (!tile)
@@ -161,34 +149,54 @@ enum pz_status pz_mosaic_add(struct pz_mosaic *mosaic, const struct pz_stripe *t
     bool is_new = !mosaic->count || pz_tile_source(mosaic->tiles[mosaic->count - 1]) != source;
     mosaic->volume.table_bytes +=
         (mosaic->volume.array.rank + 1) * TILE_AXIS_BYTES + is_new * SOURCE_BYTES;
+    mosaic->volume.identity = pz_tile_hash(mosaic->volume.identity, tile);
     mosaic->tiles[mosaic->count++] = tile;
     return PZ_OK;
 }
 
-/* The largest tile speaks for all. */
-static void choose_grain(struct pz_mosaic *mosaic)
+/* The first chunk of the largest tile stands for all. Other tiles may take further parts of it. */
+static void estimate_chunking(struct pz_mosaic *mosaic)
 {
-    struct pz_volume *volume = &mosaic->volume;
-    for (unsigned axis = 0; axis < volume->array.rank; axis++)
-        volume->grain[axis] = pz_max(volume->array.shape[axis], 1);
-    volume->grain_bytes = volume->array.dtype.size;
-    uint64_t largest = 0;
+    struct pz_chunking *chunking = &mosaic->volume.chunking;
+    const struct pz_array *array = &mosaic->volume.array;
+    const struct pz_tile *largest = NULL;
+    struct pz_range all[PZ_RANK_MAX], one[PZ_RANK_MAX], tile_bounds[PZ_RANK_MAX];
+    bool is_seekable = true;
+    double chunks = 1, used = 0;
+
+    *chunking = (struct pz_chunking){.bytes = array->dtype.size};
+    for (unsigned axis = 0; axis < array->rank; axis++)
+        chunking->shape[axis] = pz_max(array->shape[axis], 1);
     for (uint32_t i = 0; i < mosaic->count; i++) {
-        const struct pz_tile *tile = mosaic->tiles[i];
-        if (pz_tile_elements(tile) <= largest)
+        is_seekable &= pz_tile_source(mosaic->tiles[i])->chunking.is_seekable;
+        if (!largest || pz_tile_elements(mosaic->tiles[i]) > pz_tile_elements(largest))
+            largest = mosaic->tiles[i];
+    }
+    if (!largest)
+        return;
+    pz_tile_bounds(largest, tile_bounds);
+    pz_tile_first_chunk(largest, all);
+    for (uint32_t i = 0; i < mosaic->count; i++) {
+        if (!pz_tiles_share_first_chunk(largest, mosaic->tiles[i]))
             continue;
-        largest = pz_tile_elements(tile);
-        pz_tile_grain(tile, volume->grain);
-        volume->grain_bytes = pz_tile_source(tile)->grain_bytes;
+        used += (double)pz_tile_first_chunk(mosaic->tiles[i], one);
+        for (unsigned axis = 0; axis < array->rank; axis++)
+            all[axis] = (struct pz_range){pz_min(all[axis].start, one[axis].start),
+                                          pz_max(all[axis].end, one[axis].end)};
     }
-    /* Gaps between a detector's modules must not count as further chunks in each layer. */
-    bool in_layer = false;
-    for (unsigned axis = 0; axis < volume->array.rank; axis++) {
-        uint64_t length = volume->array.shape[axis], *grain = &volume->grain[axis];
-        if (in_layer && length > *grain)
-            *grain = pz_div_up(length, (length + *grain / 2) / *grain);
-        in_layer |= *grain > 1;
+    *chunking = pz_tile_source(largest)->chunking;
+    chunking->is_exact = false;
+    chunking->is_seekable = is_seekable;
+    for (unsigned axis = 0; axis < array->rank; axis++) {
+        uint64_t length = array->shape[axis], extent = pz_min(pz_range_length(all[axis]), length);
+        chunks *= (double)extent;
+        /* Where each of a detector's modules is one chunk wide, the gaps must not count as more. */
+        bool is_module = extent == pz_range_length(tile_bounds[axis]);
+        chunking->shape[axis] = is_module ? length / (length / extent) : extent;
     }
+    /* Where sources interleave, several chunks lie within the extent of each. */
+    chunks = chunks < used ? 1 : chunks / used + 0.5;
+    chunking->bytes = pz_min(pz_mul_capped(chunking->bytes, (uint64_t)chunks), UINT64_MAX >> 8);
 }
 
 static uint64_t layers_of(const struct pz_tile *tile)
@@ -196,7 +204,7 @@ static uint64_t layers_of(const struct pz_tile *tile)
     return pz_tile_source(tile)->overdraw + 1;
 }
 
-struct survey {
+struct overlap_search {
     struct pz_mosaic *mosaic;
     uint32_t tile;
     uint64_t layers; /* under that tile and the earlier ones that may overlap it */
@@ -205,31 +213,31 @@ struct survey {
 
 static bool compare_tiles(void *arg, uint32_t other)
 {
-    struct survey *survey = arg;
-    struct pz_tile **tiles = survey->mosaic->tiles;
-    if (other < survey->tile && !pz_tiles_interleave(tiles[survey->tile], tiles[other])) {
-        survey->mosaic->may_overlap = true;
-        survey->layers += layers_of(tiles[other]);
+    struct overlap_search *search = arg;
+    struct pz_tile **tiles = search->mosaic->tiles;
+    if (other < search->tile && !pz_tiles_interleave(tiles[search->tile], tiles[other])) {
+        search->mosaic->may_overlap = true;
+        search->layers += layers_of(tiles[other]);
     }
-    return --survey->comparisons_left > 0;
+    return --search->comparisons_left > 0;
 }
 
 /* Learns whether tiles overlap. Returns a bound on the stored elements behind any one element. */
-static uint64_t survey_overlaps(struct pz_mosaic *mosaic, const struct pz_range *boxes)
+static uint64_t find_overlaps(struct pz_mosaic *mosaic, const struct pz_range *boxes)
 {
-    struct survey survey = {mosaic, 0, 0,
-                            COMPARISONS_MAX + (uint64_t)COMPARISONS_PER_TILE * mosaic->count};
+    struct overlap_search search = {
+        mosaic, 0, 0, COMPARISONS_MAX + (uint64_t)COMPARISONS_PER_TILE * mosaic->count};
     uint64_t most = 1, all = 0;
-    for (; survey.tile < mosaic->count; survey.tile++) {
-        survey.layers = layers_of(mosaic->tiles[survey.tile]);
-        all += survey.layers;
-        const struct pz_range *box = boxes + (size_t)survey.tile * mosaic->volume.array.rank;
-        if (survey.comparisons_left == 0 ||
-            !pz_bounds_search(mosaic->bounds, box, compare_tiles, &survey)) {
+    for (; search.tile < mosaic->count; search.tile++) {
+        search.layers = layers_of(mosaic->tiles[search.tile]);
+        all += search.layers;
+        const struct pz_range *box = boxes + (size_t)search.tile * mosaic->volume.array.rank;
+        if (search.comparisons_left == 0 ||
+            !pz_bounds_search(mosaic->bounds, box, compare_tiles, &search)) {
             mosaic->may_overlap = true;
-            survey.layers = all;
+            search.layers = all;
         }
-        most = pz_max(most, survey.layers);
+        most = pz_max(most, search.layers);
     }
     return most;
 }
@@ -244,7 +252,7 @@ static enum pz_status index_tiles(struct pz_mosaic *mosaic, struct pz_error *err
         pz_tile_bounds(mosaic->tiles[i], boxes + (size_t)i * rank);
     mosaic->bounds = pz_bounds_new(boxes, mosaic->count, rank);
     if (mosaic->bounds)
-        mosaic->volume.overdraw = survey_overlaps(mosaic, boxes) - 1;
+        mosaic->volume.overdraw = find_overlaps(mosaic, boxes) - 1;
     free(boxes);
     if (!mosaic->bounds)
         return pz_fail_memory(err);
@@ -252,7 +260,7 @@ static enum pz_status index_tiles(struct pz_mosaic *mosaic, struct pz_error *err
     if (mosaic->volume.overdraw >= PZ_MOSAIC_OVERDRAW_MAX)
         return pz_fail(err, PZ_TOO_LARGE, "its sources overlap more than %d deep",
                        PZ_MOSAIC_OVERDRAW_MAX);
-    choose_grain(mosaic);
+    estimate_chunking(mosaic);
     return PZ_OK;
 }
 

@@ -96,17 +96,41 @@ void pz_tile_bounds(const struct pz_tile *tile, struct pz_range *box)
     }
 }
 
-void pz_tile_grain(const struct pz_tile *tile, uint64_t grain[PZ_RANK_MAX])
+bool pz_tiles_share_first_chunk(const struct pz_tile *a, const struct pz_tile *b)
 {
+    for (unsigned axis = 0; a->source == b->source && axis < a->source->array.rank; axis++)
+        if (a->corner[axis] / a->source->chunking.shape[axis] !=
+            b->corner[axis] / a->source->chunking.shape[axis])
+            return false;
+    return a->source == b->source;
+}
+
+uint64_t pz_tile_first_chunk(const struct pz_tile *tile, struct pz_range *bounds)
+{
+    uint64_t elements = 1;
     for (unsigned axis = 0; axis < tile->rank; axis++) {
         const struct tile_axis *pair = &tile->axes[axis];
-        grain[axis] = 1;
-        if (pair->source_axis == NO_AXIS)
-            continue;
-        uint64_t chunk_end = pair->from.start + tile->source->grain[pair->source_axis];
-        uint64_t used = pz_stripe_below(&pair->from, chunk_end);
-        grain[axis] = pz_stripe_at(&pair->to, used - 1) + 1 - pair->to.start;
+        uint64_t used = 1;
+        if (pair->source_axis != NO_AXIS)
+            used = pz_stripe_below(
+                &pair->from, pair->from.start + tile->source->chunking.shape[pair->source_axis]);
+        /* Up to where the next chunk would begin, so that interleaved sources get a common extent.
+         */
+        bounds[axis] = (struct pz_range){pair->to.start, used > 1 ? pz_stripe_at(&pair->to, used)
+                                                                  : pair->to.start + 1};
+        elements *= used;
     }
+    return elements;
+}
+
+uint64_t pz_tile_hash(uint64_t seed, const struct pz_tile *tile)
+{
+    seed = pz_hash(seed ^ tile->source->identity, tile->corner,
+                   tile->source->array.rank * sizeof *tile->corner);
+    for (const struct tile_axis *pair = tile->axes; pair < tile->axes + tile->rank; pair++)
+        seed = pz_hash(pz_hash(seed + pair->source_axis, &pair->to, sizeof pair->to), &pair->from,
+                       sizeof pair->from);
+    return seed;
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
@@ -214,7 +238,7 @@ struct walk {
     const struct pz_tile *tile;
     const struct pz_box *box;
     struct pz_box part; /* in the source */
-    struct pz_gather *gather;
+    struct pz_visitor *visitor;
 };
 
 static enum pz_status visit_runs(struct walk *walk, unsigned axis, int64_t offset,
@@ -223,7 +247,7 @@ static enum pz_status visit_runs(struct walk *walk, unsigned axis, int64_t offse
     const struct pz_tile *tile = walk->tile;
     if (axis == tile->rank) {
         walk->part.offset = offset;
-        return tile->source->visit(tile->source, &walk->part, walk->gather, err);
+        return tile->source->visit(tile->source, &walk->part, walk->visitor, err);
     }
     const struct tile_axis *pair = &tile->axes[axis];
     const struct pz_span *span = &walk->box->spans[axis];
@@ -237,15 +261,11 @@ static enum pz_status visit_runs(struct walk *walk, unsigned axis, int64_t offse
 }
 
 enum pz_status pz_tile_visit(const struct pz_tile *tile, const struct pz_box *box,
-                             struct pz_gather *gather, struct pz_error *err)
+                             struct pz_visitor *visitor, struct pz_error *err)
 {
-    struct walk walk = {.tile = tile, .box = box, .gather = gather};
+    struct walk walk = {.tile = tile, .box = box, .visitor = visitor};
     const struct pz_array *source = &tile->source->array;
     for (unsigned axis = 0; axis < source->rank; axis++)
         walk.part.spans[axis] = (struct pz_span){tile->corner[axis], 1, 1, source->dtype.size};
-    if (box->cut_parts > 1 && tile->axes[box->cut_axis].source_axis != NO_AXIS) {
-        walk.part.cut_axis = tile->axes[box->cut_axis].source_axis;
-        walk.part.cut_parts = box->cut_parts;
-    }
     return visit_runs(&walk, 0, box->offset, err);
 }

@@ -17,16 +17,19 @@ void pz_tile_free(struct pz_tile *tile);
 const struct pz_volume *pz_tile_source(const struct pz_tile *tile);
 uint64_t pz_tile_elements(const struct pz_tile *tile);
 void pz_tile_bounds(const struct pz_tile *tile, struct pz_range *box);
-/* The extent, in the mosaic, of one chunk of the source. */
-void pz_tile_grain(const struct pz_tile *tile, uint64_t grain[PZ_RANK_MAX]);
+uint64_t pz_tile_hash(uint64_t seed, const struct pz_tile *tile);
 
-/* For tiles whose bounds meet: true only if they share no element, though not whenever. */
+/* Where the first chunk of its source lies in the mosaic. Returns the elements used from it. */
+uint64_t pz_tile_first_chunk(const struct pz_tile *tile, struct pz_range *bounds);
+bool pz_tiles_share_first_chunk(const struct pz_tile *a, const struct pz_tile *b);
+
+/* Whether two tiles take turns along an axis, and so share no element. It may miss some that do. */
 bool pz_tiles_interleave(const struct pz_tile *a, const struct pz_tile *b);
 
 /* How many elements of `box` it holds. */
 uint64_t pz_tile_share(const struct pz_tile *tile, const struct pz_box *box);
 /* Visits those in the source, in as few boxes as the stripes allow. */
 enum pz_status pz_tile_visit(const struct pz_tile *tile, const struct pz_box *box,
-                             struct pz_gather *gather, struct pz_error *err);
+                             struct pz_visitor *visitor, struct pz_error *err);
 
 #endif

@@ -1,36 +1,50 @@
 /*
- * Collects the copies that one read needs, so that their chunks are decoded together, and makes
- * them in the order given: where boxes overlap, the last wins. One thread uses it at a time.
+ * The visitor of one read. It collects copies, has the cache load their chunks together, and makes
+ * them in order on the reader's own thread.
  */
 #ifndef PZ_VOLUME_READ_GATHER_H
 #define PZ_VOLUME_READ_GATHER_H
 
-#include "cache/cache.h"
-#include "volume/volume.h"
+#include "cache/batch.h"
+#include "volume/read/chunk_walk.h"
+#include "volume/read/reader.h"
 
-struct pz_chunk_part {
-    struct pz_want chunk;
-    uint64_t offset;
-    const int64_t *strides; /* in the chunk, for each span of the box */
-    bool to_the_end;        /* flat order will want nothing of the chunk after this */
+enum pz_gather_mode {
+    PZ_GATHER_COPY,
+    PZ_GATHER_PREFETCH, /* queues the chunks and copies nothing */
+    PZ_GATHER_SCAN,     /* waits for them and copies nothing; offsets count elements */
 };
 
-/* Copies from a chunk. Of the box's spans, only the counts and the strides are used. */
-enum pz_status pz_gather_chunk(struct pz_gather *gather, const struct pz_chunk_part *part,
-                               const struct pz_array *array, const struct pz_box *box,
-                               struct pz_error *err);
+enum { PZ_GATHER_COPIES = 2 * PZ_BATCH_MAX, PZ_GATHER_LOOPS = 2 * PZ_GATHER_COPIES };
 
-/* Sets every element of `box` to `value`, which must outlive the read. */
-enum pz_status pz_gather_fill(struct pz_gather *gather, const void *value,
-                              const struct pz_array *array, const struct pz_box *box,
-                              struct pz_error *err);
+struct pz_gather {
+    struct pz_visitor visitor;
+    struct pz_cache *cache;
+    enum pz_gather_mode mode;
+    uint8_t *buffer;
+    struct pz_zero_copy *zero_copy; /* may be NULL */
+    const struct pz_scan *scan;     /* in that mode */
+    size_t scan_element_bytes;
 
-/* Turns `count` adjacent elements into as many of another type. */
-typedef void pz_convert_fn(const void *arg, const uint8_t *from, uint8_t *to, size_t count);
+    bool passing, started;
+    size_t copy_count, loop_count;
+    struct pz_batch batch;
+    struct pz_gather_copy {
+        const uint8_t *value; /* a constant; NULL to copy from an entry of the batch */
+        size_t entry;
+        struct pz_chunk_copy part; /* `to` is in the buffer */
+    } copies[PZ_GATHER_COPIES];
+    struct pz_loop loops[PZ_GATHER_LOOPS];
+};
 
-/* Visits `box` of `source`, converting each element to one of `to_size` bytes on the way. */
-enum pz_status pz_gather_converted(struct pz_gather *gather, struct pz_volume *source,
-                                   const struct pz_box *box, pz_convert_fn *convert,
-                                   const void *arg, size_t to_size, struct pz_error *err);
+/* `run` is for pz_batch, and `passing` for pz_want. */
+void pz_gather_init(struct pz_gather *gather, struct pz_cache *cache, enum pz_gather_mode mode,
+                    uint64_t run, bool passing);
+/* Adds a copy from any entry, to a gather that has room for it, as a new one does. */
+void pz_gather_add(struct pz_gather *gather, const struct pz_want *want, struct pz_chunk_copy part);
+/* Has the team start on what is collected. pz_gather_flush() must come next. */
+enum pz_status pz_gather_start(struct pz_gather *gather, struct pz_error *err);
+/* Makes the copies collected so far. Afterwards only `zero_copy` pins anything, even on failure. */
+enum pz_status pz_gather_flush(struct pz_gather *gather, struct pz_error *err);
 
 #endif

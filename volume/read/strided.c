@@ -2,14 +2,14 @@
 
 #include "base/arith.h"
 
-void pz_strided_plan(struct pz_strided *plan, const struct pz_box *box, unsigned rank,
+void pz_strided_plan(struct pz_strided *plan, const struct pz_span *spans, unsigned rank,
                      const int64_t *from, size_t element_bytes)
 {
     struct pz_loop *loops = plan->loops;
     unsigned depth = 0;
 
     for (unsigned axis = 0; axis < rank; axis++) {
-        const struct pz_span *span = &box->spans[axis];
+        const struct pz_span *span = &spans[axis];
         struct pz_loop loop = {span->count, from ? from[axis] : 0, span->stride};
         if (loop.count == 1)
             continue;
@@ -34,6 +34,24 @@ void pz_strided_extent(const struct pz_strided *plan, int64_t *low, int64_t *hig
         int64_t reach = plan->loops[i].to * (int64_t)(plan->loops[i].count - 1);
         *(reach < 0 ? low : high) += reach;
     }
+}
+
+uint64_t pz_strided_bytes(const struct pz_strided *plan)
+{
+    uint64_t bytes = plan->run;
+
+    for (unsigned i = 0; i < plan->depth; i++)
+        bytes *= plan->loops[i].count;
+    return bytes;
+}
+
+uint64_t pz_strided_source_bytes(const struct pz_strided *plan)
+{
+    uint64_t bytes = plan->run;
+
+    for (unsigned i = 0; i < plan->depth; i++)
+        bytes += (plan->loops[i].count - 1) * (uint64_t)plan->loops[i].from;
+    return bytes;
 }
 
 /* Inlined with a constant `run`, the memcpy() becomes a few moves. */

@@ -20,11 +20,15 @@ struct pz_strided {
 };
 
 /* Makes the fewest loops for a box, given room for `rank`. A NULL `from` repeats one element. */
-void pz_strided_plan(struct pz_strided *plan, const struct pz_box *box, unsigned rank,
+void pz_strided_plan(struct pz_strided *plan, const struct pz_span *spans, unsigned rank,
                      const int64_t *from, size_t element_bytes);
 
 /* The lowest offset written, and the one after the highest. */
 void pz_strided_extent(const struct pz_strided *plan, int64_t *low, int64_t *high);
+
+uint64_t pz_strided_bytes(const struct pz_strided *plan); /* how many are copied */
+uint64_t
+pz_strided_source_bytes(const struct pz_strided *plan); /* from the first read to the last */
 
 void pz_strided_copy(const struct pz_strided *plan, const uint8_t *from, uint8_t *to);
 

@@ -1,7 +1,9 @@
-#include "base/arith.h"
-#include "volume/read/gather_state.h"
+#include "volume/read/zero_copy.h"
 
-#define LOAN_MIN (16 * PZ_KIB)
+#include "base/arith.h"
+
+/* A shorter range is copied faster than it is pinned. */
+#define RANGE_MIN (16 * PZ_KIB)
 
 static uint8_t *end_of(const struct pz_zero_copy *zero_copy)
 {
@@ -10,13 +12,10 @@ static uint8_t *end_of(const struct pz_zero_copy *zero_copy)
     return last->place + last->length;
 }
 
-bool pz_zero_copy_take(struct pz_zero_copy *zero_copy, struct pz_pinned_range loan)
+bool pz_zero_copy_accepts(const struct pz_zero_copy *zero_copy, const uint8_t *place, size_t length)
 {
-    if (loan.length < LOAN_MIN || zero_copy->count == PZ_ZERO_COPY_MAX ||
-        (zero_copy->count > 0 && loan.place < end_of(zero_copy)))
-        return false;
-    zero_copy->items[zero_copy->count++] = loan;
-    return true;
+    return length >= RANGE_MIN && zero_copy->count < PZ_ZERO_COPY_MAX &&
+           (zero_copy->count == 0 || place >= end_of(zero_copy));
 }
 
 void pz_zero_copy_make_way(struct pz_zero_copy *zero_copy, const uint8_t *low, const uint8_t *high)
@@ -38,12 +37,12 @@ int pz_zero_copy_iov(const struct pz_zero_copy *zero_copy, uint8_t *buffer, size
     uint8_t *at = buffer;
     int count = 0;
 
-    for (const struct pz_pinned_range *loan = zero_copy->items;
-         loan < zero_copy->items + zero_copy->count; loan++) {
-        if (loan->place > at)
-            iov[count++] = (struct iovec){at, (size_t)(loan->place - at)};
-        iov[count++] = (struct iovec){(void *)loan->bytes, loan->length};
-        at = loan->place + loan->length;
+    for (const struct pz_pinned_range *range = zero_copy->items;
+         range < zero_copy->items + zero_copy->count; range++) {
+        if (range->place > at)
+            iov[count++] = (struct iovec){at, (size_t)(range->place - at)};
+        iov[count++] = (struct iovec){(void *)range->bytes, range->length};
+        at = range->place + range->length;
     }
     if (at < buffer + length)
         iov[count++] = (struct iovec){at, (size_t)(buffer + length - at)};

@@ -6,7 +6,7 @@
 
 #include "base/arith.h"
 #include "base/cpu.h"
-#include "volume/read/gather.h"
+#include "volume/transform/derived.h"
 
 #ifdef __clang__ /* Under a sanitizer the loops stay scalar, which is no fault. */
 #pragma clang diagnostic ignored "-Wpass-failed"
@@ -311,30 +311,9 @@ void pz_convert(const struct pz_conversion *conversion, const void *in, void *ou
     convert_c(&how, in, out, count);
 }
 
-static void convert_gathered(const void *how, const uint8_t *in, uint8_t *out, size_t count)
+static void convert_run(const void *how, const uint8_t *in, uint8_t *out, size_t count)
 {
     pz_convert(how, in, out, count);
-}
-
-struct converted {
-    struct pz_volume volume;
-    struct pz_volume *source;
-    struct pz_conversion how;
-};
-
-static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
-                            struct pz_gather *gather, struct pz_error *err)
-{
-    const struct converted *self = PZ_CONTAINER(volume, struct converted, volume);
-    return pz_gather_converted(gather, self->source, box, convert_gathered, &self->how,
-                               self->how.to.size, err);
-}
-
-static void destroy(struct pz_ref *ref)
-{
-    struct converted *self = PZ_CONTAINER(ref, struct converted, volume.ref);
-    PZ_DROP(self->source);
-    free(self);
 }
 
 /* The bits of magnitude that a type holds exactly; 0 for one that has no conversions. */
@@ -391,25 +370,6 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
                               struct pz_volume **out, struct pz_error *err)
 {
     PZ_TRY(pz_conversion_check(conversion, err));
-
-    struct converted *self = malloc(sizeof *self);
-    if (!self)
-        return pz_fail_memory(err);
-    *self = (struct converted){
-        .volume = {.array = source->array,
-                   .grain_bytes = source->grain_bytes,
-                   .overdraw = source->overdraw,
-                   .visit = visit},
-        .source = PZ_HOLD(source),
-        .how = *conversion,
-    };
-    pz_ref_init(&self->volume.ref, destroy);
-    memcpy(self->volume.grain, source->grain, sizeof source->grain);
-    self->volume.array.dtype = conversion->to;
-    enum pz_status status = pz_array_check(&self->volume.array, err);
-    if (status == PZ_OK)
-        *out = &self->volume;
-    else
-        destroy(&self->volume.ref);
-    return status;
+    return pz_elementwise_new(source, conversion->to, convert_run, conversion, sizeof *conversion,
+                              out, err);
 }

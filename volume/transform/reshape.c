@@ -7,7 +7,6 @@
 struct reshape {
     struct pz_volume volume;
     struct pz_volume *source;
-    unsigned deep_axis; /* the source's outermost axis along which a chunk is longer than 1 */
 };
 
 /* A box as rows: each is `count` elements of the flat array, `step` apart. */
@@ -19,7 +18,7 @@ struct rows {
     uint64_t step, count;
     int64_t stride;
     struct pz_box part;
-    struct pz_gather *gather;
+    struct pz_visitor *visitor;
 };
 
 /* A row with a step is one box for each row of the source that it crosses. */
@@ -36,7 +35,7 @@ static enum pz_status visit_stepped(struct rows *rows, uint64_t first, struct pz
         span->step = rows->step;
         span->count = pz_min(rows->count - done,
                              pz_div_up(source->array.shape[last] - span->start, rows->step));
-        PZ_TRY(source->visit(source, &rows->part, rows->gather, err));
+        PZ_TRY(source->visit(source, &rows->part, rows->visitor, err));
         done += span->count;
         rows->part.offset += (int64_t)span->count * rows->stride;
     }
@@ -50,8 +49,9 @@ static enum pz_status visit_rows(struct rows *rows, unsigned axis, uint64_t firs
         rows->part.offset = offset;
         if (rows->step > 1)
             return visit_stepped(rows, first, err);
-        return pz_volume_visit_flat(rows->reshape->source, first, rows->count, &rows->part,
-                                    rows->stride, rows->gather, err);
+        return pz_volume_visit_flat(
+            rows->reshape->source, (struct pz_flat_range){first, rows->count, offset, rows->stride},
+            rows->visitor, err);
     }
     const struct pz_span *span = &rows->box->spans[axis];
     for (uint64_t i = 0; i < span->count; i++)
@@ -81,7 +81,7 @@ static bool lengthen_row(struct rows *rows)
 }
 
 static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
-                            struct pz_gather *gather, struct pz_error *err)
+                            struct pz_visitor *visitor, struct pz_error *err)
 {
     const struct reshape *reshape = PZ_CONTAINER(volume, struct reshape, volume);
     struct rows rows = {.reshape = reshape,
@@ -90,8 +90,7 @@ static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
                         .step = 1,
                         .count = 1,
                         .stride = volume->array.dtype.size,
-                        .part = {.cut_axis = reshape->deep_axis, .cut_parts = box->cut_parts},
-                        .gather = gather};
+                        .visitor = visitor};
     uint64_t first = 0, pitch = 1;
     for (unsigned axis = volume->array.rank; axis-- > 0; pitch *= volume->array.shape[axis]) {
         rows.pitches[axis] = pitch;
@@ -110,32 +109,30 @@ static void destroy(struct pz_ref *ref)
 }
 
 /*
- * Chunks have no shape here, but a layer of them is one range of the flat array. The grain is
+ * Chunks have no shape here, but a layer of them is one range of the flat array. They are given
  * that range, shared out among the layer's chunks, so that plans see the same working set.
  */
-static void choose_grain(struct reshape *reshape)
+static void choose_chunk_shape(struct reshape *reshape)
 {
     const struct pz_volume *source = reshape->source;
     struct pz_volume *volume = &reshape->volume;
     unsigned deep = 0;
     while (deep + 1 < source->array.rank &&
-           pz_min(source->grain[deep], source->array.shape[deep]) == 1)
+           pz_min(source->chunking.shape[deep], source->array.shape[deep]) == 1)
         deep++;
-    reshape->deep_axis = deep;
     uint64_t elements = 1, chunks = 1;
     for (unsigned axis = deep; axis < source->array.rank; axis++) {
         uint64_t length = source->array.shape[axis];
-        elements *= axis == deep ? pz_min(source->grain[axis], length) : length;
-        chunks *= axis == deep ? 1 : pz_div_up(length, source->grain[axis]);
+        elements *= axis == deep ? pz_min(source->chunking.shape[axis], length) : length;
+        chunks *= axis == deep ? 1 : pz_div_up(length, source->chunking.shape[axis]);
     }
     for (unsigned axis = volume->array.rank; axis-- > 0;) {
         uint64_t length = pz_min(elements, volume->array.shape[axis]);
         elements = pz_div_up(elements, length);
         uint64_t parts = elements > 1 ? pz_min(chunks, length) : 1;
-        volume->grain[axis] = pz_div_up(length, parts);
+        volume->chunking.shape[axis] = pz_div_up(length, parts);
         chunks = pz_div_up(chunks, parts);
     }
-    volume->grain_bytes = source->grain_bytes;
 }
 
 enum pz_status pz_reshape_new(struct pz_volume *source, const struct pz_array *array,
@@ -145,11 +142,16 @@ enum pz_status pz_reshape_new(struct pz_volume *source, const struct pz_array *a
     if (!reshape)
         return pz_fail_memory(err);
     *reshape = (struct reshape){
-        .volume = {.array = *array, .overdraw = source->overdraw, .visit = visit},
+        .volume = {.array = *array,
+                   .identity = pz_array_hash(source->identity, array),
+                   .chunking = source->chunking,
+                   .overdraw = source->overdraw,
+                   .visit = visit},
         .source = PZ_HOLD(source),
     };
     pz_ref_init(&reshape->volume.ref, destroy);
-    choose_grain(reshape);
+    reshape->volume.chunking.is_exact = reshape->volume.chunking.is_seekable = false;
+    choose_chunk_shape(reshape);
     *out = &reshape->volume;
     return PZ_OK;
 }

@@ -25,24 +25,11 @@ void pz_selection_array(const struct pz_selection *selection, struct pz_dtype dt
         out->shape[axis] = selection->axes[axis].count;
 }
 
-static uint64_t magnitude(int64_t step)
+/* Maps the axes from `first` on. The spans of `mapped` start out as the source's origin. */
+static void map_spans(const struct pz_selection *selection, unsigned first,
+                      const struct pz_box *box, struct pz_box *mapped)
 {
-    return step < 0 ? -(uint64_t)step : (uint64_t)step;
-}
-
-static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
-                            struct pz_gather *gather, struct pz_error *err)
-{
-    const struct selected *selected = PZ_CONTAINER(volume, struct selected, volume);
-    const struct pz_selection *selection = &selected->selection;
-    struct pz_box mapped;
-
-    mapped.offset = box->offset;
-    mapped.cut_axis = mapped.cut_parts = 0;
-    for (unsigned axis = 0; axis < selected->source->array.rank; axis++)
-        mapped.spans[axis] = (struct pz_span){selection->origin[axis], 1, 1, 0};
-
-    for (unsigned axis = 0; axis < selection->rank; axis++) {
+    for (unsigned axis = first; axis < selection->rank; axis++) {
         const struct pz_select_axis *map = &selection->axes[axis];
         struct pz_span span = box->spans[axis];
         if (map->source_axis == PZ_NEW_AXIS)
@@ -50,18 +37,68 @@ static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
         if (map->step < 0) {
             /* Sources are walked forwards, so the buffer is filled from its far end. */
             span.start += (span.count - 1) * span.step;
-            mapped.offset += (int64_t)(span.count - 1) * span.stride;
+            mapped->offset += (int64_t)(span.count - 1) * span.stride;
             span.stride = -span.stride;
         }
-        span.start = selection->origin[map->source_axis] + span.start * (uint64_t)map->step;
-        span.step = span.count > 1 ? span.step * magnitude(map->step) : 1;
-        mapped.spans[map->source_axis] = span;
-        if (axis == box->cut_axis) {
-            mapped.cut_axis = map->source_axis;
-            mapped.cut_parts = box->cut_parts;
-        }
+        span.start = mapped->spans[map->source_axis].start + span.start * (uint64_t)map->step;
+        span.step = span.count > 1 ? span.step * pz_select_axis_pace(map) : 1;
+        mapped->spans[map->source_axis] = span;
     }
-    return selected->source->visit(selected->source, &mapped, gather, err);
+}
+
+static bool repeats_first_axis(const struct pz_selection *selection)
+{
+    for (unsigned axis = 1; axis < selection->rank; axis++)
+        if (selection->axes[axis].source_axis == selection->axes[0].source_axis)
+            return selection->axes[0].source_axis != PZ_NEW_AXIS;
+    return false;
+}
+
+static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,
+                            struct pz_visitor *visitor, struct pz_error *err)
+{
+    const struct selected *selected = PZ_CONTAINER(volume, struct selected, volume);
+    const struct pz_selection *selection = &selected->selection;
+    const struct pz_span *outer = box->spans;
+    /* Two spans along one source axis make no box, so the outer one is taken an index at a time. */
+    bool repeats = repeats_first_axis(selection);
+    struct pz_box mapped;
+
+    for (uint64_t i = 0; i < (repeats ? outer->count : 1); i++) {
+        mapped.offset = box->offset;
+        for (unsigned axis = 0; axis < selected->source->array.rank; axis++)
+            mapped.spans[axis] = (struct pz_span){selection->origin[axis], 1, 1, 0};
+        if (repeats) {
+            mapped.offset += (int64_t)i * outer->stride;
+            mapped.spans[selection->axes[0].source_axis].start +=
+                (outer->start + i * outer->step) * (uint64_t)selection->axes[0].step;
+        }
+        map_spans(selection, repeats, box, &mapped);
+        PZ_TRY(selected->source->visit(selected->source, &mapped, visitor, err));
+    }
+    return PZ_OK;
+}
+
+enum pz_status pz_selection_visit_flat(struct pz_volume *source,
+                                       const struct pz_selection *selection,
+                                       struct pz_flat_range range, struct pz_visitor *visitor,
+                                       struct pz_error *err)
+{
+    struct selected selected = {.volume.visit = visit, .source = source, .selection = *selection};
+
+    pz_selection_array(selection, source->array.dtype, &selected.volume.array);
+    return pz_volume_visit_flat(&selected.volume, range, visitor, err);
+}
+
+struct pz_volume *pz_select_source(struct pz_volume *volume, struct pz_selection *selection)
+{
+    if (volume->visit != visit) {
+        pz_selection_all(&volume->array, selection);
+        return volume;
+    }
+    const struct selected *selected = PZ_CONTAINER(volume, struct selected, volume);
+    *selection = selected->selection;
+    return selected->source;
 }
 
 static void destroy(struct pz_ref *ref)
@@ -86,13 +123,18 @@ enum pz_status pz_select_new(struct pz_volume *source, const struct pz_selection
     pz_ref_init(&volume->ref, destroy);
     pz_selection_array(selection, source->array.dtype, &volume->array);
     volume->visit = visit;
-    volume->grain_bytes = source->grain_bytes;
+    volume->overdraw = source->overdraw;
+    volume->identity = pz_hash(source->identity, selection->origin,
+                               source->array.rank * sizeof *selection->origin);
+    volume->chunking = source->chunking;
+    volume->chunking.is_exact = false;
     for (unsigned axis = 0; axis < selection->rank; axis++) {
         const struct pz_select_axis *map = &selection->axes[axis];
-        volume->grain[axis] =
+        volume->identity = pz_select_axis_hash(volume->identity, map);
+        volume->chunking.shape[axis] =
             map->source_axis == PZ_NEW_AXIS
                 ? 1
-                : pz_div_up(source->grain[map->source_axis], magnitude(map->step));
+                : pz_div_up(source->chunking.shape[map->source_axis], pz_select_axis_pace(map));
     }
     *out = volume;
     return PZ_OK;

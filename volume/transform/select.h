@@ -1,24 +1,8 @@
-/* Slices of a volume, with its axes in any order. */
+/* A selection of a volume, as a volume. It names each source axis at most once. */
 #ifndef PZ_VOLUME_TRANSFORM_SELECT_H
 #define PZ_VOLUME_TRANSFORM_SELECT_H
 
 #include "volume/volume.h"
-
-enum { PZ_NEW_AXIS = PZ_RANK_MAX };
-
-/* Index i along an axis of the result is origin + i * step along `source_axis`. */
-struct pz_select_axis {
-    unsigned source_axis; /* each at most once; PZ_NEW_AXIS adds an axis of length 1 */
-    int64_t step;         /* not 0 */
-    uint64_t count;
-};
-
-/* A source axis that is not named stays at its origin. */
-struct pz_selection {
-    uint64_t origin[PZ_RANK_MAX]; /* by source axis */
-    unsigned rank;
-    struct pz_select_axis axes[PZ_RANK_MAX];
-};
 
 void pz_selection_all(const struct pz_array *source, struct pz_selection *out);
 void pz_selection_array(const struct pz_selection *selection, struct pz_dtype dtype,
@@ -27,5 +11,14 @@ void pz_selection_array(const struct pz_selection *selection, struct pz_dtype dt
 /* `selection` must lie inside `source`, of which the result takes its own reference. */
 enum pz_status pz_select_new(struct pz_volume *source, const struct pz_selection *selection,
                              struct pz_volume **out, struct pz_error *err);
+
+/* What `volume` is a selection of, borrowed. Any other volume is all of itself. */
+struct pz_volume *pz_select_source(struct pz_volume *volume, struct pz_selection *selection);
+
+/* pz_volume_visit_flat() for a selection. Here the first axis may share a later one's source. */
+enum pz_status pz_selection_visit_flat(struct pz_volume *source,
+                                       const struct pz_selection *selection,
+                                       struct pz_flat_range range, struct pz_visitor *visitor,
+                                       struct pz_error *err);
 
 #endif

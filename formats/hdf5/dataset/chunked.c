@@ -200,8 +200,10 @@ static enum pz_status load_chunk(struct pz_hdf5_dataset *dataset, const struct p
         return decode_and_convert(dataset, load, &place, err);
     if (applied)
         return read_and_decode(dataset, load, &place, load->out, err);
-    PZ_TRY(pz_file_read(dataset->file, load->out, needed, place.address + inside, err));
-    pz_hdf5_swap(storage, load->out, needed);
+    struct pz_range part = pz_chunk_load_part(load, needed);
+    PZ_TRY(pz_file_read(dataset->file, load->out + part.start, pz_range_length(part),
+                        place.address + inside + part.start, err));
+    pz_hdf5_swap(storage, load->out + part.start, pz_range_length(part));
     return PZ_OK;
 }
 

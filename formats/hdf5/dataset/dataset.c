@@ -131,6 +131,7 @@ static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_ope
         .origin = {dataset->file->version, object_key(dataset, &out->dependencies), 0},
         .scratch_bytes = dataset->scratch_bytes,
         .suits_gpu = pz_hdf5_suits_gpu(dataset),
+        .is_seekable = dataset->storage.filter_count == 0 && !dataset->storage.converted,
         .label = label,
         .ops = &ops,
         .store = dataset};

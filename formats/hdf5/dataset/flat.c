@@ -42,8 +42,10 @@ static enum pz_status load_stream(struct pz_hdf5_dataset *dataset, const struct 
     uint64_t offset;
     size_t length;
     pz_stored_flat_range(&dataset->storage.array, load, &offset, &length);
-    PZ_TRY(read_stream(dataset, load->out, length, offset, err));
-    pz_hdf5_swap(&dataset->storage, load->out, length);
+    struct pz_range part = pz_chunk_load_part(load, length);
+    PZ_TRY(read_stream(dataset, load->out + part.start, pz_range_length(part), offset + part.start,
+                       err));
+    pz_hdf5_swap(&dataset->storage, load->out + part.start, pz_range_length(part));
     return PZ_OK;
 }
 
