@@ -1,8 +1,10 @@
 #include "store/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/arith.h"
 #include "base/counters.h"
@@ -244,6 +246,32 @@ bool pz_file_peek_cached(struct pz_file *file, void *out, size_t length, uint64_
     pz_file_give_back(file);
     pz_count(PZ_BYTES_FETCHED, got);
     return got == length;
+}
+
+/*
+ * rclone downloads 16 MiB beyond each descriptor's last read, which after a look at a chunk index
+ * is all waste. The workers keep theirs open, but a read of the last byte leaves nothing to fetch.
+ */
+void pz_file_stop_read_ahead(struct pz_file *file)
+{
+    struct pz_file_state *self = state_of(file);
+    uint64_t last = file->version.size - 1;
+    struct pz_error ignored;
+    uint8_t byte;
+
+    /* The rest of a small file costs less than a further request. */
+    if (file->version.size < 16 * PZ_MIB)
+        return;
+    pz_sched_pause_if_slow();
+    if (pz_descriptor_hold(self, &ignored) == PZ_OK) {
+        if (self->filesystem == PZ_FILESYSTEM_STREAMED) {
+            posix_fadvise(self->fd, (off_t)(last - last % (uint64_t)getpagesize()), 0,
+                          POSIX_FADV_DONTNEED);
+            pz_descriptor_read(self->fd, &byte, 1, last);
+        }
+        pz_descriptor_release(self);
+    }
+    pz_sched_resume();
 }
 
 void pz_file_allow_growth(struct pz_file *file, uint64_t mark_at, uint8_t bits)

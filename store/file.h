@@ -60,6 +60,9 @@ void pz_file_give_back(struct pz_file *file);
 /* PZ_STALE if the file has changed. Call it after reads that made no check of their own. */
 enum pz_status pz_file_check(struct pz_file *file, struct pz_error *err);
 
+/* Says that the workers will read nothing more for a while. */
+void pz_file_stop_read_ahead(struct pz_file *file);
+
 /*
  * Declares that the file's writer only appends, for as long as the byte at `mark_at` (above 0) has
  * all of `bits` set. Until then only shrinking is a change.
