@@ -12,16 +12,10 @@
 #define SECOND_NS INT64_C(1000000000)
 
 enum {
-    HEAD_BYTES = 8192,   /* where both formats begin their metadata */
-    SAMPLE_BYTES = 2048, /* hashing this costs about as much as a system call */
-    SAMPLES_MAX = 64,    /* so comparing them takes under a second, even at 10 ms a read */
-    CLOCK_LAG_MS = 100,  /* how far a server's clock may be behind ours */
-    CLOCK_LEAD_S = 60,   /* a time that is further in the future comes from no running clock */
-};
-
-struct pz_sample {
-    struct pz_range range;
-    uint64_t hash;
+    DATA_SAMPLE_BYTES = 2048, /* hashing this costs about as much as a system call */
+    SAMPLES_MAX = 40,   /* of each kind: comparing all takes under a second, even at 10 ms a read */
+    CLOCK_LAG_MS = 100, /* how far a server's clock may be behind ours */
+    CLOCK_LEAD_S = 60,  /* a time that is further in the future comes from no running clock */
 };
 
 /*
@@ -79,7 +73,7 @@ static bool differs_only_in_ctime(const struct pz_version *a, const struct pz_ve
 static enum pz_status hash_range(int fd, struct pz_range range, uint64_t *hash,
                                  struct pz_error *err)
 {
-    uint8_t bytes[HEAD_BYTES];
+    uint8_t bytes[PZ_FILE_SAMPLE_MAX];
     ssize_t got = pz_descriptor_read(fd, bytes, pz_range_length(range), range.start);
 
     if (got < 0)
@@ -89,22 +83,25 @@ static enum pz_status hash_range(int fd, struct pz_range range, uint64_t *hash,
 }
 
 /* `slot` counts only once there are SAMPLES_MAX samples. False when out of memory. */
-static bool keep_sample(struct pz_file_state *self, struct pz_sample sample, size_t slot)
+static bool keep_sample(struct pz_file_state *self, struct pz_reservoir *reservoir,
+                        struct pz_file_sample sample, size_t slot)
 {
     bool kept = true;
 
     pthread_mutex_lock(&self->sample_lock);
-    if (self->sample_count == SAMPLES_MAX)
-        self->samples[slot] = sample;
-    else if ((kept = PZ_GROW(self->samples, self->sample_capacity, self->sample_count + 1)))
-        self->samples[self->sample_count++] = sample;
+    if (reservoir->count == SAMPLES_MAX)
+        reservoir->samples[slot] = sample;
+    else if ((kept = PZ_GROW(reservoir->samples, reservoir->capacity, reservoir->count + 1)))
+        reservoir->samples[reservoir->count++] = sample;
     pthread_mutex_unlock(&self->sample_lock);
     return kept;
 }
 
 enum pz_status pz_changes_prepare(struct pz_file_state *self, struct pz_error *err)
 {
-    struct pz_sample head = {.range = {0, pz_min(self->file.version.size, HEAD_BYTES)}};
+    /* Both formats begin with metadata. */
+    struct pz_file_sample head = {
+        .range = {0, pz_min(self->file.version.size, PZ_FILE_SAMPLE_MAX)}};
     struct pz_version now;
 
     if (self->prepared)
@@ -117,35 +114,53 @@ enum pz_status pz_changes_prepare(struct pz_file_state *self, struct pz_error *e
     /* There is no earlier sample to compare. Any other change is for the next check to judge. */
     if (differs_only_in_ctime(&now, &self->file.version))
         return pz_fail_changed(err);
-    if (!keep_sample(self, head, 0))
+    if (!keep_sample(self, &self->metadata, head, 0))
         return pz_fail_memory(err);
     self->prepared = true;
     return PZ_OK;
 }
 
-/* Reservoir sampling: every read so far is as likely to be among them. Slot 0 keeps the head. */
-void pz_changes_sample(struct pz_file_state *self, const struct pz_read *read)
+/* Reservoir sampling: each offer so far is as likely to be kept. The first keeps slot 0. */
+static uint64_t draw_slot(struct pz_reservoir *reservoir)
 {
-    uint64_t number = atomic_fetch_add_explicit(&self->reads, 1, memory_order_relaxed) + 1;
-    uint64_t slot = 1 + pz_hash(0, &number, sizeof number) % number;
-    /* From the middle, since the edges of an image are often blank. */
-    uint64_t length = pz_min(pz_range_length(read->range), SAMPLE_BYTES);
-    uint64_t skipped = (pz_range_length(read->range) - length) / 2;
-    uint64_t start = read->range.start + skipped;
+    uint64_t number = atomic_fetch_add_explicit(&reservoir->offers, 1, memory_order_relaxed) + 1;
 
-    if (slot < SAMPLES_MAX && length > 0) {
-        uint64_t hash = pz_hash(0, (const uint8_t *)read->out + skipped, length);
-        keep_sample(self, (struct pz_sample){{start, start + length}, hash}, slot);
-    }
+    return 1 + pz_hash(0, &number, sizeof number) % number;
 }
 
-static enum pz_status compare_samples(struct pz_file_state *self, struct pz_error *err)
+void pz_changes_sample_data(struct pz_file_state *self, const struct pz_read *read)
 {
-    struct pz_sample samples[SAMPLES_MAX];
+    uint64_t slot = draw_slot(&self->data);
+    uint64_t length = pz_min(pz_range_length(read->range), DATA_SAMPLE_BYTES);
+    /* From the middle, since the edges of an image are often blank. */
+    uint64_t skipped = (pz_range_length(read->range) - length) / 2;
+    const uint8_t *bytes = (const uint8_t *)read->out + skipped;
+
+    if (slot < SAMPLES_MAX)
+        keep_sample(self, &self->data,
+                    pz_file_sample_of(bytes, length, read->range.start + skipped), slot);
+}
+
+void pz_changes_sample_metadata(struct pz_file_state *self, struct pz_file_sample sample)
+{
+    /* It comes from a worker, which is not trusted. */
+    if (sample.range.start >= sample.range.end || sample.range.end > self->file.version.size ||
+        pz_range_length(sample.range) > PZ_FILE_SAMPLE_MAX)
+        return;
+    uint64_t slot = draw_slot(&self->metadata);
+    if (slot < SAMPLES_MAX)
+        keep_sample(self, &self->metadata, sample, slot);
+}
+
+static enum pz_status compare_samples(struct pz_file_state *self,
+                                      const struct pz_reservoir *reservoir, struct pz_error *err)
+{
+    struct pz_file_sample samples[SAMPLES_MAX];
 
     pthread_mutex_lock(&self->sample_lock);
-    size_t count = self->sample_count;
-    memcpy(samples, self->samples, count * sizeof *samples);
+    size_t count = reservoir->count;
+    for (size_t i = 0; i < count; i++)
+        samples[i] = reservoir->samples[i];
     pthread_mutex_unlock(&self->sample_lock);
     for (size_t i = 0; i < count; i++) {
         uint64_t hash = 0;
@@ -175,7 +190,8 @@ enum pz_status pz_changes_check(struct pz_file_state *self, struct pz_error *err
     if (!differs_only_in_ctime(&now, version))
         return pz_fail_changed(err);
     if (now.changed_ns != self->harmless_ctime_ns) {
-        PZ_TRY(compare_samples(self, err));
+        PZ_TRY(compare_samples(self, &self->metadata, err));
+        PZ_TRY(compare_samples(self, &self->data, err));
         self->harmless_ctime_ns = now.changed_ns;
     }
     return PZ_OK;

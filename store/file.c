@@ -32,7 +32,8 @@ static void destroy(struct pz_ref *ref)
         pthread_mutex_unlock(&shared_lock);
     }
     pthread_mutex_destroy(&self->sample_lock);
-    free(self->samples);
+    free(self->metadata.samples);
+    free(self->data.samples);
     free(self);
 }
 
@@ -188,7 +189,7 @@ static enum pz_status read_held(struct pz_file_state *self, const struct pz_read
     if (unchecked || status != PZ_OK)
         PZ_TRY(pz_changes_check(self, err));
     for (size_t i = 0; status == PZ_OK && i < count; i++)
-        pz_changes_sample(self, &reads[i]);
+        pz_changes_sample_data(self, &reads[i]);
     return status;
 }
 
@@ -246,6 +247,11 @@ bool pz_file_peek_cached(struct pz_file *file, void *out, size_t length, uint64_
     pz_file_give_back(file);
     pz_count(PZ_BYTES_FETCHED, got);
     return got == length;
+}
+
+void pz_file_add_sample(struct pz_file *file, struct pz_file_sample sample)
+{
+    pz_changes_sample_metadata(state_of(file), sample);
 }
 
 /*

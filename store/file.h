@@ -12,6 +12,7 @@
 #include "base/ref.h"
 #include "base/version.h"
 #include "store/dependencies.h"
+#include "store/sample.h"
 
 struct pz_file {
     struct pz_ref ref;
@@ -59,7 +60,8 @@ enum pz_status pz_file_borrow(struct pz_file *file, int *fd, struct pz_error *er
 void pz_file_give_back(struct pz_file *file);
 /* PZ_STALE if the file has changed. Call it after reads that made no check of their own. */
 enum pz_status pz_file_check(struct pz_file *file, struct pz_error *err);
-
+/* After that check: a sample of the metadata that a worker has read. An empty one is ignored. */
+void pz_file_add_sample(struct pz_file *file, struct pz_file_sample sample);
 /* Says that the workers will read nothing more for a while. */
 void pz_file_stop_read_ahead(struct pz_file *file);
 

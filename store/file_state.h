@@ -28,10 +28,12 @@ struct pz_file_state {
     atomic_int_fast64_t harmless_ctime_ns;
     atomic_uint_fast64_t mark_at; /* 0 unless it may grow */
     atomic_uchar mark_bits;
-    atomic_uint_fast64_t reads;
     pthread_mutex_t sample_lock;
-    struct pz_sample *samples;
-    size_t sample_count, sample_capacity;
+    struct pz_reservoir {
+        atomic_uint_fast64_t offers;
+        struct pz_file_sample *samples;
+        size_t count, capacity;
+    } metadata, data;
 
     /* blocks.c, under its lock */
     struct pz_stream {
@@ -69,8 +71,9 @@ static inline enum pz_status pz_fail_changed(struct pz_error *err)
 enum pz_status pz_changes_prepare(struct pz_file_state *self, struct pz_error *err);
 /* PZ_OK if all that was read so far belongs to the file's version. */
 enum pz_status pz_changes_check(struct pz_file_state *self, struct pz_error *err);
-/* Offers bytes that have passed that check as a sample. */
-void pz_changes_sample(struct pz_file_state *self, const struct pz_read *read);
+/* These offer what has passed that check as a sample, and need no descriptor. */
+void pz_changes_sample_data(struct pz_file_state *self, const struct pz_read *read);
+void pz_changes_sample_metadata(struct pz_file_state *self, struct pz_file_sample sample);
 
 /* blocks.c. The descriptor must be held. */
 

@@ -182,6 +182,26 @@ assert holds("scan.h5/data.raw", np.concatenate([volume(1, shape)[:4], volume(2,
 EOF
 }
 
+@test "so does one of the metadata alone" {
+    mount_pzfs -o direct_io "$SRC"
+    with_scenes <<'EOF'
+with h5py.File(SRC / "scan.h5", "w") as file:
+    file["padding"] = volume(2)
+    data = file.create_dataset("data", data=volume(), chunks=(1, *SHAPE[1:]))
+    first, second = (np.uint64(data.id.get_chunk_info(i).byte_offset).tobytes() for i in (15, 16))
+with open(MNT / "scan.h5/data.raw", "rb", buffering=0) as raw:
+    raw.read(100)
+    before, stored = (SRC / "scan.h5").stat(), (SRC / "scan.h5").read_bytes()
+    assert stored.index(first) > volume().nbytes
+    with open(SRC / "scan.h5", "r+b") as file:  # two entries of the chunk index change places
+        os.pwrite(file.fileno(), second, stored.index(first))
+        os.pwrite(file.fileno(), first, stored.index(second))
+    os.utime(SRC / "scan.h5", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with fails(errno.ESTALE):
+        os.pread(raw.fileno(), 100, volume().nbytes - 100)
+EOF
+}
+
 @test "new inode numbers disturb no handle, but cached attributes hide no rewrite" {
     mount_slow_storage 0
     mount_pzfs -o direct_io "$SLOW"

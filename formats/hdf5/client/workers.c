@@ -268,6 +268,10 @@ enum pz_status pz_workers_ask(struct pz_workers *workers, const struct pz_questi
     /* A file that changed under libhdf5 explains any failure, and spoils any success. */
     if (status != PZ_INTERRUPTED && pz_file_check(question->file, err) != PZ_OK)
         status = pz_error_status(err);
+    for (size_t i = 0; status == PZ_OK && i < PZ_HDF5_SAMPLES; i++)
+        pz_file_add_sample(question->file, header.samples[i]);
+    if (status == PZ_OK && question->request.operation == PZ_ASK_LOCATE)
+        pz_file_stop_read_ahead(question->file);
     if (status == PZ_OK && reply)
         *reply = answer;
     else

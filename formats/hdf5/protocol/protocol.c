@@ -42,6 +42,11 @@ void pz_reply_header_put(struct pz_wire_writer *writer, const struct pz_reply_he
     pz_wire_put(writer, header->status);
     pz_wire_put(writer, header->opened);
     pz_wire_put(writer, header->swmr_mark_at);
+    for (size_t i = 0; i < PZ_HDF5_SAMPLES; i++) {
+        pz_wire_put(writer, header->samples[i].range.start);
+        pz_wire_put(writer, header->samples[i].range.end);
+        pz_wire_put(writer, header->samples[i].hash);
+    }
 }
 
 struct pz_reply_header pz_reply_header_take(struct pz_wire_reader *reader)
@@ -50,5 +55,10 @@ struct pz_reply_header pz_reply_header_take(struct pz_wire_reader *reader)
 
     header.opened = pz_wire_take(reader, true);
     header.swmr_mark_at = pz_wire_take(reader, INT64_MAX);
+    for (size_t i = 0; i < PZ_HDF5_SAMPLES; i++) {
+        header.samples[i].range.start = pz_wire_take(reader, UINT64_MAX);
+        header.samples[i].range.end = pz_wire_take(reader, UINT64_MAX);
+        header.samples[i].hash = pz_wire_take(reader, UINT64_MAX);
+    }
     return header;
 }

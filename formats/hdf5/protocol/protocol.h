@@ -8,6 +8,7 @@
 
 #include "base/version.h"
 #include "formats/record.h"
+#include "store/sample.h"
 
 #define PZ_HDF5_PATH_MAX PZ_MIB /* of an object within its file */
 #define PZ_HDF5_CHUNK_MAX (16 * PZ_GIB)
@@ -73,11 +74,15 @@ static inline uint64_t pz_hdf5_next_superblock(uint64_t at)
 /* The superblock's flags while a writer has the file open in SWMR mode. */
 enum { PZ_HDF5_SWMR_MARK = 0x05 };
 
+enum { PZ_HDF5_SAMPLES = 4 }; /* about as many pieces of metadata as opening a dataset reads */
+
 /* The body follows. After a failure it is the message. */
 struct pz_reply_header {
     enum pz_status status;
     bool opened;           /* libhdf5 opened the file for this request */
     uint64_t swmr_mark_at; /* where the file has that mark; otherwise 0 */
+    struct pz_file_sample
+        samples[PZ_HDF5_SAMPLES]; /* of the last metadata that it read, or empty */
 };
 
 void pz_reply_header_put(struct pz_wire_writer *writer, const struct pz_reply_header *header);

@@ -43,11 +43,19 @@ static struct {
 } made_up = {.address = (uint64_t)1 << 62};
 static uint64_t bytes_read;
 static int failure;
+static struct pz_file_sample samples[PZ_HDF5_SAMPLES];
+static size_t next_sample;
 
 void pz_driver_reset(void)
 {
     bytes_read = 0;
     failure = 0;
+    memset(samples, 0, sizeof samples);
+}
+
+void pz_driver_samples(struct pz_file_sample out[PZ_HDF5_SAMPLES])
+{
+    memcpy(out, samples, sizeof samples);
 }
 
 int pz_driver_failure(void)
@@ -102,6 +110,7 @@ static bool read_metadata(const struct file *file, uint8_t *out, size_t length, 
         block->serial = file->serial;
     }
     memcpy(out, block->bytes + (address - block->address), length);
+    samples[next_sample++ % PZ_HDF5_SAMPLES] = pz_file_sample_of(out, length, address);
     return true;
 }
 

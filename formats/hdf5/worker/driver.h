@@ -22,6 +22,8 @@ enum pz_status pz_driver_open(int fd, uint64_t size, hid_t access, hid_t *file,
 void pz_driver_reset(void);
 /* The errno of a read that has failed since then, or 0. libhdf5 passes some over in silence. */
 int pz_driver_failure(void);
+/* Of the last metadata that was read since then. */
+void pz_driver_samples(struct pz_file_sample out[PZ_HDF5_SAMPLES]);
 
 /* Sets the address and size in `place` to what H5Dread_chunk() would have read, and its mask. */
 herr_t pz_driver_locate(hid_t dataset, const hsize_t *corner, struct pz_chunk_place *place);

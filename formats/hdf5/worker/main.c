@@ -103,6 +103,7 @@ static bool serve(const struct pz_request *request, int fd)
         status = answer(request, file, &body, &err);
     if (status == PZ_OK)
         status = pz_wire_check(&body, &err);
+    pz_driver_samples(header.samples);
     if (pz_driver_failure()) {
         status = PZ_IO;
         pz_error_set(&err, status, pz_driver_failure(), "cannot read it");
