@@ -17,6 +17,9 @@
     X(CACHE_EVICTIONS, "cache_evictions")                                                          \
     X(PREFETCHES, "prefetches")                                                                    \
     X(HDF5_OPENS, "hdf5_opens")                                                                    \
+    X(GROUPS_LISTED, "groups_listed")                                                              \
+    X(RECORD_REQUESTS, "record_requests")                                                          \
+    X(DATASETS_OPENED, "datasets_opened")                                                          \
     X(WORKER_STARTS, "worker_starts")                                                              \
     X(ERRORS, "errors")
 

@@ -6,18 +6,19 @@
 #include "base/arith.h"
 #include "base/text.h"
 #include "catalog/metadata_cache.h"
+#include "volume/mosaic/mosaic.h"
 
-struct description {
-    struct pz_ref ref;
-    struct pz_dependencies dependencies;
-    char *text;
-};
+#define STACK_LAYOUT "stack"
 
-struct request {
-    struct pz_catalog *catalog;
-    const struct pz_group *group;
-    const struct pz_item *item;
-    struct pz_place place;
+/* A listing's word for a plain member: these flags, and above them the size of its text or 0. */
+enum { OPENED = 1, LOSSY = 2, UNREADABLE = 4, CLAIMED = 8, SIZE_SHIFT = 4 };
+
+enum {
+    /* So many sizes of one listing are found alone: describing a neighbour can take long. */
+    LONE_MISSES = 2,
+    /* After that each miss finds twice as many as the last, from and up to these counts. */
+    BATCH_MIN = 16,
+    BATCH_DOUBLINGS = 8,
 };
 
 char *pz_json_text(json_t *object)
@@ -82,12 +83,11 @@ static int set_array(json_t *json, const struct pz_array *array)
 
 static int set_record(json_t *json, const struct pz_record *record)
 {
-    json_t *chunks =
-        record->chunk_rank ? shape_json(record->chunk_rank, record->chunk) : json_null();
-    int failed = set_text(json, "layout", record->layout) |
-                 json_object_update_new(
-                     json, json_pack("{so so sb}", "chunks", chunks, "stored_bytes",
-                                     count_json(record->stored_bytes), "lossy", record->lossy));
+    int failed =
+        json_object_set_new(json, "chunks",
+                            record->chunk_rank ? shape_json(record->chunk_rank, record->chunk)
+                                               : json_null()) |
+        json_object_set_new(json, "stored_bytes", count_json(record->stored_bytes));
 
     if (record->unwritten_chunks)
         failed |=
@@ -103,68 +103,266 @@ static int set_record(json_t *json, const struct pz_record *record)
     return failed;
 }
 
-static enum pz_status fill(const struct request *request, const struct pz_dataset *dataset,
-                           json_t *json, struct pz_error *err)
+json_t *pz_description_json(const struct pz_description *description)
 {
-    const struct pz_opened *opened = &dataset->opened;
-    const struct pz_place *place = &request->place;
-    int failed = set_array(json, opened->has_array ? &opened->array : NULL);
+    const struct pz_record *record = &description->object.record;
+    json_t *json = json_object();
+    int failed = set_array(json, record->has_array ? &record->array : NULL);
 
-    if (dataset->error)
-        failed |= set_text(json, "error", dataset->error->text);
-    if (!request->item->series) {
-        struct pz_answer answer = {0};
-        struct pz_record record = {0};
-        enum pz_status status =
-            pz_catalog_record(request->catalog, place->file, place->path,
-                              PZ_WANT_ALL & ~PZ_WANT_STORAGE, &answer, &record, err);
-        if (status == PZ_OK && *record.layout)
-            failed |= set_record(json, &record);
-        else if (!dataset->error)
-            failed |=
-                set_text(json, "description_error", status == PZ_OK ? record.reason : err->text);
-        pz_answer_clear(&answer);
-        if (status != PZ_OK && !pz_status_rests_on_files(status))
-            return pz_fail_in(err, "%s:%s", place->file->label, place->path);
+    if (description->error)
+        failed |= set_text(json, "error", description->error);
+    if (*record->layout)
+        failed |= set_text(json, "layout", record->layout) |
+                  json_object_set_new(json, "lossy", json_boolean(record->lossy));
+    else if (!description->error)
+        failed |= set_text(json, "description_error", record->reason);
+    if (*record->layout && !description->is_stack)
+        failed |= set_record(json, record);
+    if (description->notes)
+        failed |= json_object_update_new(json, json_deep_copy(description->notes));
+    if (!failed)
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+void pz_description_clear(struct pz_description *description)
+{
+    pz_object_clear(&description->object);
+    json_decref(description->notes);
+    PZ_DROP(description->dataset);
+}
+
+/* The word of a plain member of a listed group, or NULL. */
+static _Atomic uint32_t *word_of(const struct pz_group *group, const struct pz_item *item)
+{
+    return item->is_listed && !item->is_link && item->kind == PZ_ITEM_DATASET &&
+                   pz_item_is_plain(item)
+               ? &group->listing->described[item->index]
+               : NULL;
+}
+
+static enum pz_status open_item(const struct pz_group *group, const struct pz_item *item,
+                                struct pz_dataset **out, struct pz_error *err)
+{
+    _Atomic uint32_t *word = word_of(group, item);
+
+    PZ_TRY(pz_item_open(group->catalog, group, item, out, err));
+    if (word)
+        *word |= OPENED | (*out)->opened.lossy * LOSSY | ((*out)->error ? UNREADABLE : 0);
+    return PZ_OK;
+}
+
+static enum pz_status try_opening(void *group, size_t position, struct pz_item *item,
+                                  struct pz_error *err)
+{
+    struct pz_dataset *dataset = NULL;
+
+    (void)position;
+    PZ_TRY(open_item(group, item, &dataset, err));
+    PZ_DROP(dataset);
+    return PZ_OK;
+}
+
+static enum pz_status find_size(void *group, size_t position, struct pz_item *item,
+                                struct pz_error *err);
+
+/* The flags of all the members of a plain series together. It opens those that have not been. */
+static enum pz_status series_flags(const struct pz_group *group, const struct pz_series *series,
+                                   uint32_t *flags, struct pz_error *err)
+{
+    _Atomic uint32_t *words = group->listing->described;
+    uint32_t *members = calloc(series->count, sizeof *members);
+    /* In a walk over the group, their sizes will be wanted too. */
+    bool sizing = group->listing->misses > LONE_MISSES;
+    struct pz_visit visit = {group,
+                             members,
+                             0,
+                             sizing ? PZ_WANT_ALL : PZ_WANT_STORAGE,
+                             sizing ? find_size : try_opening,
+                             (void *)group};
+
+    if (!members)
+        return pz_fail_memory(err);
+    for (size_t i = 0; i < series->count; i++)
+        if (!(words[series->members[i]] & OPENED))
+            members[visit.count++] = series->members[i];
+    enum pz_status status = pz_group_visit(&visit, err);
+    free(members);
+    for (size_t i = 0; i < series->count; i++)
+        *flags |= words[series->members[i]];
+    return status;
+}
+
+enum pz_status pz_item_description(const struct pz_group *group, const struct pz_item *item,
+                                   unsigned wanted, struct pz_description *out,
+                                   struct pz_error *err)
+{
+    const struct pz_series *series = item->series;
+    struct pz_record *record = &out->object.record;
+    uint32_t flags = UNREADABLE;
+
+    if (series) {
+        out->is_stack = true;
+        *record = item->object.record;
+        record->layout = STACK_LAYOUT;
+        record->codec = "";
+    } else {
+        PZ_TRY(pz_object_complete(group->catalog, &item->object, wanted | PZ_WANT_SUMMARY,
+                                  &out->object, err));
     }
-    if (opened->notes)
-        failed |= json_object_update_new(json, json_deep_copy(opened->notes));
-    return failed ? pz_fail_memory(err) : PZ_OK;
+    /* A stack that is sure to open need not be built. */
+    if (series && series->is_plain && series->count <= PZ_MOSAIC_TILES_MAX &&
+        pz_stack_gaps(group, series) == 0) {
+        flags = 0;
+        PZ_TRY(series_flags(group, series, &flags, err));
+    }
+    if (!(flags & UNREADABLE)) {
+        record->lossy = flags & LOSSY;
+        out->notes = pz_stack_notes(group, series, series->count);
+        return out->notes ? PZ_OK : pz_fail_memory(err);
+    }
+
+    PZ_TRY(open_item(group, item, &out->dataset, err));
+    const struct pz_opened *opened = &out->dataset->opened;
+    record->has_array = opened->has_array;
+    record->array = opened->array;
+    record->lossy |= opened->lossy;
+    out->error = out->dataset->error ? out->dataset->error->text : NULL;
+    out->notes = json_incref(opened->notes);
+    return PZ_OK;
 }
 
-static void destroy(struct pz_ref *ref)
+struct text {
+    struct pz_ref ref;
+    struct pz_dependencies dependencies; /* of the record; the key stands for the dataset's */
+    char *bytes;
+};
+
+static void destroy_text(struct pz_ref *ref)
 {
-    struct description *description = PZ_CONTAINER(ref, struct description, ref);
+    struct text *text = PZ_CONTAINER(ref, struct text, ref);
 
-    pz_dependencies_clear(&description->dependencies);
-    free(description->text);
-    free(description);
+    pz_dependencies_clear(&text->dependencies);
+    free(text->bytes);
+    free(text);
 }
 
-static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
+struct request {
+    const struct pz_group *group;
+    const struct pz_item *item;
+};
+
+static enum pz_status make_text(void *arg, struct pz_ref *outdated, struct pz_metadata *out,
+                                struct pz_error *err)
 {
     const struct request *request = arg;
-    struct pz_dataset *dataset;
+    struct pz_description description = {0};
+    struct text *text = calloc(1, sizeof *text);
 
-    PZ_TRY(pz_item_open(request->catalog, request->group, request->item, &dataset, err));
-    struct description *description = calloc(1, sizeof *description);
-    json_t *json = json_object();
-    enum pz_status status =
-        description && json ? fill(request, dataset, json, err) : pz_fail_memory(err);
-
-    if (status == PZ_OK && !(description->text = pz_json_text(json)))
-        status = pz_fail_memory(err);
-    if (status == PZ_OK) {
-        pz_ref_init(&description->ref, destroy);
-        pz_dependencies_merge(&description->dependencies, &dataset->opened.dependencies);
-        *out = (struct pz_made){&description->ref, &description->dependencies,
-                                strlen(description->text) + 160 * description->dependencies.count};
-    } else {
-        free(description);
-    }
+    (void)outdated;
+    if (!text)
+        return pz_fail_memory(err);
+    pz_ref_init(&text->ref, destroy_text);
+    enum pz_status status = pz_item_description(
+        request->group, request->item, PZ_WANT_DETAILS | PZ_WANT_ATTRIBUTES, &description, err);
+    json_t *json = status == PZ_OK ? pz_description_json(&description) : NULL;
+    if (description.object.records)
+        pz_dependencies_merge(&text->dependencies,
+                              &description.object.records->answer.dependencies);
+    text->dependencies.unsure |=
+        description.dataset && description.dataset->opened.dependencies.unsure;
+    text->bytes = pz_json_text(json);
     json_decref(json);
-    PZ_DROP(dataset);
-    return status;
+    pz_description_clear(&description);
+    if (!text->bytes) {
+        PZ_DROP(text);
+        return status == PZ_OK ? pz_fail_memory(err) : status;
+    }
+    *out =
+        (struct pz_metadata){&text->ref, &text->dependencies, sizeof *text + strlen(text->bytes)};
+    return PZ_OK;
+}
+
+static enum pz_status get_text(const struct pz_group *group, const struct pz_item *item,
+                               struct text **out, struct pz_error *err)
+{
+    const struct pz_place *place = item->series ? &group->place : &item->object.place;
+    struct pz_metadata_key key = {make_text, place->file, place->path, 0};
+    struct request request = {group, item};
+    struct pz_metadata made = {0};
+    struct pz_facts facts;
+
+    if (item->in_bulk) {
+        PZ_TRY(make_text(&request, NULL, &made, err));
+    } else {
+        PZ_TRY(pz_item_facts(group->catalog, group, item, &facts, NULL, err));
+        key.variant = facts.stamp;
+        PZ_TRY(pz_metadata_get(group->catalog->metadata, &key, &request, &made.object, err));
+    }
+    *out = PZ_CONTAINER(made.object, struct text, ref);
+
+    /* In SWMR mode the text can change while the listing stays, so the latest size replaces it. */
+    _Atomic uint32_t *word = word_of(group, item);
+    if (word)
+        *word = *word % (1 << SIZE_SHIFT) | (uint32_t)strlen((*out)->bytes) << SIZE_SHIFT;
+    return PZ_OK;
+}
+
+static enum pz_status find_size(void *group, size_t position, struct pz_item *item,
+                                struct pz_error *err)
+{
+    struct text *text = NULL;
+
+    (void)position;
+    /* If only describing it crashes libhdf5, it must be opened from a record of its own. */
+    item->in_bulk = *item->object.record.layout;
+    item->object.parts *= item->in_bulk;
+    PZ_TRY(get_text(group, item, &text, err));
+    PZ_DROP(text);
+    return PZ_OK;
+}
+
+/* Finds the sizes of plain members from `first` on that nobody has tried, `most` at most. */
+static void find_sizes(const struct pz_group *group, size_t first, size_t most)
+{
+    const struct pz_listing *listing = group->listing;
+    uint32_t *members = calloc(most, sizeof *members);
+    struct pz_visit visit = {group, members, 0, PZ_WANT_ALL, find_size, (void *)group};
+    struct pz_error ignored;
+
+    for (size_t i = 0; members && i < listing->count && visit.count < most; i++) {
+        size_t index = (first + i) % listing->count;
+        if (atomic_fetch_or(&listing->described[index], CLAIMED) >= CLAIMED)
+            continue;
+        struct pz_wire_reader reader = pz_listing_read(listing, index);
+        struct pz_record record;
+        pz_record_take(&reader, &record);
+        if (record.kind == PZ_RECORD_DATASET && !record.indirect)
+            members[visit.count++] = (uint32_t)index;
+    }
+    (void)pz_group_visit(&visit, &ignored); /* a failure recurs for whoever asks about the member */
+    free(members);
+}
+
+enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
+                                        size_t *out, struct pz_error *err)
+{
+    _Atomic uint32_t *word = word_of(group, item);
+    struct text *text = NULL;
+
+    if (word && *word < CLAIMED) {
+        unsigned misses = group->listing->misses++;
+        if (misses >= LONE_MISSES)
+            find_sizes(group, item->index,
+                       (size_t)BATCH_MIN << pz_min(misses - LONE_MISSES, BATCH_DOUBLINGS));
+    }
+    if (word && (*out = *word >> SIZE_SHIFT))
+        return PZ_OK;
+    PZ_TRY(get_text(group, item, &text, err));
+    *out = strlen(text->bytes);
+    PZ_DROP(text);
+    return PZ_OK;
 }
 
 static char *narrow(const char *text, const char *selection, const struct pz_array *selected)
@@ -183,21 +381,11 @@ enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_grou
                                 const struct pz_item *item, const char *selection,
                                 const struct pz_array *selected, char **out, struct pz_error *err)
 {
-    /* Two recipes, because a stack can have the name of a dataset. */
-    static const struct pz_recipe of_dataset = {make, .exclusive = true},
-                                  of_stack = {make, .exclusive = true};
-    struct request request = {.catalog = catalog, .group = group, .item = item};
-    struct pz_ref *ref = NULL;
+    struct text *text = NULL;
 
-    PZ_TRY(pz_item_place(group, item, &request.place, err));
-    enum pz_status status =
-        pz_metadata_cache_get(catalog->metadata, item->series ? &of_stack : &of_dataset,
-                              request.place.file, request.place.path, &request, &ref, err);
-    pz_place_clear(&request.place);
-    PZ_TRY(status);
-
-    const char *text = PZ_CONTAINER(ref, struct description, ref)->text;
-    *out = selection ? narrow(text, selection, selected) : strdup(text);
-    pz_ref_drop(ref);
+    (void)catalog;
+    PZ_TRY(get_text(group, item, &text, err));
+    *out = selection ? narrow(text->bytes, selection, selected) : strdup(text->bytes);
+    PZ_DROP(text);
     return *out ? PZ_OK : pz_fail_memory(err);
 }

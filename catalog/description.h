@@ -1,16 +1,41 @@
-/* The text of NAME.json. */
+/* All that is known about a dataset or a stack: for ls and check, and as the text of NAME.json. */
 #ifndef PZ_CATALOG_DESCRIPTION_H
 #define PZ_CATALOG_DESCRIPTION_H
 
-#include "catalog/group.h"
+#include "catalog/item.h"
+
+/* It starts zeroed, and is for pz_description_clear() whatever happens. */
+struct pz_description {
+    /* Its record has a summary, and the array and `lossy` as opening the item showed them. */
+    struct pz_object object;
+    const char *error; /* why it cannot be read, or NULL */
+    json_t *notes;     /* further keys for NAME.json, or NULL */
+    bool is_stack;
+    struct pz_dataset *dataset;
+};
+
+/* `wanted` may add details and attributes. */
+enum pz_status pz_item_description(const struct pz_group *group, const struct pz_item *item,
+                                   unsigned wanted, struct pz_description *out,
+                                   struct pz_error *err);
+void pz_description_clear(struct pz_description *description);
+/* The object of NAME.json. NULL when out of memory. */
+json_t *pz_description_json(const struct pz_description *description);
 
 /*
- * For free(). With a `selection`, as it is spelt, the description is of the `selected` array;
- * otherwise both are NULL.
+ * The text of NAME.json, for free(). With a `selection`, as it is spelt, the description is of the
+ * `selected` array; otherwise both are NULL.
  */
 enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
                                 const struct pz_item *item, const char *selection,
                                 const struct pz_array *selected, char **out, struct pz_error *err);
+
+/*
+ * The length of that text, without a selection. A listing remembers it, and when one member after
+ * another is asked about, finds those of many at once.
+ */
+enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
+                                        size_t *out, struct pz_error *err);
 
 /* An object with one key to a line, for free(). NULL when out of memory. */
 char *pz_json_text(json_t *object);

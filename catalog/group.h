@@ -2,58 +2,74 @@
 #ifndef PZ_CATALOG_GROUP_H
 #define PZ_CATALOG_GROUP_H
 
-#include "catalog/stack.h"
+#include "catalog/listing.h"
 
-enum pz_item_kind { PZ_ITEM_DATASET, PZ_ITEM_GROUP, PZ_ITEM_DANGLING, PZ_ITEM_STACK };
+/* One user's view of a group. It costs nothing until it is asked about. */
+struct pz_group {
+    struct pz_catalog *catalog;
+    struct pz_place place;
+    struct pz_listing *listing;           /* NULL unless it has been listed */
+    struct pz_dependencies *dependencies; /* if set, pz_group_find() adds what links rest on */
+};
 
+/* `group` is for pz_group_close() whatever happens. */
+enum pz_status pz_group_open(struct pz_catalog *catalog, struct pz_file *file, const char *path,
+                             struct pz_group *group, struct pz_error *err);
+void pz_group_close(struct pz_group *group);
+/* Sets `listing`. */
+enum pz_status pz_group_load(struct pz_group *group, struct pz_error *err);
+
+enum pz_item_kind {
+    PZ_ITEM_ABSENT,
+    PZ_ITEM_DATASET,
+    PZ_ITEM_GROUP,
+    PZ_ITEM_DANGLING,
+    PZ_ITEM_STACK,
+};
+
+/* A member or a stack. It starts zeroed, and is for pz_item_clear() whatever happens. */
 struct pz_item {
     const char *name;
     enum pz_item_kind kind;
-    const struct pz_record *member; /* NULL for a stack */
-    const struct pz_series *series; /* NULL for all else */
-    struct pz_place target;         /* set for a link, and for a group that contains itself */
+    struct pz_object object;        /* after any links. Of a stack, at most the array is set */
+    bool is_link;                   /* or a group that contains itself, which is shown as one */
     char *problem;                  /* where a dangling link points, and why that fails */
+    const struct pz_series *series; /* of a stack; it lies in the group's listing */
+
+    bool is_listed; /* then `index` is its place in the listing */
+    size_t index;
+    bool in_bulk;               /* one of many, so nothing about it is worth caching */
+    struct pz_records *records; /* hold the name */
 };
 
-struct pz_group {
-    struct pz_place place;
-    struct pz_dependencies dependencies;
-    struct pz_item *items; /* the members in the order of their names, then the stacks */
+void pz_item_clear(struct pz_item *item);
+
+/* The member of that stored name, which may be absent. It never lists the group. */
+enum pz_status pz_group_find(const struct pz_group *group, const char *name, struct pz_item *out,
+                             struct pz_error *err);
+
+/* The rest needs the listing. */
+
+void pz_group_stack(const struct pz_group *group, const struct pz_series *series,
+                    struct pz_item *out);
+
+/* It may take the item over, and then zeroes it. `position` counts the members of the visit. */
+typedef enum pz_status pz_item_visitor(void *arg, size_t position, struct pz_item *item,
+                                       struct pz_error *err);
+
+struct pz_visit {
+    const struct pz_group *group;
+    const uint32_t *members; /* places in the listing; NULL stands for 0, 1, 2 and so on */
     size_t count;
-
-    struct pz_listing *listing;
-    struct pz_series *series;
-    size_t series_count;
+    unsigned wanted; /* for the records of plain datasets, which are fetched many at a time */
+    pz_item_visitor *visit;
+    void *arg;
 };
 
-/* `group` starts zeroed, and needs pz_group_clear() whatever happens. After that it is constant. */
-enum pz_status pz_group_load(struct pz_catalog *catalog, struct pz_file *file, const char *path,
-                             struct pz_group *group, struct pz_error *err);
-void pz_group_clear(struct pz_group *group);
-
-/* Where a dataset or a group is. The caller clears it. */
-enum pz_status pz_item_place(const struct pz_group *group, const struct pz_item *item,
-                             struct pz_place *out, struct pz_error *err);
-
-/* The rest is for datasets and stacks. */
-
-enum pz_status pz_item_open(struct pz_catalog *catalog, const struct pz_group *group,
-                            const struct pz_item *item, struct pz_dataset **out,
-                            struct pz_error *err);
-
-struct pz_facts {
-    bool has_array;
-    struct pz_array array;
-    uint64_t stamp; /* changes whenever the bytes may have */
-    int64_t modified_ns;
-};
-
-/* True if the listing has the facts, so that pz_item_facts() needs to open nothing. */
-bool pz_item_is_plain(const struct pz_item *item);
-
-/* If `dataset` is not NULL, the item is opened too. A SWMR dataset may have outgrown its facts. */
-enum pz_status pz_item_facts(struct pz_catalog *catalog, const struct pz_group *group,
-                             const struct pz_item *item, struct pz_facts *out,
-                             struct pz_dataset **dataset, struct pz_error *err);
+/* Visits members on several threads at once. */
+enum pz_status pz_group_visit(const struct pz_visit *visit, struct pz_error *err);
+/* The same, after which `then` gets each item too: in order, and on the calling thread. */
+enum pz_status pz_group_visit_in_order(const struct pz_visit *visit, pz_item_visitor *then,
+                                       struct pz_error *err);
 
 #endif

@@ -1,106 +1,129 @@
-/* Follows soft and external links, one at a time, so that libhdf5 never opens a file itself. */
-#include <stdlib.h>
+#include "catalog/links.h"
 
 #include "base/text.h"
-#include "catalog/catalog.h"
+#include "catalog/listing.h"
 #include "store/paths.h"
 
 struct walk {
     struct pz_catalog *catalog;
     struct pz_dependencies *dependencies;
-    struct pz_place at;
-    struct pz_record found; /* what is there */
-    char *pending;          /* the path still to follow starts at `rest`, within this */
+    struct pz_object *at; /* without `records`, it is a group that has not been asked about */
+    char *pending;        /* the path still to follow starts at `rest`, within this */
     char *rest;
     unsigned links;
 };
 
-void pz_place_clear(struct pz_place *place)
+/* Starts afresh at a group. Takes over both arguments; a NULL `path` is a lack of memory. */
+static enum pz_status jump(struct walk *walk, struct pz_file *file, char *path,
+                           struct pz_error *err)
 {
-    PZ_DROP(place->file);
-    free(place->path);
-    *place = (struct pz_place){0};
+    pz_object_clear(walk->at);
+    walk->at->place = (struct pz_place){file, path};
+    walk->at->record.kind = PZ_RECORD_GROUP;
+    return path ? PZ_OK : pz_fail_memory(err);
 }
 
-static enum pz_status follow(struct walk *walk, const struct pz_record *link, struct pz_error *err)
+static enum pz_status prepend(struct walk *walk, const char *path, struct pz_error *err)
 {
-    if (++walk->links > PZ_LINK_DEPTH_MAX)
-        return pz_fail(err, PZ_TOO_LARGE, "%s: the links loop, or pass the limit of %d in a row",
-                       walk->at.file->label, PZ_LINK_DEPTH_MAX);
-    if (*link->target_file) {
-        struct pz_file *file;
-        PZ_TRY(pz_store_reference(walk->catalog->store, walk->at.file, PZ_REFERENCE_LINK,
-                                  link->target_file, walk->dependencies, &file, err));
-        PZ_DROP(walk->at.file);
-        walk->at.file = file;
-    }
-    if (*link->target_file || link->target_path[0] == '/')
-        walk->at.path[1] = '\0';
+    char *pending = pz_text_format("%s/%s", path, walk->rest ? walk->rest : "");
 
-    char *pending = pz_text_format("%s/%s", link->target_path, walk->rest ? walk->rest : "");
     free(walk->pending);
     walk->rest = walk->pending = pending;
     return pending ? PZ_OK : pz_fail_memory(err);
 }
 
-static enum pz_status enter(struct walk *walk, const struct pz_record *member, struct pz_error *err)
+static enum pz_status follow(struct walk *walk, const struct pz_object *link, struct pz_error *err)
 {
-    char *path = pz_path_join(walk->at.path, member->name);
+    const struct pz_record *record = &link->record;
+    struct pz_file *file = link->place.file;
 
-    if (!path)
-        return pz_fail_memory(err);
-    free(walk->at.path);
-    walk->at.path = path;
-    walk->found = *member;
-    return PZ_OK;
+    if (++walk->links > PZ_LINK_DEPTH_MAX)
+        return pz_fail(err, PZ_TOO_LARGE, "%s: the links loop, or pass the limit of %d in a row",
+                       file->label, PZ_LINK_DEPTH_MAX);
+    if (*record->target_file)
+        PZ_TRY(pz_store_reference(walk->catalog->store, link->place.file, PZ_REFERENCE_LINK,
+                                  record->target_file, walk->dependencies, &file, err));
+    else
+        pz_ref_take(&file->ref);
+    bool from_root = *record->target_file || record->target_path[0] == '/';
+    PZ_TRY(jump(walk, file, from_root ? strdup("/") : pz_path_parent(link->place.path), err));
+    return prepend(walk, record->target_path, err);
 }
 
-/* With a NULL `name`, only makes sure that the group can be listed. */
+/* Most links lead to a dataset that is about to be opened, so its storage is fetched along. */
+static enum pz_status get_member(struct walk *walk, const char *name, struct pz_object *out,
+                                 struct pz_error *err)
+{
+    const struct pz_place *group = &walk->at->place;
+    struct pz_listing *listing = pz_catalog_cached_listing(walk->catalog, group);
+    enum pz_status status = PZ_OK;
+    size_t index;
+
+    if (!listing)
+        return pz_catalog_member(walk->catalog, group, name, PZ_WANT_STORAGE, out, err);
+    if (pz_listing_find(listing, name, &index)) {
+        struct pz_wire_reader reader = pz_listing_read(listing, index);
+        status = pz_object_take(group, &listing->records, &reader, 0, out, err);
+    }
+    pz_listing_drop(listing);
+    return status;
+}
+
 static enum pz_status step(struct walk *walk, const char *name, struct pz_error *err)
 {
-    struct pz_listing *listing = NULL;
-    const struct pz_record *member = NULL;
-    enum pz_status status = PZ_OK;
+    const struct pz_place *place = &walk->at->place;
+    struct pz_object next = {0};
+    enum pz_status status =
+        walk->at->record.kind == PZ_RECORD_GROUP ? get_member(walk, name, &next, err) : PZ_OK;
 
-    if (walk->found.kind == PZ_RECORD_GROUP) {
-        PZ_TRY(pz_catalog_listing(walk->catalog, walk->at.file, walk->at.path, &listing, err));
-        member = name ? pz_listing_find(listing, name) : NULL;
-        walk->found.object = listing->members.object;
+    if (status == PZ_OK && next.record.kind == PZ_RECORD_ABSENT) {
+        status = pz_fail(err, PZ_NOT_FOUND, "%s:%s/%s: no such object", place->file->label,
+                         place->path[1] ? place->path : "", name);
+    } else if (status == PZ_OK && next.record.kind == PZ_RECORD_LINK) {
+        status = follow(walk, &next, err);
+    } else if (status == PZ_OK) {
+        pz_object_clear(walk->at);
+        *walk->at = next;
+        return PZ_OK;
     }
-    if (name && !member)
-        status = pz_fail(err, PZ_NOT_FOUND, "%s:%s/%s: no such object", walk->at.file->label,
-                         walk->at.path[1] ? walk->at.path : "", name);
-    else if (member)
-        status = (member->kind == PZ_RECORD_LINK ? follow : enter)(walk, member, err);
-    PZ_DROP(listing);
+    pz_object_clear(&next);
+    return status;
+}
+
+/* `status` is that of setting out. */
+static enum pz_status finish(struct walk *walk, enum pz_status status, struct pz_error *err)
+{
+    while (status == PZ_OK && walk->rest) {
+        const char *name = strsep(&walk->rest, "/");
+        if (*name && strcmp(name, ".") != 0)
+            status = step(walk, name, err);
+    }
+    free(walk->pending);
+    if (status != PZ_OK || walk->at->records)
+        return status;
+
+    struct pz_place group = walk->at->place;
+    *walk->at = (struct pz_object){0};
+    status = pz_catalog_member(walk->catalog, &group, "", 0, walk->at, err);
+    pz_place_clear(&group);
     return status;
 }
 
 enum pz_status pz_catalog_resolve(struct pz_catalog *catalog, struct pz_file *file,
                                   const char *path, struct pz_dependencies *dependencies,
-                                  struct pz_place *out, struct pz_record *found,
-                                  struct pz_error *err)
+                                  struct pz_object *out, struct pz_error *err)
 {
-    struct walk walk = {.catalog = catalog,
-                        .dependencies = dependencies,
-                        .at = {PZ_HOLD(file), strdup("/")},
-                        .found.kind = PZ_RECORD_GROUP,
-                        .pending = strdup(path)};
-    enum pz_status status = walk.at.path && walk.pending ? PZ_OK : pz_fail_memory(err);
+    struct walk walk = {.catalog = catalog, .dependencies = dependencies, .at = out};
 
-    for (walk.rest = walk.pending; status == PZ_OK && walk.rest;) {
-        const char *name = strsep(&walk.rest, "/");
-        if (*name && strcmp(name, ".") != 0)
-            status = step(&walk, name, err);
-    }
-    if (status == PZ_OK && !walk.at.path[1])
-        status = step(&walk, NULL, err);
-    free(walk.pending);
-    if (status == PZ_OK) {
-        *out = walk.at;
-        *found = walk.found;
-    } else {
-        pz_place_clear(&walk.at);
-    }
-    return status;
+    PZ_TRY(jump(&walk, PZ_HOLD(file), strdup("/"), err));
+    return finish(&walk, prepend(&walk, path, err), err);
+}
+
+enum pz_status pz_catalog_follow(struct pz_catalog *catalog, const struct pz_object *link,
+                                 struct pz_dependencies *dependencies, struct pz_object *out,
+                                 struct pz_error *err)
+{
+    struct walk walk = {.catalog = catalog, .dependencies = dependencies, .at = out};
+
+    return finish(&walk, follow(&walk, link, err), err);
 }

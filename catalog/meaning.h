@@ -2,7 +2,7 @@
 #ifndef PZ_CATALOG_MEANING_H
 #define PZ_CATALOG_MEANING_H
 
-#include "catalog/group.h"
+#include "catalog/item.h"
 
 /* Time, depth, channel, row, column, and the samples of an RGB pixel. */
 #define PZ_AXIS_ROLES "tzcyxs"

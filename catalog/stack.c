@@ -1,233 +1,312 @@
 #include "catalog/stack.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/text.h"
-#include "base/wait.h"
+#include "catalog/metadata_cache.h"
 #include "catalog/missing.h"
+#include "store/paths.h"
 #include "volume/mosaic/mosaic.h"
 
-struct part {
-    struct pz_dataset *dataset; /* with an array; NULL if there is `error` */
-    struct pz_error *error;
-};
-
 struct stack {
-    struct pz_catalog *catalog;
+    const struct pz_group *group;
     const struct pz_series *series;
-    struct pz_opened *out;
-    struct part *parts;
-    size_t count;                  /* without the absent ones at the end */
-    const struct pz_opened *model; /* the first part that is there */
-    bool same_length;              /* along the first axis, for all that are there */
-    bool steady;                   /* there are some before the last, and they all agree in it */
-    bool new_axis;
+    struct pz_stack_shape shape;
+
+    /* While it is being built */
+    struct pz_parts_job job;
+    struct pz_part **parts; /* one for each member, unless the series is plain */
+    size_t count;           /* of the members, without those at the end that have not arrived */
+    struct pz_mosaic *mosaic;
+    uint64_t filled; /* along the first axis */
 };
 
-static enum pz_status no_stack(struct pz_error *err)
+/* What stands for a member that is no array. It fits no stack. */
+static const struct pz_array scalar;
+
+static const char *name_at(const struct pz_group *group, const struct pz_series *series, size_t i)
 {
-    return pz_fail(err, PZ_UNSUPPORTED, "the members are not arrays of one type and frame shape");
+    return pz_listing_name(group->listing, series->members[i]);
 }
 
-static enum pz_status find_part(struct stack *stack, const struct pz_place *group, const char *name,
-                                struct pz_dataset **out, struct pz_error *err)
+static uint64_t number_at(const struct stack *stack, size_t i)
 {
-    char *path = pz_text_format("%s/%s", strcmp(group->path, "/") ? group->path : "", name);
-    if (!path)
-        return pz_fail_memory(err);
-    struct pz_place place = {0};
-    struct pz_record found = {0};
-    enum pz_status status = pz_catalog_resolve(stack->catalog, group->file, path,
-                                               &stack->out->dependencies, &place, &found, err);
-    if (status == PZ_OK && found.kind == PZ_RECORD_DATASET)
-        status = pz_catalog_dataset(stack->catalog, &place, 0, out, err);
-    if (*out)
-        pz_dependencies_merge(&stack->out->dependencies, &(*out)->opened.dependencies);
-    pz_place_clear(&place);
-    free(path);
-    return status;
+    return pz_series_number(name_at(stack->group, stack->series, i));
 }
 
-static bool fits(const struct pz_opened *part, const struct pz_opened *model)
+uint64_t pz_stack_gaps(const struct pz_group *group, const struct pz_series *series)
 {
-    const struct pz_array *a = &part->array, *b = &model->array;
-    return part->has_array && a->rank > 0 && a->rank == b->rank &&
-           pz_dtype_equal(a->dtype, b->dtype) &&
-           memcmp(a->shape + 1, b->shape + 1, (a->rank - 1) * sizeof *a->shape) == 0 &&
-           (!part->volume || !model->volume ||
-            pz_signatures_match(part->type_signature, model->type_signature));
+    struct stack stack = {.group = group, .series = series};
+
+    return number_at(&stack, series->count - 1) - number_at(&stack, 0) + 1 - series->count;
 }
 
-/* A part that cannot be reached is kept with its error, since the others may still form a stack. */
-static enum pz_status open_part(struct stack *stack, const struct pz_place *group, size_t index,
-                                struct pz_error *err)
+/* A file that keeps changing is still being written. */
+static bool has_not_arrived(enum pz_status failure)
 {
-    struct part *part = &stack->parts[index];
-    const char *name = stack->series->parts[index];
-    enum pz_status status = pz_interrupted() ? pz_fail(err, PZ_INTERRUPTED, "interrupted")
-                                             : find_part(stack, group, name, &part->dataset, err);
-    if (status != PZ_NOT_FOUND)
-        stack->count = index + 1;
-    if (status == PZ_OK) {
-        if (part->dataset && !stack->model)
-            stack->model = &part->dataset->opened;
-        return part->dataset && fits(&part->dataset->opened, stack->model) ? PZ_OK : no_stack(err);
+    return failure == PZ_NOT_FOUND || failure == PZ_STALE;
+}
+
+static void add_shape(struct stack *stack, size_t i, const struct pz_array *array,
+                      uint64_t signature)
+{
+    pz_stack_shape_add(&stack->shape, number_at(stack, i) - number_at(stack, 0), array, signature);
+    stack->count = i + 1;
+}
+
+static enum pz_status measure_member(void *arg, size_t i, struct pz_item *item,
+                                     struct pz_error *err)
+{
+    struct stack *stack = arg;
+    const struct pz_record *record = &item->object.record;
+    struct pz_dataset *dataset;
+
+    if (item->kind == PZ_ITEM_DANGLING) {
+        if (!has_not_arrived(record->fault))
+            add_shape(stack, i, NULL, 0);
+    } else if (record->indirect) {
+        PZ_TRY(pz_catalog_dataset(stack->group->catalog, &item->object, &dataset, err));
+        const struct pz_opened *opened = &dataset->opened;
+        add_shape(stack, i, opened->has_array ? &opened->array : &scalar, opened->type_signature);
+        PZ_DROP(dataset);
+    } else {
+        add_shape(stack, i, record->has_array ? &record->array : &scalar, record->type_signature);
     }
-    pz_error_prefix(err, "%s", name);
-    if (status == PZ_INTERRUPTED || status == PZ_NO_MEMORY)
-        return status;
-    stack->out->dependencies.unsure |= !pz_status_rests_on_files(status);
-    part->error = malloc(sizeof *part->error);
-    if (!part->error)
-        return pz_fail_memory(err);
-    *part->error = *err;
     return PZ_OK;
 }
 
-static void compare_lengths(struct stack *stack)
+static enum pz_status measure(struct stack *stack, struct pz_error *err)
 {
-    stack->same_length = true;
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct pz_dataset *dataset = stack->parts[i].dataset;
-        if (!dataset)
-            continue;
-        stack->same_length &= dataset->opened.array.shape[0] == stack->model->array.shape[0];
-        if (i + 1 < stack->count)
-            stack->steady = stack->same_length;
+    const struct pz_series *series = stack->series;
+    struct pz_visit visit = {stack->group, series->members, series->count, .arg = stack};
+
+    return pz_group_visit_in_order(&visit, measure_member, err);
+}
+
+enum pz_status pz_stack_listed(const struct pz_group *group, const struct pz_series *series,
+                               struct pz_item *item, bool *is_listed, struct pz_error *err)
+{
+    struct stack stack = {.group = group, .series = series};
+    struct pz_record *record = &item->object.record;
+
+    pz_group_stack(group, series, item);
+    item->in_bulk = true;
+    if (!series->is_plain) {
+        PZ_TRY(measure(&stack, err));
+        record->has_array = pz_stack_array(&stack.shape, &record->array, err) == PZ_OK;
     }
-    /* Equal arrays of rank 2 are the frames themselves. The bytes are the same either way. */
-    stack->new_axis = stack->model->array.rank == 2 && stack->same_length;
+    *is_listed =
+        record->has_array &&
+        (series->in_other_files || (record->array.rank > 2 && pz_array_is_image(&record->array)));
+    return PZ_OK;
 }
 
-/* A part that is not there is taken to be as long as the first. */
-static uint64_t length_of(const struct stack *stack, const struct pz_dataset *dataset)
+/* A part in another file goes by its name there, so it outlasts a change to the group's file. */
+static struct pz_part *add_part(struct stack *stack, size_t i)
 {
-    return stack->new_axis ? 1 : (dataset ? &dataset->opened : stack->model)->array.shape[0];
+    struct pz_wire_reader reader =
+        pz_listing_read(stack->group->listing, stack->series->members[i]);
+    struct pz_record record;
+
+    pz_record_take(&reader, &record);
+    if (*record.target_file)
+        return pz_parts_add(&stack->job, record.target_file, record.target_path);
+    char *path = pz_path_join(stack->group->place.path, record.name);
+    struct pz_part *part = path ? pz_parts_add(&stack->job, ".", path) : NULL;
+    free(path);
+    return part;
 }
 
-static uint64_t skipped_before(const struct stack *stack, size_t index)
+static enum pz_status open_parts(struct stack *stack, struct pz_error *err)
 {
-    const uint64_t *numbers = stack->series->numbers;
-    return index == 0 ? 0 : numbers[index] - numbers[index - 1] - 1;
-}
+    size_t count = stack->series->count;
 
-static enum pz_status find_array(const struct stack *stack, struct pz_array *out,
-                                 struct pz_error *err)
-{
-    const struct pz_array *model = &stack->model->array;
-    *out = *model;
-    if (stack->new_axis)
-        *out = (struct pz_array){model->dtype, 3, {0, model->shape[0], model->shape[1]}};
-    uint64_t total = 0;
-    for (size_t i = 0; i < stack->count; i++)
-        if (!pz_add(total, pz_mul_capped(skipped_before(stack, i), length_of(stack, NULL)),
-                    &total) ||
-            !pz_add(total, length_of(stack, stack->parts[i].dataset), &total))
-            total = UINT64_MAX;
-    out->shape[0] = total;
-    return pz_array_check(out, err);
+    if (!(stack->parts = calloc(count, sizeof(struct pz_part *))))
+        return pz_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (!(stack->parts[i] = add_part(stack, i)))
+            return pz_fail_memory(err);
+    PZ_TRY(pz_parts_open(&stack->job, err));
+
+    for (size_t i = 0; i < count; i++) {
+        const struct pz_part *part = stack->parts[i];
+        const struct pz_opened *opened = part->dataset ? &part->dataset->opened : NULL;
+        pz_parts_depend(&stack->job, part);
+        if (opened && opened->has_array)
+            add_shape(stack, i, &opened->array, opened->type_signature);
+        else if (!has_not_arrived(part->failure))
+            add_shape(stack, i, part->failure ? NULL : &scalar, 0);
+    }
+    return PZ_OK;
 }
 
 /* `err` says what is absent. */
-static enum pz_status leave_hole(const struct stack *stack, struct pz_error *err)
+static enum pz_status leave_hole(struct stack *stack, uint64_t parts, struct pz_error *err)
 {
-    if (stack->steady || stack->new_axis || !stack->catalog->settings.fill_missing)
-        return pz_missing_report(stack->catalog, stack->out, err);
+    const struct pz_catalog *catalog = stack->group->catalog;
+    bool new_axis = pz_stack_has_new_axis(&stack->shape);
+
+    stack->filled += parts * (new_axis ? 1 : stack->shape.model.shape[0]);
+    if (stack->shape.steady || new_axis || !catalog->settings.fill_missing)
+        return pz_missing_report(catalog, &stack->job.whole->opened, err);
     return pz_fail_in(err, "the other members do not show how many frames to fill in");
 }
 
-static enum pz_status add_part(const struct stack *stack, const struct part *part, uint64_t at,
-                               struct pz_mosaic *mosaic, struct pz_error *err)
+static enum pz_status skip_numbers(struct stack *stack, size_t i, struct pz_error *err)
 {
-    if (!part->dataset || part->dataset->error) {
-        const struct pz_error *error = part->dataset ? part->dataset->error : part->error;
-        *err = *error;
-        bool absent = !part->dataset && err->status == PZ_NOT_FOUND;
-        return absent ? leave_hole(stack, err) : pz_error_status(err);
-    }
-    const struct pz_opened *opened = &part->dataset->opened;
-    struct pz_stripe stripes[PZ_RANK_MAX + 1] = {pz_stripe_dense(at, 1)}, from[PZ_RANK_MAX];
-    for (unsigned axis = 0; axis < opened->array.rank; axis++)
-        stripes[axis + 1] = from[axis] = pz_stripe_dense(0, opened->array.shape[axis]);
-    struct pz_stripe *to = stack->new_axis ? stripes : stripes + 1;
-    to->start = at;
-    stack->out->lossy |= opened->lossy;
-    PZ_TRY(pz_missing_inherit(stack->out, opened, err));
-    return pz_mosaic_add(mosaic, to, opened->volume, from, err);
+    uint64_t next = i ? number_at(stack, i - 1) + 1 : number_at(stack, 0);
+
+    if (next == number_at(stack, i))
+        return PZ_OK;
+    pz_error_set(err, PZ_NOT_FOUND, 0, "number %" PRIu64 " is missing between %s and %s", next,
+                 name_at(stack->group, stack->series, i - 1),
+                 name_at(stack->group, stack->series, i));
+    return leave_hole(stack, number_at(stack, i) - next, err);
 }
 
-static enum pz_status add_parts(const struct stack *stack, struct pz_mosaic *mosaic,
-                                struct pz_error *err)
+static enum pz_status append(struct stack *stack, const struct pz_dataset *part,
+                             struct pz_error *err)
 {
-    uint64_t at = 0;
+    const struct pz_opened *opened = &part->opened;
+    struct pz_opened *whole = &stack->job.whole->opened;
+    struct pz_stripe stripes[PZ_RANK_MAX + 1] = {pz_stripe_dense(0, 1)}, from[PZ_RANK_MAX];
+
+    if (part->error) {
+        *err = *part->error;
+        return pz_error_status(err);
+    }
+    for (unsigned axis = 0; axis < opened->array.rank; axis++)
+        stripes[axis + 1] = from[axis] = pz_stripe_dense(0, opened->array.shape[axis]);
+    struct pz_stripe *to = pz_stack_has_new_axis(&stack->shape) ? stripes : stripes + 1;
+    to->start = stack->filled;
+    stack->filled += to->length;
+    whole->lossy |= opened->lossy;
+    PZ_TRY(pz_missing_inherit(whole, opened, err));
+    return pz_mosaic_add(stack->mosaic, to, opened->volume, from, err);
+}
+
+static enum pz_status fail_part(const struct stack *stack, size_t i, struct pz_error *err)
+{
+    return pz_fail(err, stack->parts[i]->failure, "%s: %s", name_at(stack->group, stack->series, i),
+                   stack->parts[i]->message);
+}
+
+static enum pz_status append_parts(struct stack *stack, struct pz_error *err)
+{
     for (size_t i = 0; i < stack->count; i++) {
-        if (skipped_before(stack, i) > 0) {
-            pz_error_set(err, PZ_NOT_FOUND, 0, "number %" PRIu64 " is missing between %s and %s",
-                         stack->series->numbers[i - 1] + 1, stack->series->parts[i - 1],
-                         stack->series->parts[i]);
-            PZ_TRY(leave_hole(stack, err));
-            at += skipped_before(stack, i) * length_of(stack, NULL);
-        }
-        PZ_TRY(add_part(stack, &stack->parts[i], at, mosaic, err));
-        at += length_of(stack, stack->parts[i].dataset);
+        PZ_TRY(skip_numbers(stack, i, err));
+        if (stack->parts[i]->dataset)
+            PZ_TRY(append(stack, stack->parts[i]->dataset, err));
+        else if (fail_part(stack, i, err) == PZ_NOT_FOUND)
+            PZ_TRY(leave_hole(stack, 1, err));
+        else
+            return pz_error_status(err);
     }
     return PZ_OK;
 }
 
-static json_t *name_json(const struct pz_series *series, size_t index)
+/* The members of a plain series open from their records, and only their volumes are kept. */
+static enum pz_status append_member(void *arg, size_t i, struct pz_item *item, struct pz_error *err)
 {
-    return pz_text_json(series->parts[index], strlen(series->parts[index]));
+    struct stack *stack = arg;
+    struct pz_dataset *dataset;
+
+    PZ_TRY(skip_numbers(stack, i, err));
+    PZ_TRY(pz_catalog_part(stack->group->catalog, &item->object, 0, &dataset, err));
+    /* In SWMR mode it may have grown since it was listed. The stack shows what was listed. */
+    struct pz_wire_reader reader = pz_listing_read(stack->group->listing, item->index);
+    struct pz_record listed;
+    pz_record_take(&reader, &listed);
+    dataset->opened.array = listed.array;
+    enum pz_status status = append(stack, dataset, err);
+    PZ_DROP(dataset);
+    return status;
 }
 
-static enum pz_status describe(const struct stack *stack, struct pz_error *err)
+json_t *pz_stack_notes(const struct pz_group *group, const struct pz_series *series, size_t count)
 {
-    const struct pz_series *series = stack->series;
-    struct pz_opened *out = stack->out;
-    out->notes =
-        json_pack("{ss sI so so sb}", "layout", "stack", "members", (json_int_t)stack->count,
-                  "first_member", name_json(series, 0), "last_member",
-                  name_json(series, stack->count - 1), "truncated", stack->count < series->count);
-    if (!out->notes)
+    const char *first = name_at(group, series, 0), *last = name_at(group, series, count - 1);
+
+    return json_pack("{sI so so sb}", "members", (json_int_t)count, "first_member",
+                     pz_text_json(first, strlen(first)), "last_member",
+                     pz_text_json(last, strlen(last)), "truncated", count < series->count);
+}
+
+static enum pz_status add_notes(const struct stack *stack, struct pz_opened *out,
+                                struct pz_error *err)
+{
+    struct pz_error note;
+
+    if (!(out->notes = pz_stack_notes(stack->group, stack->series, stack->count)))
         return pz_fail_memory(err);
-    if (stack->count == series->count)
+    if (stack->count == stack->series->count)
         return PZ_OK;
-    struct pz_error note = *stack->parts[stack->count].error;
+    (void)fail_part(stack, stack->count, &note);
     pz_error_prefix(&note, "the series is incomplete and ends after %zu of its %zu members",
-                    stack->count, series->count);
+                    stack->count, stack->series->count);
     return pz_opened_note(out, "note", pz_text_json(note.text, strlen(note.text)), err);
 }
 
-static enum pz_status join(struct stack *stack, const struct pz_place *group, struct pz_error *err)
+static enum pz_status build(struct stack *stack, struct pz_error *err)
 {
-    struct pz_opened *out = stack->out;
-    for (size_t i = 0; i < stack->series->count; i++)
-        PZ_TRY(open_part(stack, group, i, err));
-    if (!stack->model)
-        return no_stack(err);
-    compare_lengths(stack);
-    PZ_TRY(find_array(stack, &out->array, err));
+    const struct pz_series *series = stack->series;
+    struct pz_opened *out = &stack->job.whole->opened;
+    struct pz_visit visit = {stack->group, series->members, series->count, PZ_WANT_STORAGE,
+                             .arg = stack};
+
+    PZ_TRY(series->is_plain ? measure(stack, err) : open_parts(stack, err));
+    PZ_TRY(pz_stack_array(&stack->shape, &out->array, err));
     out->has_array = true;
-    PZ_TRY(describe(stack, err));
-    struct pz_mosaic *mosaic = NULL;
-    PZ_TRY(pz_mosaic_new(&out->array, NULL, &mosaic, err));
-    PZ_TRY(pz_mosaic_finish(mosaic, add_parts(stack, mosaic, err), &out->volume, err));
-    return pz_opened_note(out, "lossy", json_boolean(out->lossy), err);
+    out->type_signature = stack->shape.signature;
+    PZ_TRY(add_notes(stack, out, err));
+    PZ_TRY(pz_mosaic_new(&out->array, NULL, &stack->mosaic, err));
+    enum pz_status status = series->is_plain ? pz_group_visit_in_order(&visit, append_member, err)
+                                             : append_parts(stack, err);
+    return pz_mosaic_finish(stack->mosaic, status, &out->volume, err);
 }
 
-enum pz_status pz_stack_open(struct pz_catalog *catalog, const struct pz_place *group,
-                             const struct pz_series *series, struct pz_opened *out,
-                             struct pz_error *err)
+static enum pz_status make(void *arg, struct pz_ref *outdated, struct pz_metadata *out,
+                           struct pz_error *err)
 {
-    struct stack stack = {.catalog = catalog, .series = series, .out = out};
-    stack.parts = calloc(series->count, sizeof *stack.parts);
-    if (!stack.parts)
+    struct stack *stack = arg;
+    const struct pz_place *place = &stack->group->place;
+    struct pz_dataset *dataset = pz_dataset_new();
+
+    if (!dataset)
         return pz_fail_memory(err);
-    enum pz_status status = join(&stack, group, err);
-    for (size_t i = 0; i < series->count; i++) {
-        PZ_DROP(stack.parts[i].dataset);
-        free(stack.parts[i].error);
-    }
-    free(stack.parts);
+    stack->job = (struct pz_parts_job){
+        .catalog = stack->group->catalog,
+        .file = place->file,
+        .kind = PZ_REFERENCE_LINK,
+        .open = pz_catalog_part,
+        .whole = dataset,
+        .outdated = outdated ? PZ_CONTAINER(outdated, struct pz_dataset, ref) : NULL};
+    pz_dependencies_merge(&dataset->opened.dependencies,
+                          &stack->group->listing->records.answer.dependencies);
+    enum pz_status status = build(stack, err);
+    free(stack->parts);
+    if (status != PZ_OK)
+        pz_error_prefix(err, "%s:%s/%s", place->file->label, place->path[1] ? place->path : "",
+                        stack->series->name);
+    PZ_TRY(pz_dataset_finish(dataset, place->file, status, err));
+    *out = (struct pz_metadata){&dataset->ref, &dataset->opened.dependencies,
+                                pz_dataset_bytes(dataset)};
+    return PZ_OK;
+}
+
+enum pz_status pz_stack_open(const struct pz_group *group, const struct pz_series *series,
+                             struct pz_dataset **out, struct pz_error *err)
+{
+    struct stack stack = {.group = group, .series = series};
+    char *first = pz_path_join(group->place.path, name_at(group, series, 0));
+    struct pz_metadata_key key = {make, group->place.file, first, 0};
+    struct pz_ref *ref = NULL;
+    enum pz_status status = first
+                                ? pz_metadata_get(group->catalog->metadata, &key, &stack, &ref, err)
+                                : pz_fail_memory(err);
+
+    free(first);
+    if (status == PZ_OK)
+        *out = PZ_CONTAINER(ref, struct pz_dataset, ref);
     return status;
 }

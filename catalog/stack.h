@@ -1,28 +1,26 @@
-/* Joins numbered datasets, such as an Eiger's data_000001, data_000002, along their first axis. */
+/* Joins the members of a series along their first axis. The group must have been listed. */
 #ifndef PZ_CATALOG_STACK_H
 #define PZ_CATALOG_STACK_H
 
-#include "catalog/catalog.h"
+#include "catalog/dataset.h"
+#include "catalog/group.h"
 
-/* Some members of one group that share a stem. */
-struct pz_series {
-    char *name;   /* such as "data_stack" */
-    size_t count; /* at least 1 */
-    char **parts; /* the members' names, by rising number */
-    uint64_t *numbers;
-};
-
-/* Finds the candidates by their names and kinds alone. The array is for pz_series_free(). */
-enum pz_status pz_series_find(const struct pz_members *members, struct pz_series **out,
-                              size_t *count, struct pz_error *err);
-void pz_series_free(struct pz_series *series, size_t count);
+/* As pz_catalog_dataset(). The dataset has no array if the members form no stack. */
+enum pz_status pz_stack_open(const struct pz_group *group, const struct pz_series *series,
+                             struct pz_dataset **out, struct pz_error *err);
 
 /*
- * Opens a series of `group` as pz_format.open does; `notes` are all that NAME.json adds. Failing
- * with no array set means that the members form no stack, and none is shown.
+ * Makes the stack's item, with its array, without building the stack. Names such as ch1 and ch2
+ * are seldom meant as one volume, so a stack `is_listed` only if its parts lie in other files, or
+ * are images of one frame shape.
  */
-enum pz_status pz_stack_open(struct pz_catalog *catalog, const struct pz_place *group,
-                             const struct pz_series *series, struct pz_opened *out,
-                             struct pz_error *err);
+enum pz_status pz_stack_listed(const struct pz_group *group, const struct pz_series *series,
+                               struct pz_item *item, bool *is_listed, struct pz_error *err);
+
+/* Keys for NAME.json, for a stack that ends after `count` members. NULL when out of memory. */
+json_t *pz_stack_notes(const struct pz_group *group, const struct pz_series *series, size_t count);
+
+/* How many numbers the names of the members skip. */
+uint64_t pz_stack_gaps(const struct pz_group *group, const struct pz_series *series);
 
 #endif

@@ -2,17 +2,20 @@
 
 #include <inttypes.h>
 
-#include "catalog/catalog.h"
 #include "catalog/missing.h"
 #include "catalog/virtual_sources.h"
 #include "formats/mapping.h"
 
+/* A numbered series of sources is looked for in steps that double up to this. */
+enum { BLOCKS_AHEAD_MAX = 256 };
+
 struct opening {
-    struct pz_virtual_sources sources;
+    const struct pz_parts_job *job;
+    struct pz_opened *opened;
     struct pz_array array;
     unsigned type_rank; /* how many last axes belong to an array type, and so to no mapping */
     /* While measuring: how far the mappings reach, and along which axes any is endless. */
-    uint64_t reach[PZ_RANK_MAX];
+    uint64_t extent[PZ_RANK_MAX];
     bool open[PZ_RANK_MAX];
     struct pz_mosaic *mosaic;
     size_t pieces_left;
@@ -23,7 +26,7 @@ typedef enum pz_status mapping_fn(struct opening *, struct pz_mapping *, struct 
 static enum pz_status for_each_mapping(struct opening *opening, mapping_fn *action,
                                        struct pz_error *err)
 {
-    struct pz_wire_reader reader = opening->sources.opened->virtual.mappings;
+    struct pz_wire_reader reader = opening->opened->virtual.mappings;
     enum pz_status status = PZ_OK;
     while (status == PZ_OK && reader.left) {
         struct pz_mapping mapping;
@@ -52,8 +55,14 @@ static enum pz_status get_source(struct opening *opening, const struct pz_mappin
                                  uint64_t block, struct pz_virtual_source **out,
                                  struct pz_error *err)
 {
-    return pz_virtual_source_get(&opening->sources, mapping->file, mapping->dataset, block, out,
-                                 err);
+    return pz_virtual_source_get(opening->job, mapping->file, mapping->dataset, block, out, err);
+}
+
+/* Has the sources opened together, once the first of them is needed. */
+static enum pz_status expect_source(struct opening *opening, struct pz_mapping *mapping,
+                                    struct pz_error *err)
+{
+    return pz_virtual_source_expect(opening->job, mapping->file, mapping->dataset, 0, err);
 }
 
 /* Cuts the stripe of an endless target, and of its source, to the length that exists now. */
@@ -63,8 +72,12 @@ static enum pz_status cut_to_sources(struct opening *opening, struct pz_mapping 
     struct pz_stripe *to = &mapping->target.slab.axes[mapping->target.open_axis];
     struct pz_virtual_source *source = NULL;
     if (mapping->numbered) {
-        uint64_t blocks = 0;
-        for (; blocks < to->length / to->block; blocks++) {
+        uint64_t blocks = 0, expected = 0, most = to->length / to->block;
+        for (; blocks < most; blocks++) {
+            uint64_t end = blocks < expected ? 0 : blocks + pz_min(blocks + 1, BLOCKS_AHEAD_MAX);
+            for (; expected < pz_min(end, most); expected++)
+                PZ_TRY(pz_virtual_source_expect(opening->job, mapping->file, mapping->dataset,
+                                                expected, err));
             PZ_TRY(get_source(opening, mapping, blocks, &source, err));
             if (source->absent)
                 break;
@@ -93,8 +106,8 @@ static enum pz_status measure(struct opening *opening, struct pz_mapping *mappin
     }
     for (unsigned axis = 0; axis < target->slab.rank; axis++)
         if (axis != target->open_axis || target->slab.axes[axis].length > 0)
-            opening->reach[axis] =
-                pz_max(opening->reach[axis], pz_hyperslab_end(&target->slab, axis));
+            opening->extent[axis] =
+                pz_max(opening->extent[axis], pz_hyperslab_end(&target->slab, axis));
     return PZ_OK;
 }
 
@@ -117,7 +130,7 @@ static enum pz_status report_missing(struct opening *opening, struct pz_virtual_
     if (source->reported)
         return PZ_OK;
     source->reported = true;
-    return pz_missing_report(opening->sources.catalog, opening->sources.opened, err);
+    return pz_missing_report(opening->job->catalog, opening->opened, err);
 }
 
 /* Past the end of a source, libhdf5 reads whatever comes next in its file. */
@@ -159,7 +172,7 @@ static enum pz_status paste(struct opening *opening, const struct pz_mapping *ma
         return pz_virtual_source_blame(source, err);
     }
     PZ_TRY(check_extent(opening, source, &from.slab, err));
-    struct pz_paste job = {opening->mosaic,       opening->sources.opened->virtual.fill,
+    struct pz_paste job = {opening->mosaic,       opening->opened->virtual.fill,
                            &mapping->target.slab, &from.slab,
                            source->volume,        &opening->pieces_left};
     return pz_hyperslab_paste(&job, err);
@@ -196,14 +209,15 @@ static enum pz_status open_virtual(struct opening *opening, struct pz_opened *ou
 {
     const struct pz_virtual *spec = &out->virtual;
     opening->type_rank = out->array.rank - spec->rank;
-    if (opening->sources.depth >= PZ_VIRTUAL_DEPTH_MAX)
+    if (opening->job->depth > PZ_VIRTUAL_DEPTH_MAX)
         return pz_fail(err, PZ_TOO_LARGE,
                        "virtual datasets are nested more than %d deep, or in a circle",
                        PZ_VIRTUAL_DEPTH_MAX);
+    PZ_TRY(for_each_mapping(opening, expect_source, err));
     PZ_TRY(for_each_mapping(opening, measure, err));
     for (unsigned axis = 0; axis < opening->array.rank; axis++)
         if (opening->open[axis])
-            opening->array.shape[axis] = opening->reach[axis];
+            opening->array.shape[axis] = opening->extent[axis];
     PZ_TRY(pz_array_check(&opening->array, err));
     out->array = opening->array;
 
@@ -213,15 +227,12 @@ static enum pz_status open_virtual(struct opening *opening, struct pz_opened *ou
                             err);
 }
 
-enum pz_status pz_virtual_open(struct pz_catalog *catalog, struct pz_file *file, unsigned depth,
-                               struct pz_opened *out, struct pz_error *err)
+enum pz_status pz_virtual_open(const struct pz_parts_job *job, struct pz_error *err)
 {
-    struct opening opening = {.sources = {catalog, file, depth, out, NULL},
-                              .array = out->array,
-                              .pieces_left = PZ_MOSAIC_TILES_MAX};
+    struct pz_opened *out = &job->whole->opened;
+    struct opening opening = {
+        .job = job, .opened = out, .array = out->array, .pieces_left = PZ_MOSAIC_TILES_MAX};
     enum pz_status status = open_virtual(&opening, out, err);
-    pz_virtual_sources_clear(&opening.sources);
-    if (status == PZ_OK && out->lossy)
-        status = pz_opened_note(out, "lossy", json_true(), err);
+    pz_virtual_sources_clear(job);
     return status;
 }

@@ -2,10 +2,11 @@
 #ifndef PZ_CATALOG_VIRTUAL_H
 #define PZ_CATALOG_VIRTUAL_H
 
-#include "catalog/catalog.h"
+#include "catalog/parts.h"
 
-/* Makes the volume of what a format has opened as `out->virtual`. `depth` counts those above it. */
-enum pz_status pz_virtual_open(struct pz_catalog *catalog, struct pz_file *file, unsigned depth,
-                               struct pz_opened *out, struct pz_error *err);
+enum { PZ_VIRTUAL_DEPTH_MAX = 16 };
+
+/* Makes the volume of the job's whole, from the mappings that its format has returned. */
+enum pz_status pz_virtual_open(const struct pz_parts_job *job, struct pz_error *err);
 
 #endif

@@ -2,31 +2,27 @@
 #ifndef PZ_CATALOG_VIRTUAL_SOURCES_H
 #define PZ_CATALOG_VIRTUAL_SOURCES_H
 
-#include "catalog/virtual.h"
+#include "catalog/parts.h"
 
 /* Each is either absent or described; only one that is described can have a volume. */
 struct pz_virtual_source {
-    char *file, *path; /* as the mapping names them */
+    const struct pz_part *part;
     bool absent;
-    bool reported; /* for the caller's use */
+    bool reported; /* as missing */
     struct pz_array array;
     struct pz_volume *volume; /* of the virtual dataset's type */
     struct pz_error *error;   /* why there is none */
 };
 
-struct pz_virtual_sources {
-    struct pz_catalog *catalog;
-    struct pz_file *file;
-    unsigned depth;
-    struct pz_opened *opened; /* takes on what the sources rest on, and their traits */
-    void *known;              /* starts NULL */
-};
-
-/* The patterns are those of a mapping. Fails if not even the source's shape can be had. */
-enum pz_status pz_virtual_source_get(struct pz_virtual_sources *all, const char *file_pattern,
+/* In both, the patterns are those of a mapping. This one only adds a part to the whole. */
+enum pz_status pz_virtual_source_expect(const struct pz_parts_job *job, const char *file_pattern,
+                                        const char *path_pattern, uint64_t block,
+                                        struct pz_error *err);
+/* The whole takes on what the source rests on. Fails if not even its shape can be had. */
+enum pz_status pz_virtual_source_get(const struct pz_parts_job *job, const char *file_pattern,
                                      const char *path_pattern, uint64_t block,
                                      struct pz_virtual_source **out, struct pz_error *err);
-void pz_virtual_sources_clear(struct pz_virtual_sources *all);
+void pz_virtual_sources_clear(const struct pz_parts_job *job);
 
 /* Names `source` before the failure in `err`. */
 enum pz_status pz_virtual_source_blame(const struct pz_virtual_source *source,

@@ -37,7 +37,7 @@ struct pz_format_context {
 /* A name in a group. */
 struct pz_member {
     const char *name;
-    uint64_t hint; /* whatever list() gave to find it again quickly, or else 0 */
+    uint64_t hint; /* its `object` if that is known, to find it more quickly; or else 0 */
 };
 
 /* A question about a group. Its path is absolute, and passes through no link. */

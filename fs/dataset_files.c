@@ -56,20 +56,35 @@ static enum pz_status refuse_no_array(const struct wanted *wanted, struct pz_err
     return err->status = PZ_NOT_FOUND;
 }
 
+/* A lookup needs only the size, which can be remembered for any number of datasets. */
+static enum pz_status describe(const struct wanted *wanted, struct pz_found *found,
+                               struct pz_error *err)
+{
+    const struct pz_group *group = &wanted->names->group;
+    const struct pz_item *item = wanted->shown->item;
+    struct pz_wrapping *text = &found->wrapping;
+
+    if (wanted->selection || wanted->search->opening) {
+        PZ_TRY(pz_item_describe(group->catalog, group, item, wanted->selection,
+                                wanted->selection ? &found->array : NULL, &text->head, err));
+        text->head_bytes = strlen(text->head);
+    } else {
+        PZ_TRY(pz_item_description_size(group, item, &text->head_bytes, err));
+    }
+    found->stamp = pz_hash(found->stamp, &text->head_bytes, sizeof text->head_bytes);
+    return PZ_OK;
+}
+
 static enum pz_status wrap(const struct wanted *wanted, struct pz_found *found,
                            struct pz_error *err)
 {
     const char *selection = wanted->selection;
-    char raw_name[PZ_NAME_ROOM], *text;
+    char raw_name[PZ_NAME_ROOM];
 
     if (wanted->view == PZ_VIEW_FRAMES)
         return PZ_OK;
-    if (wanted->view == PZ_VIEW_JSON) {
-        PZ_TRY(pz_item_describe(wanted->search->tree->catalog, &wanted->names->group,
-                                wanted->shown->item, selection, selection ? &found->array : NULL,
-                                &text, err));
-        return pz_found_text(found, text, err);
-    }
+    if (wanted->view == PZ_VIEW_JSON)
+        return describe(wanted, found, err);
     snprintf(raw_name, sizeof raw_name, "%s%s.raw", wanted->shown->text,
              selection ? selection : "");
     if (selection)

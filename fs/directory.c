@@ -1,39 +1,58 @@
 /* A directory's names at one moment. */
 #include <stdlib.h>
 
+#include "base/grow.h"
 #include "base/wait.h"
 #include "fs/find.h"
 
-enum { SNAPSHOT_FRESH_MS = 400 };
+/* For so long a listing's names are looked up in the version listed, which saves a stat for each.
+ */
+enum { SNAPSHOT_FRESH_MS = 100 };
+
+/* A pz_name, packed, since a group can have millions. */
+struct entry {
+    uint64_t identity;
+    uint32_t text; /* where it starts in `texts` */
+    uint8_t kind, view;
+    bool is_slow;
+};
 
 struct pz_directory {
     struct pz_tree *tree;
     struct pz_node *node;
-    struct pz_name *names; /* NULL for frames, whose names are made on demand */
+    struct entry *entries; /* NULL for frames, whose names are made on demand */
     uint64_t count, passed_over;
-    size_t capacity;
+    char *texts;
+    size_t capacity, text_bytes, text_capacity;
     char frame_name[PZ_FRAME_NAME_ROOM];
+    uint64_t raw_identity;
+    bool all_slow;
 
-    /* Saves finding a group anew for each of its names. */
-    struct pz_names *group;
+    struct pz_file *file; /* of a group */
     uint64_t opened_ms;
 };
 
 enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name name,
                                 struct pz_error *err)
 {
-    if (directory->count == directory->capacity) {
-        size_t capacity = 2 * directory->capacity + 16;
-        struct pz_name *names = reallocarray(directory->names, capacity, sizeof *names);
-        if (!names)
-            return pz_fail_memory(err);
-        directory->names = names;
-        directory->capacity = capacity;
-    }
-    if (!(name.text = strdup(name.text)))
+    size_t start = directory->text_bytes, end = start + strlen(name.text) + 1;
+    bool is_raw = name.kind == PZ_NODE_VIEW && name.view == PZ_VIEW_RAW;
+
+    if (end > UINT32_MAX || !PZ_GROW(directory->texts, directory->text_capacity, end) ||
+        !PZ_GROW(directory->entries, directory->capacity, directory->count + 1))
         return pz_fail_memory(err);
-    directory->names[directory->count++] = name;
+    memcpy(directory->texts + start, name.text, end - start);
+    directory->text_bytes = end;
+    directory->entries[directory->count++] =
+        (struct entry){is_raw ? directory->raw_identity : 0, (uint32_t)start, (uint8_t)name.kind,
+                       (uint8_t)name.view, name.is_slow || directory->all_slow};
     return PZ_OK;
+}
+
+void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_slow)
+{
+    directory->raw_identity = raw_identity;
+    directory->all_slow = is_slow;
 }
 
 enum pz_status pz_directory_pass_over(struct pz_directory *directory)
@@ -47,23 +66,29 @@ uint64_t pz_directory_passed_over(const struct pz_directory *directory)
     return directory->passed_over;
 }
 
-static int compare_names(const void *a, const void *b)
+static int compare_names(const void *a, const void *b, void *texts)
 {
-    return strcmp(((const struct pz_name *)a)->text, ((const struct pz_name *)b)->text);
+    const struct entry *x = a, *y = b;
+
+    return strcmp((const char *)texts + x->text, (const char *)texts + y->text);
 }
 
 static enum pz_status fill(struct pz_directory *directory, struct pz_error *err)
 {
     struct pz_node *node = directory->node;
 
+    if (!node->parent)
+        PZ_TRY(pz_directory_add(
+            directory, (struct pz_name){.text = PZ_CONTROL_NAME, .kind = PZ_NODE_CONTROL}, err));
     switch (node->kind) {
     case PZ_NODE_FOLDER:
         PZ_TRY(pz_folder_list(directory->tree, node, directory, err));
-        if (directory->names)
-            qsort(directory->names, directory->count, sizeof *directory->names, compare_names);
+        if (directory->entries)
+            qsort_r(directory->entries, directory->count, sizeof *directory->entries, compare_names,
+                    directory->texts);
         return PZ_OK;
     case PZ_NODE_GROUP:
-        return pz_group_list(directory->tree, node, directory, &directory->group, err);
+        return pz_group_node_list(directory->tree, node, directory, &directory->file, err);
     case PZ_NODE_FRAMES:
         return pz_frames_count(directory->tree, node, &directory->count, err);
     case PZ_NODE_CONTROL:
@@ -99,8 +124,11 @@ uint64_t pz_directory_count(const struct pz_directory *directory)
 
 struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index)
 {
-    if (directory->names)
-        return directory->names[index];
+    if (directory->entries) {
+        const struct entry *entry = &directory->entries[index];
+        return (struct pz_name){directory->texts + entry->text, entry->kind, entry->view,
+                                entry->is_slow, entry->identity};
+    }
     pz_frame_name(index, directory->count, directory->frame_name);
     return (struct pz_name){
         .text = directory->frame_name, .kind = PZ_NODE_VIEW, .view = PZ_VIEW_TIF};
@@ -117,10 +145,10 @@ struct pz_node *pz_directory_quick_node(struct pz_directory *directory, uint64_t
 
     if (name.is_slow)
         return NULL;
-    enum pz_status status =
-        directory->group && pz_now_ms() - directory->opened_ms < SNAPSHOT_FRESH_MS
-            ? pz_group_find_among(&search, directory->group, &found, &ignored)
-            : pz_find(&search, &found, &ignored);
+    enum pz_status status = directory->file && name.kind != PZ_NODE_CONTROL &&
+                                    pz_now_ms() - directory->opened_ms < SNAPSHOT_FRESH_MS
+                                ? pz_group_find_in(&search, directory->file, &found, &ignored)
+                                : pz_find(&search, &found, &ignored);
     pz_found_node(&search, status, &found, &node, &ignored);
     return node;
 }
@@ -129,10 +157,9 @@ void pz_directory_close(struct pz_directory *directory)
 {
     if (!directory)
         return;
-    for (size_t i = 0; directory->names && i < directory->count; i++)
-        free((char *)directory->names[i].text);
-    free(directory->names);
-    PZ_DROP(directory->group);
+    free(directory->entries);
+    free(directory->texts);
+    PZ_DROP(directory->file);
     PZ_DROP(directory->node);
     free(directory);
 }

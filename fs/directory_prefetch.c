@@ -16,7 +16,7 @@ enum {
     IDLE_MS = 1000,   /* after which a program is taken to have stopped */
 };
 
-/* A directory in which programs have lately asked for slow names. */
+/* A directory in which programs have lately listed groups. */
 struct watched {
     uint64_t inode, steps, used;
 };
@@ -26,7 +26,7 @@ struct walk {
     struct pz_node *latest; /* what the program asked for last; NULL if there is no walk */
     uint64_t stepped_ms;
     bool listing_begun;
-    struct pz_name *names; /* the slow ones, copied so that an abandoned walk holds no file open */
+    struct pz_name *names; /* of groups, copied so that an abandoned walk holds no file open */
     size_t count, position, next; /* the last two: of `latest`, and of the next to look up */
 };
 
@@ -57,8 +57,8 @@ static void end_walk(struct walk *walk)
 /* A plain `find` takes no sizes, and so has no use for the files. */
 static bool is_wanted(const struct pz_directory_prefetch *prefetch, struct pz_name name)
 {
-    return name.kind == PZ_NODE_GROUP ||
-           (name.is_slow && pz_now_ms() - prefetch->json_wanted_ms < IDLE_MS);
+    return name.kind == PZ_NODE_GROUP || (name.is_slow && name.view == PZ_VIEW_JSON &&
+                                          pz_now_ms() - prefetch->json_wanted_ms < IDLE_MS);
 }
 
 static void look_up(struct pz_directory_prefetch *prefetch, struct pz_node *directory,
@@ -83,7 +83,7 @@ static void look_up(struct pz_directory_prefetch *prefetch, struct pz_node *dire
 }
 
 /* Sets `names` and `count`. After a failure they are fewer, or none. */
-static void list_slow_names(struct pz_tree *tree, struct pz_node *node, struct walk *out)
+static void list_groups(struct pz_tree *tree, struct pz_node *node, struct walk *out)
 {
     struct pz_directory *directory;
     struct pz_error ignored;
@@ -93,7 +93,7 @@ static void list_slow_names(struct pz_tree *tree, struct pz_node *node, struct w
     out->names = calloc(pz_directory_count(directory) + 1, sizeof *out->names);
     for (uint64_t i = 0; out->names && i < pz_directory_count(directory); i++) {
         struct pz_name name = pz_directory_name(directory, i);
-        if ((name.kind == PZ_NODE_GROUP || name.is_slow) && (name.text = strdup(name.text)))
+        if (name.kind == PZ_NODE_GROUP && (name.text = strdup(name.text)))
             out->names[out->count++] = name;
     }
     pz_directory_close(directory);
@@ -127,7 +127,7 @@ static void begin_walk(struct pz_directory_prefetch *prefetch)
 
     walk->listing_begun = true;
     pthread_mutex_unlock(&prefetch->lock);
-    list_slow_names(prefetch->tree, directory, &listed);
+    list_groups(prefetch->tree, directory, &listed);
     pthread_mutex_lock(&prefetch->lock);
     /* If the listing was slow, another walk may have begun. */
     if (walk->latest && !walk->names && walk->latest->parent->inode == directory->inode) {
@@ -145,7 +145,7 @@ static void look_up_next(struct pz_directory_prefetch *prefetch)
 {
     struct walk *walk = &prefetch->walk;
     struct pz_name name = walk->names[walk->next++];
-    char *text = is_wanted(prefetch, name) ? strdup(name.text) : NULL;
+    char *text = strdup(name.text);
     if (!text)
         return;
 
@@ -228,12 +228,12 @@ void pz_directory_prefetch_notice(struct pz_directory_prefetch *prefetch, struct
     struct walk *walk = &prefetch->walk;
     bool is_json = node->kind == PZ_NODE_VIEW && node->view == PZ_VIEW_JSON;
 
-    if (!is_json && node->kind != PZ_NODE_GROUP)
+    if (is_json) /* the catalog itself fetches those of one group in bulk */
+        prefetch->json_wanted_ms = pz_now_ms();
+    if (node->kind != PZ_NODE_GROUP || !node->parent)
         return;
     pthread_mutex_lock(&prefetch->lock);
     uint64_t steps = count_step(prefetch, node->parent->inode), now = pz_now_ms();
-    if (is_json)
-        prefetch->json_wanted_ms = now;
 
     bool goes_on = walk->latest && walk->latest->parent->inode == node->parent->inode;
     if (!goes_on && now - walk->stepped_ms > IDLE_MS)

@@ -24,6 +24,7 @@ struct pz_found {
     uint64_t stamp;
     uint64_t identity; /* of a file with several names; 0 stands for the hash of the path */
     unsigned links;    /* how many names it has; 0 stands for 1 */
+    unsigned paths;    /* likewise, for a group */
     int64_t modified_ns;
     char *target, *disk_path, *group_path;
 
@@ -60,6 +61,8 @@ enum pz_status pz_found_node(const struct pz_search *search, enum pz_status stat
 
 enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name name,
                                 struct pz_error *err);
+/* For the names that are added from now on: the identity of a .raw, and whether all are slow. */
+void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_slow);
 enum pz_status pz_directory_pass_over(struct pz_directory *directory); /* always PZ_OK */
 
 /* Each kind of directory finds one name, and lists all of them. */
@@ -70,6 +73,8 @@ enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *f
                               struct pz_error *err);
 enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,
                               struct pz_error *err);
+/* PZ_NOT_FOUND unless the file or folder is a source. */
+enum pz_status pz_folder_probe(struct pz_tree *tree, const char *disk_path, struct pz_error *err);
 /* Writes the path under which the tree shows a path below SOURCE. */
 void pz_folder_write_shown(const char *below_root, FILE *out);
 
@@ -77,13 +82,21 @@ enum pz_status pz_control_find(const struct pz_search *search, struct pz_found *
                                struct pz_error *err);
 enum pz_status pz_control_list(struct pz_directory *out, struct pz_error *err);
 
-enum pz_status pz_group_find(const struct pz_search *search, struct pz_found *found,
-                             struct pz_error *err);
-enum pz_status pz_group_find_among(const struct pz_search *search, struct pz_names *names,
-                                   struct pz_found *found, struct pz_error *err);
-/* `names` gets what was listed, or NULL if the group shows only ERROR.txt. */
-enum pz_status pz_group_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,
-                             struct pz_names **names, struct pz_error *err);
+enum pz_status pz_group_node_find(const struct pz_search *search, struct pz_found *found,
+                                  struct pz_error *err);
+/* The same in one version of the directory's file. */
+enum pz_status pz_group_find_in(const struct pz_search *search, struct pz_file *file,
+                                struct pz_found *found, struct pz_error *err);
+/* `file` gets a reference to the version that was listed, unless the group shows only ERROR.txt. */
+enum pz_status pz_group_node_list(struct pz_tree *tree, struct pz_node *node,
+                                  struct pz_directory *out, struct pz_file **file,
+                                  struct pz_error *err);
+/*
+ * Opens the names of a group, with its listing; they need closing whatever happens. A failure is
+ * `broken` if the directory exists, but shows only ERROR.txt.
+ */
+enum pz_status pz_group_node_load(struct pz_tree *tree, const struct pz_node *node,
+                                  struct pz_names *names, bool *broken, struct pz_error *err);
 
 enum pz_status pz_frames_find(const struct pz_search *search, struct pz_found *found,
                               struct pz_error *err);

@@ -43,20 +43,24 @@ static enum pz_status find_subfolder(const struct pz_search *search, const char 
     return PZ_OK;
 }
 
-static enum pz_status find_source(const struct pz_search *search, bool named_by_user,
-                                  struct pz_found *found, struct pz_error *err)
+enum pz_status pz_folder_probe(struct pz_tree *tree, const char *disk_path, struct pz_error *err)
 {
-    struct pz_catalog *catalog = search->tree->catalog;
+    struct pz_source *source = NULL;
     struct pz_file *file;
 
-    if (!named_by_user && pz_guess_by_name(search->name) != PZ_GUESS_SOURCE) {
-        PZ_TRY(pz_store_file(catalog->store, found->disk_path, &file, err));
-        enum pz_status status = pz_catalog_probe(catalog, file, err);
-        PZ_DROP(file);
-        if (status == PZ_UNSUPPORTED)
-            err->status = status = PZ_NOT_FOUND;
-        PZ_TRY(status);
-    }
+    PZ_TRY(pz_store_file(tree->catalog->store, disk_path, &file, err));
+    enum pz_status status = pz_catalog_source(tree->catalog, file, &source, err);
+    PZ_DROP(source);
+    PZ_DROP(file);
+    return status == PZ_UNSUPPORTED ? err->status = PZ_NOT_FOUND : status;
+}
+
+/* One that `is_trusted` is not probed, and so shows ERROR.txt if it is no source. */
+static enum pz_status find_source(const struct pz_search *search, bool is_trusted,
+                                  struct pz_found *found, struct pz_error *err)
+{
+    if (!is_trusted)
+        PZ_TRY(pz_folder_probe(search->tree, found->disk_path, err));
     found->kind = PZ_NODE_GROUP;
     found->group_path = strdup("/");
     found->stamp = pz_hash_text(pz_hash_text(0, found->disk_path), "/");
@@ -72,11 +76,6 @@ static enum pz_status find_entry(const struct pz_search *search, bool only_folde
     char *real_path;
     struct stat st;
 
-    if (is_rival && strcmp(search->name, PZ_CONTROL_NAME) == 0) {
-        found->kind = PZ_NODE_CONTROL;
-        found->modified_ns = search->tree->started_ns;
-        return PZ_OK;
-    }
     if (!(found->disk_path = pz_path_join(search->directory->disk_path, search->name)))
         return pz_fail_memory(err);
     found->disk_path[strlen(found->disk_path) - is_rival] = '\0';
@@ -85,10 +84,14 @@ static enum pz_status find_entry(const struct pz_search *search, bool only_folde
 
     PZ_TRY(pz_store_stat(store, found->disk_path, &st, &real_path, err));
     found->modified_ns = pz_timespec_ns(st.st_mtim);
-    enum pz_status status = S_ISDIR(st.st_mode) ? find_subfolder(search, real_path, found, err)
-                            : S_ISREG(st.st_mode) && (named_by_user || !only_folders)
-                                ? find_source(search, named_by_user, found, err)
-                                : pz_fail_absent(search, err);
+    enum pz_status status;
+    if (S_ISREG(st.st_mode) && (named_by_user || !only_folders))
+        status = find_source(
+            search, named_by_user || pz_guess_by_name(search->name) == PZ_GUESS_SOURCE, found, err);
+    else if (!S_ISDIR(st.st_mode))
+        status = pz_fail_absent(search, err);
+    else if (pz_status_rests_on_files(status = find_source(search, false, found, err)))
+        status = find_subfolder(search, real_path, found, err);
     free(real_path);
     return status;
 }
@@ -144,9 +147,6 @@ enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct
     const char *only_name = pz_store_only_name(tree->catalog->store);
     struct listing listing = {tree, node, out};
 
-    if (!node->parent)
-        PZ_TRY(pz_directory_add(
-            out, (struct pz_name){.text = PZ_CONTROL_NAME, .kind = PZ_NODE_CONTROL}, err));
     if (only_name)
         return list_entry(&listing, only_name, false, err);
     return pz_store_list(tree->catalog->store, node->disk_path, list_entry, &listing, err);

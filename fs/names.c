@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/table.h"
 #include "catalog/metadata_cache.h"
 
 /* An escape leaves room for the longest extension, an ImageJ link's suffix and a few `~`. */
@@ -16,11 +17,8 @@ static bool is_control(char c)
     return (unsigned char)c < 0x20 || c == 0x7f || c == '/';
 }
 
-static bool needs_escape(const struct pz_item *item)
+static bool needs_escape(const char *name, bool is_stem)
 {
-    const char *name = item->name;
-    bool is_stem = pz_item_has_views(item);
-
     for (const char *at = name; *at; at++)
         if (is_control(*at))
             return true;
@@ -50,36 +48,6 @@ static void escape(const char *name, char out[PZ_NAME_ROOM])
     }
 }
 
-static const struct pz_shown *find(struct pz_table *table, const char *text, size_t length)
-{
-    uint64_t hash = pz_hash(0, text, length);
-
-    PZ_TABLE_EACH (link, table, hash) {
-        const struct pz_shown *shown = PZ_CONTAINER(link, struct pz_shown, by_text);
-        if (strncmp(shown->text, text, length) == 0 && shown->text[length] == '\0')
-            return shown;
-    }
-    return NULL;
-}
-
-const struct pz_shown *pz_names_stem(struct pz_names *names, const char *text, size_t length)
-{
-    return find(&names->stems, text, length);
-}
-
-const struct pz_shown *pz_names_whole(struct pz_names *names, const char *text)
-{
-    return find(&names->whole_names, text, strlen(text));
-}
-
-const struct pz_shown *pz_names_member(const struct pz_names *names, const char *stored_name)
-{
-    const struct pz_listing *listing = names->group.listing;
-    const struct pz_record *member = pz_listing_find(listing, stored_name);
-
-    return member ? &names->shown[member - listing->members.items] : NULL;
-}
-
 bool pz_name_split(const char *name, size_t *stem_length, enum pz_view *view)
 {
     const char *dot = strrchr(name, '.');
@@ -92,7 +60,212 @@ bool pz_name_split(const char *name, size_t *stem_length, enum pz_view *view)
     return false;
 }
 
+struct renaming {
+    struct pz_table_link by_text, by_source;
+    bool is_stem, is_stack;
+    size_t index; /* in the listing: of the member, or of the series */
+    char text[];
+};
+
+/* All the renamed items of a group. It is cached. */
+struct pz_renamed {
+    struct pz_ref ref;
+    struct pz_dependencies dependencies;
+    struct pz_table by_text, by_source;
+    size_t bytes;
+};
+
+struct pz_names_item {
+    struct pz_names_item *next;
+    struct pz_item item;
+    struct pz_shown shown;
+};
+
+enum pz_status pz_names_open(struct pz_catalog *catalog, struct pz_file *file, const char *path,
+                             struct pz_names *names, struct pz_error *err)
+{
+    names->renamed = NULL;
+    names->items = NULL;
+    names->failure.status = PZ_OK;
+    return pz_group_open(catalog, file, path, &names->group, err);
+}
+
+void pz_names_close(struct pz_names *names)
+{
+    for (struct pz_names_item *kept = names->items, *next; kept; kept = next) {
+        next = kept->next;
+        pz_item_clear(&kept->item);
+        free(kept);
+    }
+    PZ_DROP(names->renamed);
+    pz_group_close(&names->group);
+}
+
+enum pz_status pz_names_status(const struct pz_names *names, enum pz_status status,
+                               struct pz_error *err)
+{
+    if (names->failure.status == PZ_OK)
+        return status;
+    *err = names->failure;
+    return pz_error_status(err);
+}
+
+/* Takes over `item`. */
+static struct pz_shown *keep(struct pz_names *names, struct pz_item *item)
+{
+    struct pz_names_item *kept = malloc(sizeof *kept);
+
+    if (!kept) {
+        (void)pz_fail_memory(&names->failure);
+        pz_item_clear(item);
+        return NULL;
+    }
+    *kept = (struct pz_names_item){names->items, *item, {&kept->item, item->name}};
+    names->items = kept;
+    return &kept->shown;
+}
+
+/* By its stored name, which is its `text` until the caller knows better. */
+static struct pz_shown *find_member(struct pz_names *names, const char *name)
+{
+    struct pz_item item = {0};
+    struct pz_error err;
+
+    /* One request often asks twice. */
+    if (names->items && !names->items->item.series && strcmp(names->items->item.name, name) == 0)
+        return &names->items->shown;
+    if (names->failure.status != PZ_OK)
+        return NULL;
+    if (pz_group_find(&names->group, name, &item, &err) != PZ_OK)
+        names->failure = err;
+    else if (item.kind != PZ_ITEM_ABSENT)
+        return keep(names, &item);
+    pz_item_clear(&item);
+    return NULL;
+}
+
+/* The dataset that has this stem as its stored name. */
+static struct pz_shown *find_plain_stem(struct pz_names *names, const char *text, size_t length)
+{
+    char name[STEM_MAX + 1];
+
+    if (length > STEM_MAX)
+        return NULL;
+    *(char *)mempcpy(name, text, length) = '\0';
+    struct pz_shown *shown = needs_escape(name, true) ? NULL : find_member(names, name);
+    return shown && pz_item_has_views(shown->item) ? shown : NULL;
+}
+
 /* A stem claims every extension, whatever its type, so that names do not depend on other files. */
+static bool keeps_whole_name(struct pz_names *names, const char *name)
+{
+    size_t length;
+    enum pz_view view;
+
+    return !needs_escape(name, false) &&
+           !(pz_name_split(name, &length, &view) && find_plain_stem(names, name, length));
+}
+
+static bool keeps_name(struct pz_names *names, const struct pz_item *item)
+{
+    return !item->series && (pz_item_has_views(item) ? !needs_escape(item->name, true)
+                                                     : keeps_whole_name(names, item->name));
+}
+
+/* True for every text that renaming can give, and for few others. */
+static bool looks_renamed(const char *text, size_t length, bool is_stem)
+{
+    size_t suffix = strlen(PZ_STACK_SUFFIX);
+
+    return memchr(text, '%', length) || (length > 0 && text[length - 1] == '~') ||
+           (is_stem && length >= suffix &&
+            memcmp(text + length - suffix, PZ_STACK_SUFFIX, suffix) == 0);
+}
+
+static bool load_renamed(struct pz_names *names);
+
+static const struct pz_shown *find_renamed(struct pz_names *names, const char *text, size_t length,
+                                           bool is_stem)
+{
+    uint64_t hash = pz_hash(is_stem, text, length);
+
+    if (!looks_renamed(text, length, is_stem) || !load_renamed(names))
+        return NULL;
+    const struct pz_listing *listing = names->group.listing;
+    PZ_TABLE_EACH (link, &names->renamed->by_text, hash) {
+        const struct renaming *renaming = PZ_CONTAINER(link, struct renaming, by_text);
+        struct pz_shown *shown;
+        struct pz_item stack;
+        if (renaming->is_stem != is_stem || strncmp(renaming->text, text, length) != 0 ||
+            renaming->text[length])
+            continue;
+        if (renaming->is_stack) {
+            pz_group_stack(&names->group, &listing->series.items[renaming->index], &stack);
+            shown = keep(names, &stack);
+        } else {
+            shown = find_member(names, pz_listing_name(listing, renaming->index));
+        }
+        if (!shown || pz_item_has_views(shown->item) != is_stem)
+            return NULL;
+        shown->text = renaming->text;
+        return shown;
+    }
+    return NULL;
+}
+
+const struct pz_shown *pz_names_stem(struct pz_names *names, const char *text, size_t length)
+{
+    const struct pz_shown *shown = find_plain_stem(names, text, length);
+
+    return shown ? shown : find_renamed(names, text, length, true);
+}
+
+const struct pz_shown *pz_names_whole(struct pz_names *names, const char *text)
+{
+    const struct pz_shown *shown = keeps_whole_name(names, text) ? find_member(names, text) : NULL;
+
+    return shown && !pz_item_has_views(shown->item)
+               ? shown
+               : find_renamed(names, text, strlen(text), false);
+}
+
+static uint64_t source_hash(bool is_stack, size_t index)
+{
+    return pz_hash(is_stack, &index, sizeof index);
+}
+
+const char *pz_names_text(struct pz_names *names, const struct pz_item *item)
+{
+    bool is_stack = item->series;
+    size_t index = 0;
+
+    if (keeps_name(names, item))
+        return item->name;
+    if (!load_renamed(names))
+        return NULL;
+    if (is_stack)
+        index = (size_t)(item->series - names->group.listing->series.items);
+    if (is_stack || pz_listing_find(names->group.listing, item->name, &index)) {
+        PZ_TABLE_EACH (link, &names->renamed->by_source, source_hash(is_stack, index)) {
+            const struct renaming *renaming = PZ_CONTAINER(link, struct renaming, by_source);
+            if (renaming->is_stack == is_stack && renaming->index == index)
+                return renaming->text;
+        }
+    }
+    pz_error_set(&names->failure, PZ_STALE, 0, "%s has changed", names->group.place.file->label);
+    return NULL;
+}
+
+const struct pz_shown *pz_names_member(struct pz_names *names, const char *stored_name)
+{
+    struct pz_shown *shown = find_member(names, stored_name);
+    const char *text = shown ? pz_names_text(names, shown->item) : NULL;
+
+    if (text)
+        shown->text = text;
+    return text ? shown : NULL;
+}
+
 static bool is_taken(struct pz_names *names, const char *name)
 {
     size_t length;
@@ -106,8 +279,7 @@ static bool is_stem_taken(struct pz_names *names, const char *stem)
 {
     char name[PZ_NAME_ROOM + 8];
 
-    for (enum pz_view view = PZ_VIEW_RAW; names->whole_names.count && view < PZ_VIEW_COUNT;
-         view++) {
+    for (enum pz_view view = PZ_VIEW_RAW; view < PZ_VIEW_COUNT; view++) {
         snprintf(name, sizeof name, "%s.%s", stem, pz_view_extension(view));
         if (pz_names_whole(names, name))
             return true;
@@ -142,92 +314,117 @@ bool pz_names_imagej(struct pz_names *names, const struct pz_shown *shown,
     return strlen(out) <= NAME_MAX;
 }
 
-static bool name_item(struct pz_names *names, struct pz_shown *shown, bool escaped)
+static void add_renaming(struct pz_names *names, const struct pz_item *item, size_t index)
 {
-    const struct pz_item *item = shown->item;
+    struct pz_renamed *renamed = names->renamed;
     bool is_stem = pz_item_has_views(item);
     char text[PZ_NAME_ROOM];
 
-    if (escaped)
+    if (needs_escape(item->name, is_stem))
         escape(item->name, text);
     else
         stpcpy(text, item->name);
     make_unique(names, text, is_stem ? is_stem_taken : is_taken);
-    shown->text = strcmp(text, item->name) == 0 ? item->name : strdup(text);
-    if (shown->text)
-        pz_table_add(is_stem ? &names->stems : &names->whole_names, &shown->by_text,
-                     pz_hash_text(0, text));
-    return shown->text;
-}
 
-/* Datasets choose first, then groups, then stacks; within each, those that need no escape. */
-static bool name_items(struct pz_names *names)
-{
-    for (enum pz_item_kind kind = PZ_ITEM_DATASET; kind <= PZ_ITEM_STACK; kind++)
-        for (int escaped = 0; escaped <= 1; escaped++)
-            for (size_t i = 0; i < names->group.count; i++) {
-                struct pz_shown *shown = &names->shown[i];
-                shown->item = &names->group.items[i];
-                if (shown->item->kind == kind && !shown->text &&
-                    needs_escape(shown->item) == escaped && !name_item(names, shown, escaped))
-                    return false;
-            }
-    return true;
-}
-
-static void destroy(struct pz_ref *ref)
-{
-    struct pz_names *names = PZ_CONTAINER(ref, struct pz_names, ref);
-
-    for (size_t i = 0; names->shown && i < names->group.count; i++)
-        if (names->shown[i].text != names->group.items[i].name)
-            free((char *)names->shown[i].text);
-    free(names->shown);
-    pz_table_clear(&names->stems, NULL);
-    pz_table_clear(&names->whole_names, NULL);
-    pz_group_clear(&names->group);
-    free(names);
-}
-
-struct request {
-    struct pz_catalog *catalog;
-    struct pz_file *file;
-    const char *path;
-};
-
-static enum pz_status make(void *arg, struct pz_made *out, struct pz_error *err)
-{
-    const struct request *request = arg;
-    struct pz_names *names = calloc(1, sizeof *names);
-
-    if (!names)
-        return pz_fail_memory(err);
-    pz_ref_init(&names->ref, destroy);
-
-    struct pz_group *group = &names->group;
-    enum pz_status status =
-        pz_group_load(request->catalog, request->file, request->path, group, err);
-    if (status == PZ_OK) {
-        names->shown = calloc(group->count + 1, sizeof *names->shown);
-        if (!names->shown || !name_items(names))
-            status = pz_fail_memory(err);
+    size_t bytes = sizeof(struct renaming) + strlen(text) + 1;
+    struct renaming *renaming = malloc(bytes);
+    if (!renaming) {
+        (void)pz_fail_memory(&names->failure);
+        return;
     }
+    *renaming = (struct renaming){.is_stem = is_stem, .is_stack = item->series, .index = index};
+    stpcpy(renaming->text, text);
+    pz_table_add(&renamed->by_text, &renaming->by_text, pz_hash(is_stem, text, strlen(text)));
+    pz_table_add(&renamed->by_source, &renaming->by_source, source_hash(item->series, index));
+    renamed->bytes += bytes + 2 * sizeof(struct pz_table_link);
+}
+
+/* Datasets choose first, then the other members, then stacks. */
+static void rename_all(struct pz_names *names)
+{
+    const struct pz_listing *listing = names->group.listing;
+    struct pz_item item;
+    size_t length;
+    enum pz_view view;
+
+    for (int stems = 1; stems >= 0; stems--) {
+        for (size_t i = 0; i < listing->count && names->failure.status == PZ_OK; i++) {
+            const char *name = pz_listing_name(listing, i);
+            struct pz_error err;
+            if (!needs_escape(name, stems) && (stems || !pz_name_split(name, &length, &view)))
+                continue;
+            item = (struct pz_item){0};
+            if (pz_group_find(&names->group, name, &item, &err) != PZ_OK)
+                names->failure = err;
+            else if (pz_item_has_views(&item) == stems && !keeps_name(names, &item))
+                add_renaming(names, &item, i);
+            pz_item_clear(&item);
+        }
+    }
+    for (size_t i = 0; i < listing->series.count; i++) {
+        pz_group_stack(&names->group, &listing->series.items[i], &item);
+        add_renaming(names, &item, i);
+    }
+}
+
+static void free_renaming(struct pz_table_link *link)
+{
+    free(PZ_CONTAINER(link, struct renaming, by_text));
+}
+
+static void destroy_renamed(struct pz_ref *ref)
+{
+    struct pz_renamed *renamed = PZ_CONTAINER(ref, struct pz_renamed, ref);
+
+    pz_table_clear(&renamed->by_source, NULL);
+    pz_table_clear(&renamed->by_text, free_renaming);
+    pz_dependencies_clear(&renamed->dependencies);
+    free(renamed);
+}
+
+static enum pz_status make_renamed(void *arg, struct pz_ref *outdated, struct pz_metadata *out,
+                                   struct pz_error *err)
+{
+    const struct pz_group *group = arg;
+    struct pz_renamed *renamed = calloc(1, sizeof *renamed);
+    /* Its lookups see the table as far as it has got, and it collects what they rest on. */
+    struct pz_names names = {.group = *group, .renamed = renamed};
+
+    (void)outdated;
+    if (!renamed)
+        return pz_fail_memory(err);
+    pz_ref_init(&renamed->ref, destroy_renamed);
+    names.group.dependencies = &renamed->dependencies;
+    rename_all(&names);
+    pz_dependencies_seal(&renamed->dependencies);
+
+    enum pz_status status = pz_names_status(&names, PZ_OK, err);
     if (status == PZ_OK)
-        *out = (struct pz_made){&names->ref, &group->dependencies,
-                                512 + 256 * (group->count + group->dependencies.count)};
-    else
-        PZ_DROP(names);
+        *out = (struct pz_metadata){&PZ_HOLD(renamed)->ref, &renamed->dependencies,
+                                    sizeof *renamed + renamed->bytes};
+    names.group = (struct pz_group){0}; /* it was borrowed */
+    pz_names_close(&names);
     return status;
 }
 
-enum pz_status pz_names_get(struct pz_catalog *catalog, struct pz_file *file, const char *path,
-                            struct pz_names **out, struct pz_error *err)
+static bool load_renamed(struct pz_names *names)
 {
-    static const struct pz_recipe recipe = {make, .exclusive = true};
-    struct request request = {catalog, file, path};
-    struct pz_ref *ref;
+    struct pz_group *group = &names->group;
+    struct pz_ref *ref = NULL;
+    struct pz_error err;
 
-    PZ_TRY(pz_metadata_cache_get(catalog->metadata, &recipe, file, path, &request, &ref, err));
-    *out = PZ_CONTAINER(ref, struct pz_names, ref);
-    return PZ_OK;
+    if (names->renamed || names->failure.status != PZ_OK)
+        return names->renamed;
+    enum pz_status status = pz_group_load(group, &err);
+    if (status == PZ_OK) {
+        /* The table holds places in one listing, so it is good for no other. */
+        struct pz_metadata_key key = {make_renamed, group->place.file, group->place.path,
+                                      group->listing->serial};
+        status = pz_metadata_get(group->catalog->metadata, &key, group, &ref, &err);
+    }
+    if (status == PZ_OK)
+        names->renamed = PZ_CONTAINER(ref, struct pz_renamed, ref);
+    else
+        names->failure = err;
+    return names->renamed;
 }

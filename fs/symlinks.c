@@ -9,7 +9,8 @@
 
 bool pz_item_is_symlink(const struct pz_tree *tree, const struct pz_item *item)
 {
-    return item->target.file && pz_store_below_root(tree->catalog->store, item->target.file->path);
+    return item->is_link &&
+           pz_store_below_root(tree->catalog->store, item->object.place.file->path);
 }
 
 enum pz_status pz_symlink_to_text(struct pz_found *found, char *target, struct pz_error *err)
@@ -61,16 +62,17 @@ static enum pz_status write_shown_path(struct pz_catalog *catalog, const struct 
         const char *end = strchrnul(at + 1, '/');
         char *group = strndup(target->path, at > target->path ? (size_t)(at - target->path) : 1);
         char *name = strndup(at + 1, (size_t)(end - at - 1));
-        struct pz_names *names = NULL;
+        struct pz_names names = {0};
 
-        status = group && name ? pz_names_get(catalog, target->file, group, &names, err)
+        status = group && name ? pz_names_open(catalog, target->file, group, &names, err)
                                : pz_fail_memory(err);
-        const struct pz_shown *shown = status == PZ_OK ? pz_names_member(names, name) : NULL;
+        const struct pz_shown *shown = status == PZ_OK ? pz_names_member(&names, name) : NULL;
         if (shown)
             fprintf(out, "/%s", shown->text);
         else if (status == PZ_OK)
             status = pz_fail(err, PZ_STALE, "%s has changed", target->file->label);
-        PZ_DROP(names);
+        status = pz_names_status(&names, status, err);
+        pz_names_close(&names);
         free(group);
         free(name);
         at = end;
@@ -103,8 +105,8 @@ enum pz_status pz_symlink_to_item(const struct pz_search *search, const struct p
 
     if (!out)
         return pz_fail_memory(err);
-    pz_folder_write_shown(pz_store_below_root(catalog->store, item->target.file->path), out);
-    enum pz_status status = write_shown_path(catalog, &item->target, out, err);
+    pz_folder_write_shown(pz_store_below_root(catalog->store, item->object.place.file->path), out);
+    enum pz_status status = write_shown_path(catalog, &item->object.place, out, err);
     if (extension)
         fprintf(out, ".%s", extension);
     if (fclose(out) != 0 && status == PZ_OK)

@@ -51,11 +51,16 @@ enum pz_status pz_find(const struct pz_search *search, struct pz_found *found, s
         strlen(name) >= PZ_NAME_ROOM - PZ_IMAGEJ_SUFFIX_MAX)
         return pz_fail_absent(search, err);
 
+    if (!search->directory->parent && strcmp(name, PZ_CONTROL_NAME) == 0) {
+        found->kind = PZ_NODE_CONTROL;
+        found->modified_ns = search->tree->started_ns;
+        return PZ_OK;
+    }
     switch (search->directory->kind) {
     case PZ_NODE_FOLDER:
         return pz_folder_find(search, found, err);
     case PZ_NODE_GROUP:
-        return pz_group_find(search, found, err);
+        return pz_group_node_find(search, found, err);
     case PZ_NODE_FRAMES:
         return pz_frames_find(search, found, err);
     case PZ_NODE_CONTROL:
@@ -105,6 +110,7 @@ static struct pz_node *node_new(struct pz_node *parent, const char *name,
     node->view = found->view;
     node->inode = parent ? pz_node_child_inode(parent, name) : ROOT_INODE;
     node->identity = found->identity ? found->identity : node->inode;
+    node->paths = found->paths ? found->paths : 1;
     node->links = found->links ? found->links : 1;
     /* A directory outlives the versions of what is in it, so that it can stay a working one. */
     node->stamp = found->kind == PZ_NODE_FRAMES ? 0 : found->stamp;
@@ -224,6 +230,12 @@ enum pz_status pz_tree_new(const struct pz_tree_settings *settings, struct pz_tr
                                  .stamp = pz_hash_text(0, root),
                                  .modified_ns = tree->started_ns,
                                  .disk_path = (char *)root};
+        /* A SOURCE such as x.zarr is itself a group. */
+        if (!pz_store_only_name(tree->catalog->store) &&
+            pz_folder_probe(tree, root, err) == PZ_OK) {
+            found.kind = PZ_NODE_GROUP;
+            found.group_path = "/";
+        }
         if (!(tree->root = node_new(NULL, "", &found)))
             status = pz_fail_memory(err);
     }

@@ -55,6 +55,7 @@ struct pz_node {
     const char *target; /* of a symbolic link */
     /* Private to fs/: the folder or file on disk, and the group in it. */
     const char *disk_path, *group_path;
+    unsigned paths; /* how many lead to the group, by hard links */
 };
 
 static inline bool pz_node_is_directory(const struct pz_node *node)

@@ -62,9 +62,7 @@ static enum pz_status probe(const struct pz_store *store, struct pz_file *file, 
 static enum pz_status list(const struct pz_format_context *context, const struct pz_query *query,
                            struct pz_answer *out, struct pz_error *err)
 {
-    (void)context;
-    if (strcmp(query->group, "/") != 0)
-        return pz_fail(err, PZ_NOT_FOUND, "a .pzc file has no groups");
+    (void)context, (void)query, (void)err;
     pz_wire_put_text(&out->body, DATASET);
     pz_wire_put(&out->body, 0);
     return PZ_OK;
@@ -243,6 +241,8 @@ static enum pz_status describe(const struct pz_format_context *context,
     const struct pz_pzc_meta *meta = &payload.meta;
     char codec[32], *details = NULL;
 
+    if (strcmp(query->group, "/") != 0)
+        return pz_fail(err, PZ_NOT_FOUND, "a .pzc file has no groups");
     PZ_TRY(read_container(context, query->file, &payload, err));
     record.kind = *record.name ? PZ_RECORD_ABSENT : PZ_RECORD_GROUP;
     if (strcmp(record.name, DATASET) == 0) {

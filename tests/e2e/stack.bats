@@ -94,6 +94,9 @@ with h5py.File(f"{SRC}/a.h5", "w") as file:
     for name in "run_2019", "run_2021", "step_000", "step_100", "alone_001", "twin_1", "twin_01":
         file[name] = frames(1, 2)
     file["rows_0"], file["rows_1"] = counting((2, 3)), counting((1, 3), 7)
+    file["ch1"], file["ch2"] = counting((9,)), counting((9,), 9)
+    file["cube_1"], file["cube_2"] = frames(1, 2), frames(2, 3)
+    file["far_1"], file["far_2"] = (h5py.ExternalLink("a.h5", name) for name in ("ch1", "ch2"))
     file["type_1"], file["type_2"] = frames(1, 2), frames(1, 2).astype("i2")
     file["size_1"], file["size_2"] = frames(1, 2), counting((2, 7, 5))
     file["value_1"], file["value_2"] = 1, 2
@@ -102,7 +105,8 @@ with h5py.File(f"{SRC}/a.h5", "w") as file:
         file[f"group_{number}"] = h5py.SoftLink("/")
 check("a.h5", "frame_stack", np.stack([counting((5, 7), n) for n in range(8, 12)]))
 check("a.h5", "rows_stack", counting((3, 3)))
+check("a.h5", "ch_stack", np.concatenate([counting((9,)), counting((9,), 9)]))
 stacks = sorted(name for name in os.listdir(f"{MNT}/a.h5") if name.endswith("stack.json"))
-assert stacks == ["frame_stack.json", "rows_stack.json"], stacks
+assert stacks == ["cube_stack.json", "far_stack.json", "frame_stack.json"], stacks
 EOF
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "catalog/virtual.h"
 #include "catalog/virtual_sources.h"
 #include "tests/support/buffers.h"
 #include "tests/support/memory_volume.h"
@@ -14,15 +15,15 @@ static const struct pz_array shapes[] = {{{PZ_UINT, 2}, 3, {4, 6, 8}},
 static struct pz_cache *cache;
 static struct pz_volume *volumes[PZ_COUNT(shapes)];
 
-/* These three stand in for virtual_sources.c. A name's first letter picks the source. */
-enum pz_status pz_virtual_source_get(struct pz_virtual_sources *all, const char *file_pattern,
+/* These four stand in for virtual_sources.c. A name's first letter picks the source. */
+enum pz_status pz_virtual_source_get(const struct pz_parts_job *job, const char *file_pattern,
                                      const char *path_pattern, uint64_t block,
                                      struct pz_virtual_source **out, struct pz_error *err)
 {
     static struct pz_error absent = {PZ_NOT_FOUND, "absent"};
     static struct pz_virtual_source source;
     size_t index = (size_t)file_pattern[0] % (PZ_COUNT(shapes) + 1);
-    (void)all, (void)path_pattern, (void)err;
+    (void)job, (void)path_pattern, (void)err;
     source = (struct pz_virtual_source){.absent = true, .error = &absent};
     if (index < PZ_COUNT(shapes) && block < 3)
         source = (struct pz_virtual_source){.array = shapes[index], .volume = volumes[index]};
@@ -30,9 +31,17 @@ enum pz_status pz_virtual_source_get(struct pz_virtual_sources *all, const char 
     return PZ_OK;
 }
 
-void pz_virtual_sources_clear(struct pz_virtual_sources *all)
+enum pz_status pz_virtual_source_expect(const struct pz_parts_job *job, const char *file_pattern,
+                                        const char *path_pattern, uint64_t block,
+                                        struct pz_error *err)
 {
-    (void)all;
+    (void)job, (void)file_pattern, (void)path_pattern, (void)block, (void)err;
+    return PZ_OK;
+}
+
+void pz_virtual_sources_clear(const struct pz_parts_job *job)
+{
+    (void)job;
 }
 
 enum pz_status pz_virtual_source_blame(const struct pz_virtual_source *source, struct pz_error *err)
@@ -70,12 +79,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!cache)
         set_up();
     struct pz_catalog catalog = {.settings.fill_missing = true};
-    struct pz_opened opened = {.virtual = {.rank = 3, .mappings = {data, size, false}},
-                               .array = {{PZ_UINT, 2}, 3, {8, 6, 8}}};
+    struct pz_dataset whole = {.opened = {.virtual = {.rank = 3, .mappings = {data, size, false}},
+                                          .array = {{PZ_UINT, 2}, 3, {8, 6, 8}}}};
     struct pz_error err;
-    if (pz_virtual_open(&catalog, NULL, 0, &opened, &err) == PZ_OK)
-        check_ends(opened.volume);
-    PZ_DROP(opened.volume);
-    json_decref(opened.notes);
+    if (pz_virtual_open(&(struct pz_parts_job){.catalog = &catalog, .whole = &whole}, &err) ==
+        PZ_OK)
+        check_ends(whole.opened.volume);
+    PZ_DROP(whole.opened.volume);
+    json_decref(whole.opened.notes);
     return 0;
 }
