@@ -51,8 +51,11 @@ static void wait_until_not_racy(const struct pz_file_state *self)
 static enum pz_status current_version(const struct pz_file_state *self, struct pz_version *out,
                                       struct pz_error *err)
 {
+    int again = self->filesystem == PZ_FILESYSTEM_SSHFS ? pz_descriptor_reopen(self->fd, 0) : -1;
     struct statx st;
 
+    if (again >= 0)
+        close(again);
     if (statx(self->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC,
               STATX_SIZE | STATX_MTIME | STATX_CTIME, &st) != 0)
         return errno == ENOENT ? pz_fail_changed(err) : pz_fail_errno(err, errno, "cannot read");

@@ -146,6 +146,9 @@ static void adopt(struct pz_file_state *self, int fd)
     struct rlimit limit;
     pthread_t sweeper;
 
+    /* There each check opens the file, which throws away whatever the kernel has read ahead. */
+    if (filesystem == PZ_FILESYSTEM_SSHFS)
+        fcntl(fd, F_SETFL, O_DIRECT);
     pthread_mutex_lock(&pool.lock);
     bool needed = !(self->holders & IS_OPEN);
     if (needed) {

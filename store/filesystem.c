@@ -18,6 +18,7 @@ static const struct {
     enum pz_filesystem filesystem;
 } types[] = {
     {"fuse.rclone", PZ_FILESYSTEM_STREAMED},
+    {"fuse.sshfs", PZ_FILESYSTEM_SSHFS},
     {"fuse", PZ_FILESYSTEM_REMOTE},
     {"nfs", PZ_FILESYSTEM_REMOTE},
     {"cifs", PZ_FILESYSTEM_REMOTE},

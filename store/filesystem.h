@@ -8,6 +8,7 @@ enum pz_filesystem {
     PZ_FILESYSTEM_LOCAL,
     PZ_FILESYSTEM_FAT,      /* local, with a clock that ticks every two seconds */
     PZ_FILESYSTEM_REMOTE,   /* each request may be a round trip, but many can be under way */
+    PZ_FILESYSTEM_SSHFS,    /* remote, and only an open gets past its own cache of attributes */
     PZ_FILESYSTEM_STREAMED, /* remote, and a seek starts a new download */
 };
 

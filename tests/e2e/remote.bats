@@ -45,6 +45,31 @@ with open(MNT / "slow/far.h5/data.raw", "rb") as far, ThreadPoolExecutor() as po
 EOF
 }
 
+@test "on sshfs a handle outlives a renamed folder, and sees a rewrite at once" {
+    require_fuse
+    require_package sshfs openssh-sftp-server
+    export FAR=$BATS_TEST_TMPDIR/far
+    mkdir "$FAR" "$SRC/run"
+    # In place of ssh, which needs an account: the SFTP server itself, on a pipe.
+    printf '#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n' >"$FAR.ssh"
+    chmod +x "$FAR.ssh"
+    with_scenes <<'EOF'
+write(SRC / "run/scan.h5", volume(1, (32, 512, 512)), compression=None)
+os.utime(SRC / "run/scan.h5", (1e9, 1e9))
+EOF
+    timeout 30 sshfs -o "ssh_command=$FAR.ssh" "unused:$SRC" "$FAR" 3>&-
+    mount_pzfs -o direct_io "$FAR"
+    with_scenes <<'EOF'
+with open(MNT / "run/scan.h5/data.raw", "rb", buffering=0) as raw:
+    Path(os.environ["FAR"], "run").rename(Path(os.environ["FAR"], "done"))
+    assert raw.read(100) == volume(1, (32, 512, 512)).tobytes()[:100]
+    with open(SRC / "done/scan.h5", "r+b") as file:
+        os.pwrite(file.fileno(), bytes(2 << 20), 14 << 20)
+    with fails(errno.ESTALE):
+        os.pread(raw.fileno(), 100, 15 << 20)
+EOF
+}
+
 @test "a URL gets a message that points to the recipe" {
     local url
     for url in s3://bucket/scan.h5 https://server.invalid/scan.h5; do

@@ -105,17 +105,18 @@ EOF
 }
 
 @test "a lookup, a listing or an open that waits for stalled storage can be interrupted" {
-    for name in looked.pzc listed.pzc opened.pzc; do cp "$DATA/lc/mixed.pzc" "$SRC/$name"; done
+    for name in looked.pzc listed.pzc; do cp "$DATA/lc/mixed.pzc" "$SRC/$name"; done
     mkdir "$SRC/folder"
     cp "$DATA/lc/mixed.pzc" "$SRC/folder/unknown"
     write_sample scan.h5
+    cp "$SRC/scan.h5" "$SRC/opened.h5"
     mount_slow_storage 0
     mount_pzfs "$SLOW"
     with_scenes <<'EOF'
 import signal, subprocess
-commands = (("stat", "looked.pzc/data.raw"), ("ls", "listed.pzc"), ("cat", "opened.pzc/data.raw"),
+commands = (("stat", "looked.pzc/data.raw"), ("ls", "listed.pzc"), ("cat", "opened.h5/data.raw"),
             ("ls", "folder"), ("ls", "scan.h5"))
-(MNT / "opened.pzc/data.raw").stat()
+(MNT / "opened.h5/data.raw").stat()
 (SRC / ".stall").touch()
 try:
     readers = [subprocess.Popen((program, MNT / path)) for program, path in commands]
