@@ -24,10 +24,18 @@ bool pz_interrupted(void)
 
 void pz_wait_ns(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t most_ns)
 {
-    uint64_t until = pz_now_ns() + most_ns;
+    struct timespec until;
 
-    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC,
-                           &(struct timespec){until / NS_PER_SECOND, until % NS_PER_SECOND});
+    /* Before glibc 2.30 only the wall clock will do, and setting it back lengthens one wait. */
+    clock_gettime(__GLIBC_PREREQ(2, 30) ? CLOCK_MONOTONIC : CLOCK_REALTIME, &until);
+    most_ns += (uint64_t)until.tv_nsec;
+    until = (struct timespec){until.tv_sec + (time_t)(most_ns / NS_PER_SECOND),
+                              most_ns % NS_PER_SECOND};
+#if __GLIBC_PREREQ(2, 30)
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+#else
+    pthread_cond_timedwait(condition, mutex, &until);
+#endif
 }
 
 bool pz_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)

@@ -16,6 +16,16 @@ struct header {
     unsigned rank;
 };
 
+typedef __typeof__((zfp_field){0}.nx) field_size; /* narrower before zfp 1.0 */
+
+/* Axis 1 is the fastest. */
+static field_size *axis_size(zfp_field *field, unsigned axis)
+{
+    field_size *sizes[] = {&field->nx, &field->ny, &field->nz, &field->nw};
+
+    return sizes[axis - 1];
+}
+
 static enum pz_status read_header(const struct pz_filter *filter, struct header *header,
                                   struct pz_error *err)
 {
@@ -43,8 +53,10 @@ static enum pz_status read_header(const struct pz_filter *filter, struct header 
     /* The sizes share 48 bits, so nothing here overflows. */
     header->width = zfp_type_size(header->field.type);
     header->bytes = zfp_field_size(&header->field, NULL) * header->width;
-    header->block_count = zfp_field_blocks(&header->field);
     header->rank = zfp_field_dimensionality(&header->field);
+    header->block_count = 1;
+    for (unsigned axis = 1; axis <= header->rank; axis++)
+        header->block_count *= pz_div_up(*axis_size(&header->field, axis), 4);
     return PZ_OK;
 }
 
@@ -67,13 +79,6 @@ static bool has_fixed_rate(const struct header *header)
 {
     return zfp_stream_compression_mode(&header->settings) == zfp_mode_fixed_rate &&
            header->settings.maxbits > EXPONENT_BITS;
-}
-
-static size_t *slowest_size(zfp_field *field, unsigned rank)
-{
-    size_t *sizes[] = {&field->nx, &field->ny, &field->nz, &field->nw};
-
-    return sizes[rank - 1];
 }
 
 /* What is shared among threads is a layer of zfp's blocks: four steps of the slowest axis. */
@@ -110,7 +115,7 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
     if (!part.settings.stream)
         return pz_fail_memory(err);
     stream_rseek(part.settings.stream, run->bytes.start / blocks->block_bytes * job->layer_bits);
-    *slowest_size(&part.field, part.rank) = bytes / job->step_bytes;
+    *axis_size(&part.field, part.rank) = bytes / job->step_bytes;
     zfp_field_set_pointer(&part.field, out);
     size_t used = zfp_decompress(&part.settings, &part.field);
     stream_close(part.settings.stream);
@@ -132,7 +137,7 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     if (pz_mul_capped(header->block_count, header->settings.minbits) / 8 > coding->in_bytes)
         return pz_fail_truncated(err);
 
-    size_t steps = *slowest_size(&header->field, header->rank);
+    size_t steps = *axis_size(&header->field, header->rank);
     job.step_bytes = header->bytes / steps;
     job.layer_bits = header->block_count / pz_div_up(steps, 4) * header->settings.maxbits;
     job.blocks = (struct pz_blocks){

@@ -10,6 +10,9 @@
 typedef __m256i vec;
 enum { LANES = 2 };
 
+#define TO_FLOAT(integers) ((f32v)_mm256_cvtepi32_ps((vec)(integers)))
+#define TRUNCATE(floats) ((i32v)_mm256_cvttps_epi32(floats))
+
 static inline TARGET vec zip_low(vec a, vec b)
 {
     return _mm256_unpacklo_epi8(a, b);
@@ -68,7 +71,7 @@ static inline TARGET vec last32(vec v)
 
 static inline TARGET __m128i load_part(const uint8_t *from, size_t bytes)
 {
-    return bytes == 8 ? _mm_loadu_si64(from) : _mm_loadu_si128((const void *)from);
+    return bytes == 8 ? _mm_loadl_epi64((const void *)from) : _mm_loadu_si128((const void *)from);
 }
 
 static inline TARGET void shuffle(const uint8_t *in, size_t in_bytes, const uint8_t *picks,

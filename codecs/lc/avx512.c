@@ -10,6 +10,9 @@
 typedef __m512i vec;
 enum { LANES = 4 };
 
+#define TO_FLOAT(integers) ((f32v)_mm512_cvtepi32_ps((vec)(integers)))
+#define TRUNCATE(floats) ((i32v)_mm512_cvttps_epi32(floats))
+
 static inline TARGET vec zip_low(vec a, vec b)
 {
     return _mm512_unpacklo_epi8(a, b);

@@ -10,6 +10,9 @@
 typedef uint8x16_t vec;
 enum { LANES = 1 };
 
+#define TO_FLOAT(integers) ((f32v)vcvtq_f32_s32((int32x4_t)(integers)))
+#define TRUNCATE(floats) ((i32v)vcvtq_s32_f32((float32x4_t)(floats)))
+
 static inline vec zip_low(vec a, vec b)
 {
     return vzip1q_u8(a, b);

@@ -2,8 +2,9 @@
  * The arithmetic of samples.h, for any vector width. The including file defines KERNEL(), TARGET
  * and vec as for simd_planes.h, and:
  *
- *   scan16(), scan32()   the running sums of a vector's words
- *   last16(), last32()   its last word, in every position
+ *   TO_FLOAT(), TRUNCATE()   from i32v to f32v, and back
+ *   scan16(), scan32()       the running sums of a vector's words
+ *   last16(), last32()       its last word, in every position
  */
 #include "codecs/lc/kernels.h"
 #include "codecs/lc/stream.h"
@@ -15,9 +16,6 @@ typedef int32_t i32v __attribute__((vector_size(sizeof(vec))));
 typedef float f32v __attribute__((vector_size(sizeof(vec))));
 
 enum { WORDS16 = sizeof(vec) / 2, WORDS32 = sizeof(vec) / 4 };
-
-#define TO_FLOAT(integers) __builtin_convertvector(integers, f32v)
-#define TRUNCATE(floats) __builtin_convertvector(floats, i32v)
 
 /* A block's last stage works within the cache, so it prefetches the next block's output. */
 #define PREFETCH_NEXT_BLOCK(at) __builtin_prefetch((at) + PZ_LC_BLOCK_BYTES, 1, 2)

@@ -200,10 +200,11 @@ PZ_TARGET_AVX2 static bool values32_avx2(const struct pz_mans_rows *given)
             const uint8_t *steps = rows.steps + tile * PZ_MANS_STEPS_PITCH + row * PZ_MANS_EDGE;
             most_steps = _mm_max_epu8(most_steps, load_half(steps));
             PZ_MANS_EACH (half, 2) {
-                __m256i code = _mm256_cvtepu8_epi32(_mm_loadu_si64(rows.codes + first + 8 * half));
-                __m256i far =
-                    _mm256_madd_epi16(_mm256_cvtepu8_epi32(_mm_loadu_si64(steps + 8 * half)),
-                                      _mm256_set1_epi32(PZ_MANS_STEP));
+                __m256i code = _mm256_cvtepu8_epi32(
+                    _mm_loadl_epi64((const void *)(rows.codes + first + 8 * half)));
+                __m256i far = _mm256_madd_epi16(
+                    _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(steps + 8 * half))),
+                    _mm256_set1_epi32(PZ_MANS_STEP));
                 __m256i below = _mm256_srai_epi32(_mm256_slli_epi32(code, 31), 31);
                 __m256i start = _mm256_set1_epi32((int)rows.centers[tile]) ^ below;
                 __m256i sum =

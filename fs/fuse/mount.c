@@ -23,6 +23,8 @@ enum { LAST_REPLIES_MS = 1000 };
 static struct pz_error *mount_messages;
 static struct pz_mount *serving;
 
+/* Before 3.7, libfuse writes its messages to standard error itself. */
+#if PZ_FUSE_MINOR >= 7
 PZ_PRINTF(2, 0) static void on_log(enum fuse_log_level level, const char *format, va_list args)
 {
     struct pz_error line = {.status = PZ_IO};
@@ -41,6 +43,7 @@ PZ_PRINTF(2, 0) static void on_log(enum fuse_log_level level, const char *format
         pz_log(&line);
     }
 }
+#endif
 
 static bool build_arguments(const struct pz_mount_settings *settings, struct fuse_args *args)
 {
@@ -72,13 +75,16 @@ static enum pz_status start_session(struct pz_mount *mount,
     enum pz_status status = PZ_OK;
 
     mount_messages = &messages;
+#if PZ_FUSE_MINOR >= 7
     fuse_set_log_func(on_log);
+#endif
     if (!mount->replies || !mount->prefetch || !build_arguments(settings, &args))
         status = pz_fail_memory(err);
     else if (fuse_opt_parse(&args, mount, also_ours, NULL) != 0 ||
              !(mount->session =
                    fuse_session_new(&args, &pz_fuse_operations, sizeof pz_fuse_operations, mount)))
-        status = pz_fail(err, PZ_USAGE, "%s", messages.text);
+        status = pz_fail(err, PZ_USAGE, "%s",
+                         *messages.text ? messages.text : "libfuse refuses an option");
     else if (fuse_session_mount(mount->session, settings->mountpoint) != 0)
         status = pz_fail(err, PZ_IO, "cannot mount on %s%s%s", settings->mountpoint,
                          *messages.text ? ": " : "", messages.text);

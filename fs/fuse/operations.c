@@ -93,7 +93,10 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
 
     /* A node's bytes never change, so nothing need be checked before a read from the page cache. */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
-    connection->want |= connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_PARALLEL_DIROPS);
+    connection->want |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
+#if PZ_FUSE_MINOR >= 10
+    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+#endif
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS;
     connection->max_read = mount->max_read; /* libfuse ends the session unless they agree */
     mount->contacted = true;
