@@ -34,7 +34,7 @@ LAYERS := base codecs gpu sched store cache volume formats catalog fs pack cli
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 LIBRARY_OBJECTS = $(patsubst %.c,$(O)/%.o,$(filter-out cli/main.c cli/hdf5_main.c,$(SOURCES)))
 
-include $(filter-out mk/libraries.mk,$(wildcard mk/*.mk))
+include $(filter-out mk/libraries.mk,$(sort $(wildcard mk/*.mk)))
 
 .PHONY: all clean
 all: $(O)/pzfs $(O)/pzfs-hdf5
@@ -60,7 +60,7 @@ $(O)/libpzfs.a: $(LIBRARY_OBJECTS) $(O)/stamp.o
 	@$(RM) $@
 	@$(AR) rcs $@ $^
 
-$(O)/%.o: %.c | libraries
+$(O)/%.o: %.c $(TOOLCHAIN) | libraries
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(CC) $(PZ_CPPFLAGS) $(PZ_CFLAGS) -MMD -MP -c -o $@ $<

@@ -14,6 +14,7 @@ nvcc_archs = $(shell $(NVCC) --list-gpu-code | sed -n 's/^sm_\([7-9][0-9]\|[0-9]
 CUDA_ARCHS ?= $(filter $(firstword $(nvcc_archs)) 80 90 100 120,$(nvcc_archs))
 
 KERNEL_SOURCES := $(wildcard gpu/kernels/*) gpu/tasks.h codecs/mans/frame.h codecs/mans/geometry.h
+FATBIN ?= $(O)/gpu/kernels.fatbin
 GPU_IMAGE := $(O)/gpu/$(if $(NVCC),image,no-image).o
 LIBRARY_OBJECTS += $(GPU_IMAGE)
 # If the last build was of the other kind, this one must replace its image.
@@ -22,14 +23,15 @@ LIBRARY_OBJECTS += $(GPU_IMAGE)
 # embed NAME, FILE
 embed = $(CC) -DNAME=$(1) $(if $(2),-DIMAGE='"$(2)"') -c -o $@ gpu/embed.S
 
-$(O)/gpu/kernels.fatbin: $(KERNEL_SOURCES)
+$(FATBIN): $(KERNEL_SOURCES)
 	@mkdir -p $(@D)
 	@echo "NVCC gpu/kernels/kernels.cu"
 	@set -- $(CUDA_ARCHS); $(NVCC) $(NVCC_FLAGS) -fatbin -o $@ gpu/kernels/kernels.cu \
 		-arch=compute_$$1 -code=compute_$$1$$(printf ,sm_%s "$$@") \
 		|| { echo "make NVCC= builds pzfs without the GPU kernels." >&2; exit 1; }
 
-$(O)/gpu/image.o: $(O)/gpu/kernels.fatbin gpu/embed.S
+$(O)/gpu/image.o: $(FATBIN) gpu/embed.S
+	@mkdir -p $(@D)
 	@$(RM) $(O)/gpu/no-image.o
 	@$(call embed,pz_gpu_image,$<)
 
@@ -43,7 +45,7 @@ $(O)/gpu/no-image.o: gpu/embed.S
 
 $(O)/tests/gpu/vectors.bin: tests/gpu/extract_vectors.py $(wildcard tests/data/*/*.pzc tests/data/*/*.h5)
 	@mkdir -p $(@D)
-	@/usr/bin/python3 $< $@ $(wildcard tests/data/*/)
+	@$${PZFS_PYTHON:-/usr/bin/python3} $< $@ $(wildcard tests/data/*/)
 
 $(O)/tests/gpu/vectors-data.o: $(O)/tests/gpu/vectors.bin gpu/embed.S
 	@$(call embed,vector_records,$<)

@@ -1,4 +1,4 @@
-# make install, make uninstall and make deb.
+# make install, make uninstall, make deb and make bundle.
 
 PREFIX ?= /usr/local
 # Most shells leave the tilde in PREFIX=~/.local alone, and so would the quotes below.
@@ -51,3 +51,10 @@ deb: all
 		&& dpkg-shlibdeps $$programs \
 		&& dpkg-gencontrol -P$(DEB_ROOT) \
 		&& dpkg-deb --root-owner-group -Zgzip --build $(DEB_ROOT) ..
+
+# An archive that runs on any Linux with glibc 2.28.
+# The CUDA kernels do not depend on the C compiler, so the usual build's are used.
+.PHONY: bundle
+bundle: $(if $(NVCC),$(FATBIN))
+	@env -u MAKEFLAGS scripts/bundle $(O)/pzfs-$(VERSION)-linux-$$(uname -m).tar.gz \
+		O=$(O)/bundle NVCC='$(NVCC)' FATBIN=$(FATBIN)

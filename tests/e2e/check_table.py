@@ -13,8 +13,8 @@ import sys
 # What the reason must mention when a row with this tag cannot be opened.
 TAGS = {
     "needs-plugin": r"filter \d+",
-    "needs-hdf5-1.14": r"(?i)too old|newer",
-    "needs-hdf5-2": r"(?i)too old|newer",
+    "needs-hdf5-1.14": r"too old.*bundle",
+    "needs-hdf5-2": r"too old.*bundle",
 }
 
 
@@ -71,16 +71,16 @@ def check_readable(stem, row, range_count, rng):
             raise Mismatch(f"{length} bytes at {offset} differ from the whole")
 
 
-def check_refused(stem, tag):
+def check_refused(stem, pattern):
     try:
         os.close(os.open(stem + ".raw", os.O_RDONLY))
     except OSError:
         with open(stem + ".json", encoding="utf-8") as file:
             reason = json.load(file).get("error", "")
-        if not re.search(TAGS[tag], reason):
-            raise Mismatch(f"the reason does not explain {tag}: {reason!r}") from None
+        if not re.search(pattern, reason):
+            raise Mismatch(f"the reason does not match {pattern}: {reason!r}") from None
     else:
-        raise Mismatch(f"it opens, although it is tagged {tag}")
+        raise Mismatch(f"it opens, but should fail with {pattern}")
 
 
 def main():
@@ -89,6 +89,8 @@ def main():
     parser.add_argument("table")
     parser.add_argument("--have", action="append", default=[], choices=TAGS, metavar="TAG",
                         help="rows with this tag must read; otherwise they must fail at open")
+    parser.add_argument("--lacks", action="append", default=[], metavar="FILTER",
+                        help="rows with this filter must fail at open, and name it")
     parser.add_argument("--match", default="", metavar="REGEX",
                         help="only the rows whose file, dataset or note matches")
     parser.add_argument("--ranges", type=int, default=0, metavar="N",
@@ -101,8 +103,9 @@ def main():
     rng = random.Random(args.seed)
     failures = 0
     for row in rows:
-        words = row["note"].replace(",", " ").split()
-        lacking = [tag for tag in TAGS if tag in words and tag not in args.have]
+        words = re.split("[ ,+]", row["note"])
+        lacking = [TAGS[tag] for tag in TAGS if tag in words and tag not in args.have]
+        lacking += [rf"filter \d+ \({name}\)" for name in args.lacks if name in words]
         try:
             stem = stem_of(args.mount, row)
             if lacking:

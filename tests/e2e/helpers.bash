@@ -2,7 +2,7 @@
 #
 #   $PZFS     the program; set it to test another build
 #   $PZFS_BUILD  where its plugins and the tests' tools were built, if that is not beside it
-#   $PYTHON   Debian's Python, which can import the modules in tests/e2e
+#   $PYTHON   a Python with h5py, which can import the modules in tests/e2e
 #   $DATA     tests/data
 #   $CORPUS   the optional corpus; call require_corpus first
 #   $SRC      an empty folder for this test's source files
@@ -21,7 +21,7 @@ PZFS=$(realpath -m "${PZFS:-$PZFS_ROOT/build/pzfs}")
 PZFS_BUILD=${PZFS_BUILD:-${PZFS%/*}}
 PZFS_HDF5=${PZFS%/*}/pzfs-hdf5
 [[ -e $PZFS_HDF5 ]] || PZFS_HDF5=${PZFS%/*}/../libexec/pzfs/pzfs-hdf5
-PYTHON=/usr/bin/python3
+PYTHON=$PZFS_PYTHON
 E2E=$PZFS_ROOT/tests/e2e
 DATA=$PZFS_ROOT/tests/data
 CORPUS=$(realpath -m "$PZFS_CORPUS")
@@ -97,7 +97,7 @@ require_nvcc() {
     command -v nvcc >/dev/null || skip "there is no nvcc"
 }
 
-# require_conda bench|hdf5-2: sets $CONDA to its folder. For bench, $PLUGINS holds real plugins.
+# require_conda NAME: sets $CONDA to its folder. For bench, $PLUGINS holds real plugins.
 require_conda() {
     CONDA=$(conda_environment "$1") || skip "the conda environment $1 needs micromamba"
     PLUGINS=$CONDA/lib/python3.12/site-packages/hdf5plugin/plugins
@@ -255,10 +255,11 @@ hdf5_is_old() {
     [[ $(hdf5_version) == 1.10.* ]]
 }
 
-# The options that tell check_table which rows the HDF5 of $PZFS can read.
+# The options that tell check_table which rows $PZFS can read.
 hdf5_tags() {
     local tags=()
     hdf5_is_old || tags+=(--have needs-hdf5-1.14)
+    ldd "$PZFS" | grep -q liblzo2 || tags+=(--lacks lzo)
     [[ $(hdf5_version) == 1.* ]] || tags+=(--have needs-hdf5-2)
     echo "${tags[@]}"
 }

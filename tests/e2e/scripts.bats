@@ -13,10 +13,10 @@ EOF
     chmod +x "$SRC/bin/micromamba"
     local -x PATH=$SRC/bin:$PATH XDG_CACHE_HOME=$SRC/cache PZFS_NO_INSTALL=
     touch "$SRC/offline"
-    run -1 conda_environment hdf5-2
+    run -1 conda_environment bundle
     rm "$SRC/offline"
     for _ in 1 2; do
-        [[ -e $(conda_environment hdf5-2)/whole ]]
+        [[ -e $(conda_environment bundle)/whole ]]
     done
     (($(wc -l <"$SRC/calls") == 2))
 }

@@ -41,6 +41,7 @@ is_denied() {
 }
 
 @test "an ordinary user can build" {
+    require_package gcc libhdf5-dev
     mkdir copy
     tar -C "$PZFS_ROOT" --exclude={./build,./.git,./tests,./docs,./mnt} -c . | tar -C copy -x
     chown -R "$OTHER" copy

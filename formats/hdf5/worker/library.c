@@ -57,8 +57,10 @@ void pz_h5_describe_failure(struct pz_error *err, const char *what)
     } else if (may_be_newer(text) && H5get_libversion(&major, &minor, &release) >= 0) {
         pz_error_set(err, PZ_UNSUPPORTED, 0,
                      "%s: HDF5 %u.%u.%u, which this pzfs uses, is too old for it, or else it is "
-                     "damaged (%s); a pzfs built with a newer HDF5 may read it",
-                     what, major, minor, release, text);
+                     "damaged (%s); %s",
+                     what, major, minor, release, text,
+                     major < 2 ? "the pzfs bundle has HDF5 2 (see 'make bundle')"
+                               : "a new pzfs bundle may have a newer one (see 'make bundle')");
     } else {
         pz_error_set(err,
                      cause.minor == H5E_NOTFOUND && strstr(text, "doesn't exist") ? PZ_NOT_FOUND
