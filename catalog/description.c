@@ -175,12 +175,12 @@ static enum pz_status series_flags(const struct pz_group *group, const struct pz
     uint32_t *members = calloc(series->count, sizeof *members);
     /* In a walk over the group, their sizes will be wanted too. */
     bool sizing = group->listing->misses > LONE_MISSES;
-    struct pz_visit visit = {group,
-                             members,
-                             0,
-                             sizing ? PZ_WANT_ALL : PZ_WANT_STORAGE,
-                             sizing ? find_size : try_opening,
-                             (void *)group};
+    struct pz_members_visit visit = {group,
+                                     members,
+                                     0,
+                                     sizing ? PZ_WANT_ALL : PZ_WANT_STORAGE,
+                                     sizing ? find_size : try_opening,
+                                     (void *)group};
 
     if (!members)
         return pz_fail_memory(err);
@@ -328,16 +328,14 @@ static void find_sizes(const struct pz_group *group, size_t first, size_t most)
 {
     const struct pz_listing *listing = group->listing;
     uint32_t *members = calloc(most, sizeof *members);
-    struct pz_visit visit = {group, members, 0, PZ_WANT_ALL, find_size, (void *)group};
+    struct pz_members_visit visit = {group, members, 0, PZ_WANT_ALL, find_size, (void *)group};
     struct pz_error ignored;
 
     for (size_t i = 0; members && i < listing->count && visit.count < most; i++) {
         size_t index = (first + i) % listing->count;
         if (atomic_fetch_or(&listing->described[index], CLAIMED) >= CLAIMED)
             continue;
-        struct pz_wire_reader reader = pz_listing_read(listing, index);
-        struct pz_record record;
-        pz_record_take(&reader, &record);
+        struct pz_record record = pz_listing_record(listing, index);
         if (record.kind == PZ_RECORD_DATASET && !record.indirect)
             members[visit.count++] = (uint32_t)index;
     }

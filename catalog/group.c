@@ -157,9 +157,7 @@ void pz_group_stack(const struct pz_group *group, const struct pz_series *series
 
     *out = (struct pz_item){.name = series->name, .kind = PZ_ITEM_STACK, .series = series};
     if (series->is_plain) {
-        struct pz_wire_reader reader = pz_listing_read(group->listing, series->members[0]);
-        struct pz_record first;
-        pz_record_take(&reader, &first);
+        struct pz_record first = pz_listing_record(group->listing, series->members[0]);
         record->has_array = true;
         record->array = pz_stacked(&first.array, series->new_axis, series->length);
     }
@@ -167,27 +165,22 @@ void pz_group_stack(const struct pz_group *group, const struct pz_series *series
 
 /* Some members of a visit, cut into parts that run in parallel. */
 struct span {
-    const struct pz_visit *visit;
+    const struct pz_members_visit *visit;
     size_t first, count, per_part;
     struct pz_item *kept; /* one for each member, or NULL */
 };
 
-static size_t member_at(const struct pz_visit *visit, size_t position)
+static size_t member_at(const struct pz_members_visit *visit, size_t position)
 {
     return visit->members ? visit->members[position] : position;
 }
 
-static struct pz_record listed_record(const struct pz_visit *visit, size_t position)
+static struct pz_record listed_record(const struct pz_members_visit *visit, size_t position)
 {
-    struct pz_wire_reader reader =
-        pz_listing_read(visit->group->listing, member_at(visit, position));
-    struct pz_record record;
-
-    pz_record_take(&reader, &record);
-    return record;
+    return pz_listing_record(visit->group->listing, member_at(visit, position));
 }
 
-static bool is_fetched(const struct pz_visit *visit, const struct pz_record *record)
+static bool is_fetched(const struct pz_members_visit *visit, const struct pz_record *record)
 {
     return visit->wanted && record->kind == PZ_RECORD_DATASET && !record->indirect;
 }
@@ -215,7 +208,7 @@ static enum pz_status fetch(const struct pz_group *group, struct fetcher *fetche
                           out, err);
 }
 
-static enum pz_status visit_member(const struct pz_visit *visit, struct fetcher *fetcher,
+static enum pz_status visit_member(const struct pz_members_visit *visit, struct fetcher *fetcher,
                                    size_t position, struct pz_item *item, struct pz_error *err)
 {
     PZ_TRY(take_listed(visit->group, member_at(visit, position), item, err));
@@ -229,7 +222,7 @@ static enum pz_status visit_member(const struct pz_visit *visit, struct fetcher 
 static enum pz_status visit_part(void *arg, size_t index, struct pz_error *err)
 {
     const struct span *span = arg;
-    const struct pz_visit *visit = span->visit;
+    const struct pz_members_visit *visit = span->visit;
     const struct pz_place *place = &visit->group->place;
     size_t first = index * span->per_part, end = pz_min(first + span->per_part, span->count);
     struct pz_member members[RECORDS_PER_REQUEST];
@@ -271,13 +264,13 @@ static enum pz_status visit_span(struct span *span, struct pz_error *err)
                         span, err);
 }
 
-enum pz_status pz_group_visit(const struct pz_visit *visit, struct pz_error *err)
+enum pz_status pz_group_visit(const struct pz_members_visit *visit, struct pz_error *err)
 {
     return visit->count ? visit_span(&(struct span){.visit = visit, .count = visit->count}, err)
                         : PZ_OK;
 }
 
-enum pz_status pz_group_visit_in_order(const struct pz_visit *visit, pz_item_visitor *then,
+enum pz_status pz_group_visit_in_order(const struct pz_members_visit *visit, pz_item_visitor *then,
                                        struct pz_error *err)
 {
     struct span span = {.visit = visit,

@@ -57,7 +57,7 @@ void pz_group_stack(const struct pz_group *group, const struct pz_series *series
 typedef enum pz_status pz_item_visitor(void *arg, size_t position, struct pz_item *item,
                                        struct pz_error *err);
 
-struct pz_visit {
+struct pz_members_visit {
     const struct pz_group *group;
     const uint32_t *members; /* places in the listing; NULL stands for 0, 1, 2 and so on */
     size_t count;
@@ -67,9 +67,9 @@ struct pz_visit {
 };
 
 /* Visits members on several threads at once. */
-enum pz_status pz_group_visit(const struct pz_visit *visit, struct pz_error *err);
+enum pz_status pz_group_visit(const struct pz_members_visit *visit, struct pz_error *err);
 /* The same, after which `then` gets each item too: in order, and on the calling thread. */
-enum pz_status pz_group_visit_in_order(const struct pz_visit *visit, pz_item_visitor *then,
+enum pz_status pz_group_visit_in_order(const struct pz_members_visit *visit, pz_item_visitor *then,
                                        struct pz_error *err);
 
 #endif

@@ -28,6 +28,15 @@ struct pz_wire_reader pz_listing_read(const struct pz_listing *listing, size_t i
     return (struct pz_wire_reader){body->bytes + offset, body->length - offset, false};
 }
 
+struct pz_record pz_listing_record(const struct pz_listing *listing, size_t index)
+{
+    struct pz_wire_reader reader = pz_listing_read(listing, index);
+    struct pz_record record;
+
+    pz_record_take(&reader, &record);
+    return record;
+}
+
 bool pz_listing_find(const struct pz_listing *listing, const char *name, size_t *index)
 {
     for (size_t low = 0, high = listing->count; low < high;) {

@@ -28,6 +28,7 @@ void pz_listing_drop(struct pz_listing *listing); /* Accepts NULL. */
 const char *pz_listing_name(const struct pz_listing *listing, size_t index);
 /* The member's record comes first in the reader. */
 struct pz_wire_reader pz_listing_read(const struct pz_listing *listing, size_t index);
+struct pz_record pz_listing_record(const struct pz_listing *listing, size_t index);
 bool pz_listing_find(const struct pz_listing *listing, const char *name, size_t *index);
 
 #endif

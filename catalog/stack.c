@@ -78,7 +78,7 @@ static enum pz_status measure_member(void *arg, size_t i, struct pz_item *item,
 static enum pz_status measure(struct stack *stack, struct pz_error *err)
 {
     const struct pz_series *series = stack->series;
-    struct pz_visit visit = {stack->group, series->members, series->count, .arg = stack};
+    struct pz_members_visit visit = {stack->group, series->members, series->count, .arg = stack};
 
     return pz_group_visit_in_order(&visit, measure_member, err);
 }
@@ -104,11 +104,7 @@ enum pz_status pz_stack_listed(const struct pz_group *group, const struct pz_ser
 /* A part in another file goes by its name there, so it outlasts a change to the group's file. */
 static struct pz_part *add_part(struct stack *stack, size_t i)
 {
-    struct pz_wire_reader reader =
-        pz_listing_read(stack->group->listing, stack->series->members[i]);
-    struct pz_record record;
-
-    pz_record_take(&reader, &record);
+    struct pz_record record = pz_listing_record(stack->group->listing, stack->series->members[i]);
     if (*record.target_file)
         return pz_parts_add(&stack->job, record.target_file, record.target_path);
     char *path = pz_path_join(stack->group->place.path, record.name);
@@ -214,10 +210,7 @@ static enum pz_status append_member(void *arg, size_t i, struct pz_item *item, s
     PZ_TRY(skip_numbers(stack, i, err));
     PZ_TRY(pz_catalog_part(stack->group->catalog, &item->object, 0, &dataset, err));
     /* In SWMR mode it may have grown since it was listed. The stack shows what was listed. */
-    struct pz_wire_reader reader = pz_listing_read(stack->group->listing, item->index);
-    struct pz_record listed;
-    pz_record_take(&reader, &listed);
-    dataset->opened.array = listed.array;
+    dataset->opened.array = pz_listing_record(stack->group->listing, item->index).array;
     enum pz_status status = append(stack, dataset, err);
     PZ_DROP(dataset);
     return status;
@@ -251,8 +244,8 @@ static enum pz_status build(struct stack *stack, struct pz_error *err)
 {
     const struct pz_series *series = stack->series;
     struct pz_opened *out = &stack->job.whole->opened;
-    struct pz_visit visit = {stack->group, series->members, series->count, PZ_WANT_STORAGE,
-                             .arg = stack};
+    struct pz_members_visit visit = {stack->group, series->members, series->count, PZ_WANT_STORAGE,
+                                     .arg = stack};
 
     PZ_TRY(series->is_plain ? measure(stack, err) : open_parts(stack, err));
     PZ_TRY(pz_stack_array(&stack->shape, &out->array, err));

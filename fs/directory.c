@@ -73,7 +73,8 @@ static int compare_names(const void *a, const void *b, void *texts)
     return strcmp((const char *)texts + x->text, (const char *)texts + y->text);
 }
 
-static enum pz_status fill(struct pz_directory *directory, struct pz_error *err)
+static enum pz_status fill(struct pz_directory *directory, const struct pz_describer *describer,
+                           struct pz_error *err)
 {
     struct pz_node *node = directory->node;
 
@@ -88,7 +89,8 @@ static enum pz_status fill(struct pz_directory *directory, struct pz_error *err)
                     directory->texts);
         return PZ_OK;
     case PZ_NODE_GROUP:
-        return pz_group_node_list(directory->tree, node, directory, &directory->file, err);
+        return pz_group_node_list(directory->tree, node, describer, directory, &directory->file,
+                                  err);
     case PZ_NODE_FRAMES:
         return pz_frames_count(directory->tree, node, &directory->count, err);
     case PZ_NODE_CONTROL:
@@ -101,6 +103,13 @@ static enum pz_status fill(struct pz_directory *directory, struct pz_error *err)
 enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,
                                  struct pz_directory **out, struct pz_error *err)
 {
+    return pz_directory_describe(tree, node, NULL, out, err);
+}
+
+enum pz_status pz_directory_describe(struct pz_tree *tree, struct pz_node *node,
+                                     const struct pz_describer *describer,
+                                     struct pz_directory **out, struct pz_error *err)
+{
     struct pz_directory *directory = calloc(1, sizeof *directory);
 
     if (!directory)
@@ -109,7 +118,7 @@ enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,
     directory->node = PZ_HOLD(node);
     directory->opened_ms = pz_now_ms();
 
-    enum pz_status status = fill(directory, err);
+    enum pz_status status = fill(directory, describer, err);
     if (status == PZ_OK)
         *out = directory;
     else

@@ -7,8 +7,8 @@
 
 #include <stdio.h>
 
+#include "fs/describe.h"
 #include "fs/names.h"
-#include "fs/tree.h"
 
 struct pz_tree {
     struct pz_catalog *catalog;
@@ -89,14 +89,8 @@ enum pz_status pz_group_find_in(const struct pz_search *search, struct pz_file *
                                 struct pz_found *found, struct pz_error *err);
 /* `file` gets a reference to the version that was listed, unless the group shows only ERROR.txt. */
 enum pz_status pz_group_node_list(struct pz_tree *tree, struct pz_node *node,
-                                  struct pz_directory *out, struct pz_file **file,
-                                  struct pz_error *err);
-/*
- * Opens the names of a group, with its listing; they need closing whatever happens. A failure is
- * `broken` if the directory exists, but shows only ERROR.txt.
- */
-enum pz_status pz_group_node_load(struct pz_tree *tree, const struct pz_node *node,
-                                  struct pz_names *names, bool *broken, struct pz_error *err);
+                                  const struct pz_describer *describer, struct pz_directory *out,
+                                  struct pz_file **file, struct pz_error *err);
 
 enum pz_status pz_frames_find(const struct pz_search *search, struct pz_found *found,
                               struct pz_error *err);
@@ -104,6 +98,13 @@ enum pz_status pz_frames_count(struct pz_tree *tree, struct pz_node *node, uint6
                                struct pz_error *err);
 enum { PZ_FRAME_NAME_ROOM = 32 };
 void pz_frame_name(uint64_t index, uint64_t count, char out[PZ_FRAME_NAME_ROOM]);
+
+/* describe.c */
+
+/* Hands the plain datasets of a listed group over. `rest` gets the other members, for free(). */
+enum pz_status pz_group_describe(const struct pz_group *group, struct pz_node *node,
+                                 const struct pz_describer *describer, uint32_t **rest,
+                                 size_t *rest_count, struct pz_error *err);
 
 /* dataset_files.c: a dataset's views, its selections and its link for ImageJ. */
 

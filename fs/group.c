@@ -241,12 +241,21 @@ static enum pz_status list_item(void *arg, size_t position, struct pz_item *item
     return pz_names_status(&listing->names, status, err);
 }
 
-static enum pz_status list_group(struct listing *listing, struct pz_error *err)
+static enum pz_status list_group(struct listing *listing, const struct pz_describer *describer,
+                                 struct pz_error *err)
 {
     const struct pz_group *group = &listing->names.group;
-    struct pz_visit visit = {group, NULL, group->listing->count, 0, open_early, listing};
+    struct pz_members_visit visit = {group, NULL, group->listing->count, 0, open_early, listing};
+    uint32_t *rest = NULL;
+    enum pz_status status =
+        describer ? pz_group_describe(group, listing->node, describer, &rest, &visit.count, err)
+                  : PZ_OK;
 
-    PZ_TRY(pz_group_visit_in_order(&visit, list_item, err));
+    visit.members = rest;
+    if (status == PZ_OK)
+        status = pz_group_visit_in_order(&visit, list_item, err);
+    free(rest);
+    PZ_TRY(status);
     for (size_t i = 0; i < group->listing->series.count; i++) {
         struct pz_item stack;
         bool is_listed;
@@ -257,8 +266,9 @@ static enum pz_status list_group(struct listing *listing, struct pz_error *err)
     return PZ_OK;
 }
 
-enum pz_status pz_group_node_load(struct pz_tree *tree, const struct pz_node *node,
-                                  struct pz_names *names, bool *broken, struct pz_error *err)
+/* `names` need closing whatever happens. */
+static enum pz_status load_names(struct pz_tree *tree, const struct pz_node *node,
+                                 struct pz_names *names, bool *broken, struct pz_error *err)
 {
     enum pz_status status = PZ_STALE;
 
@@ -279,19 +289,19 @@ enum pz_status pz_group_node_load(struct pz_tree *tree, const struct pz_node *no
 }
 
 enum pz_status pz_group_node_list(struct pz_tree *tree, struct pz_node *node,
-                                  struct pz_directory *out, struct pz_file **file,
-                                  struct pz_error *err)
+                                  const struct pz_describer *describer, struct pz_directory *out,
+                                  struct pz_file **file, struct pz_error *err)
 {
     struct listing listing = {.tree = tree, .node = node, .out = out};
     bool broken;
-    enum pz_status status = pz_group_node_load(tree, node, &listing.names, &broken, err);
+    enum pz_status status = load_names(tree, node, &listing.names, &broken, err);
 
     if (broken) {
         status =
             pz_directory_add(out, (struct pz_name){.text = ERROR_NAME, .kind = PZ_NODE_ERROR}, err);
     } else if (status == PZ_OK) {
         *file = PZ_HOLD(listing.names.group.place.file);
-        status = list_group(&listing, err);
+        status = list_group(&listing, describer, err);
     }
     pz_names_close(&listing.names);
     return status;

@@ -48,6 +48,11 @@ static void escape(const char *name, char out[PZ_NAME_ROOM])
     }
 }
 
+bool pz_name_is_stem(const char *name)
+{
+    return !needs_escape(name, true);
+}
+
 bool pz_name_split(const char *name, size_t *stem_length, enum pz_view *view)
 {
     const char *dot = strrchr(name, '.');

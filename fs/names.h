@@ -51,6 +51,8 @@ const struct pz_shown *pz_names_member(struct pz_names *names, const char *store
 /* The stem or the whole name of an item of the group. */
 const char *pz_names_text(struct pz_names *names, const struct pz_item *item);
 
+/* Whether a dataset of this stored name has it as its stem. */
+bool pz_name_is_stem(const char *name);
 /* Splits off a view's extension. False if the name ends in none. */
 bool pz_name_split(const char *name, size_t *stem_length, enum pz_view *view);
 

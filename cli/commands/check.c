@@ -85,7 +85,7 @@ static enum pz_status scan_dataset(struct check *check, const struct pz_finding 
     struct pz_handle *handle;
     enum pz_status status = PZ_OK;
 
-    PZ_TRY(pz_inventory_open(check->inventory, finding->node, PZ_VIEW_RAW, &handle, err));
+    PZ_TRY(pz_inventory_open(check->inventory, finding, PZ_VIEW_RAW, &handle, err));
     struct pz_volume *volume = pz_handle_volume(handle);
     if (volume) {
         struct scan scan = {check, finding, &volume->array};
@@ -98,7 +98,9 @@ static enum pz_status scan_dataset(struct check *check, const struct pz_finding 
 
 static uint64_t bytes_of(const struct pz_finding *finding)
 {
-    return (uint64_t)json_integer_value(json_object_get(finding->facts, "bytes"));
+    struct pz_record record = pz_finding_record(finding);
+
+    return record.has_array ? pz_array_bytes(&record.array) : 0;
 }
 
 /* A stack's parts stand beside it, unless PATH is the stack. */
@@ -106,7 +108,7 @@ static bool needs_decoding(const struct pz_finding *finding)
 {
     if (finding->kind != PZ_FOUND_DATASET || finding->repeats)
         return false;
-    return !pz_finding_has_layout(finding, "stack") || finding->named;
+    return !finding->is_stack || finding->named;
 }
 
 static bool is_large(const struct check *check, const struct pz_finding *finding)
@@ -141,7 +143,7 @@ static enum pz_status check_if_small(void *arg, size_t index, struct pz_error *e
 /* Reports or counts whatever decoding will not see. */
 static void account_for(struct check *check, const struct pz_finding *finding)
 {
-    const json_t *unwritten = json_object_get(finding->facts, "unwritten_chunks");
+    uint64_t unwritten = pz_finding_record(finding).unwritten_chunks;
 
     if (finding->kind == PZ_FOUND_UNREADABLE) {
         report_failure(check, finding, "", finding->problem);
@@ -153,8 +155,7 @@ static void account_for(struct check *check, const struct pz_finding *finding)
         check->rawless++;
     } else if (unwritten && needs_decoding(finding)) {
         check->uncounted |=
-            !json_is_integer(unwritten) ||
-            !pz_add(check->unwritten, (uint64_t)json_integer_value(unwritten), &check->unwritten);
+            unwritten == PZ_UNKNOWN || !pz_add(check->unwritten, unwritten, &check->unwritten);
     }
 }
 

@@ -36,12 +36,12 @@ static int compare_keys(const void *a, const void *b)
 
 static void *inode_key(const struct pz_visit *visit)
 {
-    return (void *)(uintptr_t)visit->finding.node->inode;
+    return (void *)(uintptr_t)visit->inode;
 }
 
 static bool mark_seen(struct walk *walk, const struct pz_visit *visit)
 {
-    return !visit->finding.node || tsearch(inode_key(visit), &walk->seen, compare_keys);
+    return !visit->inode || tsearch(inode_key(visit), &walk->seen, compare_keys);
 }
 
 static bool gather(struct walk *walk, struct pz_visit *visit, struct pz_visit_list *next)
@@ -53,9 +53,12 @@ static bool gather(struct walk *walk, struct pz_visit *visit, struct pz_visit_li
         return pz_visit_move(&walk->links, visit);
     if (visit->outcome == PZ_VISIT_NO_MEMORY || !mark_seen(walk, visit))
         return false;
-    for (size_t i = 0; i < visit->children.count; i++)
-        if (!pz_visit_move(next, &visit->children.items[i]))
+    for (size_t i = 0; i < visit->children.count; i++) {
+        struct pz_visit *child = &visit->children.items[i];
+        if (!(child->outcome == PZ_VISIT_FOUND ? gather(walk, child, next)
+                                               : pz_visit_move(next, child)))
             return false;
+    }
     return visit->outcome != PZ_VISIT_FOUND || pz_visit_move(&walk->found, visit);
 }
 
@@ -66,7 +69,7 @@ static bool admit_links(struct walk *walk, struct pz_visit_list *next)
         for (size_t i = 0; i < walk->links.count && !(groups && next->count); i++) {
             struct pz_visit *link = &walk->links.items[i];
 
-            if (!link->finding.node || pz_node_is_directory(link->finding.node) != groups ||
+            if (!link->node || pz_node_is_directory(link->node) != groups ||
                 tfind(inode_key(link), &walk->seen, compare_keys))
                 continue;
             if (!mark_seen(walk, link) || !pz_visit_move(next, link))
@@ -106,16 +109,16 @@ static bool start_walk(struct walk *walk)
     int length = (int)pz_path_trimmed_length(target->path, strlen(target->path));
     struct pz_visit first = {.finding = {.path = pz_text_format("%.*s%s", length, target->path,
                                                                 target->by_stem ? ".json" : ""),
-                                         .node = PZ_HOLD(target->node),
                                          .operand = walk->operands.count,
-                                         .named = true}};
+                                         .named = true},
+                             .node = PZ_HOLD(target->node)};
     struct pz_visit operand = {
         .finding = {.kind = PZ_FOUND_NOTHING, .path = strndup(target->path, (size_t)length)}};
     bool added = first.finding.path && operand.finding.path &&
                  pz_visit_move(&walk->operands, &operand) && pz_visit_move(&walk->level, &first);
 
-    pz_finding_clear(&first.finding);
-    pz_finding_clear(&operand.finding);
+    pz_visit_clear(&first);
+    pz_visit_clear(&operand);
     return added;
 }
 
@@ -143,19 +146,14 @@ static bool keep_findings(struct walk *walk)
     return true;
 }
 
-/*
- * Hard links to one dataset share a stamp. So may two datasets that are put together from the same
- * files, which therefore never count as repeats.
- */
 static bool mark_repeats(struct walk *walk)
 {
     for (size_t i = 0; i < walk->inventory->count; i++) {
         struct pz_finding *finding = &walk->inventory->findings[i];
 
-        if (finding->kind != PZ_FOUND_DATASET || pz_finding_has_layout(finding, "virtual") ||
-            pz_finding_has_layout(finding, "external") || pz_finding_has_layout(finding, "stack"))
+        if (finding->kind != PZ_FOUND_DATASET)
             continue;
-        void *key = (void *)(uintptr_t)finding->node->stamp;
+        void *key = (void *)(uintptr_t)finding->stamp;
         finding->repeats = tfind(key, &walk->stamps, compare_keys) != NULL;
         if (!tsearch(key, &walk->stamps, compare_keys))
             return false;
@@ -177,14 +175,14 @@ static void clear(struct pz_inventory *inventory)
 }
 
 /* Steps over the first of `paths`, and over those after it that lie in the same tree. */
-static enum pz_status take(const struct pz_options *options, char ***paths,
+static enum pz_status take(const struct pz_arguments *arguments, char ***paths,
                            struct pz_inventory *out, struct pz_error *err)
 {
     const char *path = *(*paths)++;
     struct walk walk = {.inventory = out};
 
-    *out = (struct pz_inventory){0};
-    PZ_TRY(pz_target_open(options, path, &out->target, err));
+    *out = (struct pz_inventory){.with_json = arguments->json};
+    PZ_TRY(pz_target_open(&arguments->options, path, &out->target, err));
     if (is_one_frame(out->target.node)) {
         clear(out);
         return pz_fail(err, PZ_USAGE, "%s is one frame; name it by a selection, as in data@7",
@@ -222,7 +220,7 @@ bool pz_inventory_all(const struct pz_arguments *arguments, pz_inventory_fn *use
         *exit_status = pz_command_report(&err);
     }
     for (char **paths = arguments->operands; *paths;) {
-        if (take(&arguments->options, &paths, &inventory, &err) == PZ_OK) {
+        if (take(arguments, &paths, &inventory, &err) == PZ_OK) {
             use(arg, &inventory);
             clear(&inventory);
             used = true;
@@ -233,11 +231,13 @@ bool pz_inventory_all(const struct pz_arguments *arguments, pz_inventory_fn *use
     return used;
 }
 
-bool pz_finding_has_layout(const struct pz_finding *finding, const char *name)
+struct pz_record pz_finding_record(const struct pz_finding *finding)
 {
-    const char *layout = json_string_value(json_object_get(finding->facts, "layout"));
+    struct pz_wire_reader reader = pz_wire_read(&finding->record);
+    struct pz_record record;
 
-    return layout && strcmp(layout, name) == 0;
+    pz_record_take(&reader, &record);
+    return record;
 }
 
 void pz_inventory_for(const struct pz_inventory *inventory, size_t count, pz_part_fn *part,

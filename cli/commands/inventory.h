@@ -17,21 +17,29 @@ enum pz_finding_kind {
 
 struct pz_finding {
     enum pz_finding_kind kind;
-    char *path;           /* continues the PATH that was typed; a dataset's has no extension */
-    struct pz_node *node; /* a view of the dataset */
-    json_t *facts;        /* its .json, less the attributes; NULL for anything else */
-    char *problem;        /* NULL for a sound dataset */
-    size_t operand;       /* the PATH that led here, counted within the inventory */
-    bool named;           /* a PATH is this very dataset */
-    bool repeats;         /* an earlier finding is this dataset under another name */
+    char *path; /* continues the PATH that was typed; a dataset's has no extension */
+    /* Of a dataset */
+    struct pz_node *directory;
+    char *stem;
+    struct pz_wire_writer record; /* encoded, since there can be millions; see below */
+    json_t *json;                 /* its .json less the attributes, if --json was given */
+    uint64_t stamp;
+    bool is_stack;
+
+    char *problem;  /* NULL for a sound dataset */
+    size_t operand; /* the PATH that led here, counted within the inventory */
+    bool named;     /* a PATH is this very dataset */
+    bool repeats;   /* an earlier finding is this dataset under another name */
 };
 
-bool pz_finding_has_layout(const struct pz_finding *finding, const char *name);
+/* With a summary. For anything but a dataset it is empty. */
+struct pz_record pz_finding_record(const struct pz_finding *finding);
 
 struct pz_inventory {
     struct pz_target target;
     struct pz_finding *findings; /* in the natural order of their paths */
     size_t count;
+    bool with_json;
     uint64_t passed_over; /* files in its folders that are not sources */
 };
 
@@ -49,8 +57,9 @@ bool pz_inventory_all(const struct pz_arguments *arguments, pz_inventory_fn *use
 void pz_inventory_for(const struct pz_inventory *inventory, size_t count, pz_part_fn *part,
                       void *arg);
 
-/* Opens another view of the dataset to which `view` belongs. */
-enum pz_status pz_inventory_open(const struct pz_inventory *inventory, struct pz_node *view,
-                                 enum pz_view wanted, struct pz_handle **out, struct pz_error *err);
+/* Opens a view of a dataset that was found. */
+enum pz_status pz_inventory_open(const struct pz_inventory *inventory,
+                                 const struct pz_finding *dataset, enum pz_view view,
+                                 struct pz_handle **out, struct pz_error *err);
 
 #endif

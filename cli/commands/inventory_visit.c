@@ -4,22 +4,30 @@
 
 #include "base/grow.h"
 #include "base/text.h"
+#include "fs/describe.h"
 
 void pz_finding_clear(struct pz_finding *finding)
 {
     free(finding->path);
-    PZ_DROP(finding->node);
-    json_decref(finding->facts);
+    PZ_DROP(finding->directory);
+    free(finding->stem);
+    free(finding->record.bytes);
+    json_decref(finding->json);
     free(finding->problem);
+}
+
+void pz_visit_clear(struct pz_visit *visit)
+{
+    PZ_DROP(visit->directory);
+    PZ_DROP(visit->node);
+    pz_finding_clear(&visit->finding);
+    pz_visit_list_clear(&visit->children);
 }
 
 void pz_visit_list_clear(struct pz_visit_list *list)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        PZ_DROP(list->items[i].directory);
-        pz_finding_clear(&list->items[i].finding);
-        pz_visit_list_clear(&list->items[i].children);
-    }
+    for (size_t i = 0; i < list->count; i++)
+        pz_visit_clear(&list->items[i]);
     free(list->items);
     *list = (struct pz_visit_list){0};
 }
@@ -40,20 +48,16 @@ static size_t stem_length(const char *name)
     return dot && !strchr(dot, '/') ? (size_t)(dot - name) : strlen(name);
 }
 
-enum pz_status pz_inventory_open(const struct pz_inventory *inventory, struct pz_node *view,
-                                 enum pz_view wanted, struct pz_handle **out, struct pz_error *err)
+enum pz_status pz_inventory_open(const struct pz_inventory *inventory,
+                                 const struct pz_finding *dataset, enum pz_view view,
+                                 struct pz_handle **out, struct pz_error *err)
 {
     struct pz_tree *tree = inventory->target.tree;
-
-    if (view->view == wanted)
-        return pz_handle_open(tree, view, out, err);
-
-    char *name = pz_text_format("%.*s.%s", (int)stem_length(view->name), view->name,
-                                pz_view_extension(wanted));
+    char *name = pz_text_format("%s.%s", dataset->stem, pz_view_extension(view));
     struct pz_node *node = NULL;
 
     enum pz_status status =
-        name ? pz_tree_lookup(tree, view->parent, name, &node, err) : pz_fail_memory(err);
+        name ? pz_tree_lookup(tree, dataset->directory, name, &node, err) : pz_fail_memory(err);
     if (status == PZ_OK)
         status = pz_handle_open(tree, node, out, err);
     PZ_DROP(node);
@@ -84,32 +88,83 @@ static void set_problem(struct pz_visit *visit, enum pz_finding_kind kind, const
     visit->outcome = visit->finding.problem ? PZ_VISIT_FOUND : PZ_VISIT_NO_MEMORY;
 }
 
+/* Only its own .json has all that a selection changes. */
+static enum pz_status read_json(const struct pz_inventory *inventory, struct pz_finding *finding,
+                                struct pz_error *err)
+{
+    struct pz_handle *handle = NULL;
+    char *text;
+
+    PZ_TRY(pz_inventory_open(inventory, finding, PZ_VIEW_JSON, &handle, err));
+    PZ_TRY(read_text(handle, &text, err));
+    finding->json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_object_del(finding->json, "attributes");
+    free(text);
+    return PZ_OK;
+}
+
+static enum pz_status set_dataset(const struct pz_inventory *inventory, struct pz_visit *visit,
+                                  const struct pz_described *dataset, struct pz_error *err)
+{
+    const struct pz_description *description = dataset->description;
+    struct pz_finding *finding = &visit->finding;
+    struct pz_record record = description->object.record;
+
+    record.name = record.reason = record.details = record.attributes = NULL;
+    record.storage.left = 0;
+    if (dataset->selected) {
+        record.array = *dataset->selected;
+        record.stored_bytes = PZ_UNKNOWN;
+    }
+    pz_record_put(&finding->record, &record);
+    finding->directory = PZ_HOLD(dataset->directory);
+    finding->stamp = dataset->stamp;
+    finding->is_stack = description->is_stack;
+    if (finding->record.status != PZ_OK ||
+        !(finding->stem = pz_text_format("%s.json", dataset->stem)))
+        return pz_fail_memory(err);
+    visit->inode = pz_node_child_inode(dataset->directory, finding->stem);
+    finding->stem[strlen(dataset->stem)] = '\0';
+
+    if (inventory->with_json && dataset->selected)
+        PZ_TRY(read_json(inventory, finding, err));
+    else if (inventory->with_json)
+        finding->json = pz_description_json(description);
+    if (inventory->with_json && !finding->json)
+        return pz_fail_memory(err);
+
+    visit->outcome = PZ_VISIT_FOUND;
+    if (record.no_raw_form) {
+        finding->kind = PZ_FOUND_RAWLESS;
+        json_object_del(finding->json, "error");
+    } else if (description->error) {
+        set_problem(visit, PZ_FOUND_UNREADABLE, description->error);
+    }
+    return PZ_OK;
+}
+
+/* What a visit gives to the tree, to be called back with. */
+struct taker {
+    const struct pz_inventory *inventory;
+    struct pz_visit *visit;
+    pthread_mutex_t lock; /* for its children */
+};
+
+static enum pz_status take_own(void *arg, const struct pz_described *dataset, struct pz_error *err)
+{
+    const struct taker *taker = arg;
+
+    return set_dataset(taker->inventory, taker->visit, dataset, err);
+}
+
 static enum pz_status visit_dataset(const struct pz_inventory *inventory, struct pz_visit *visit,
                                     struct pz_error *err)
 {
-    struct pz_finding *finding = &visit->finding;
-    struct pz_handle *handle;
-    json_error_t fault;
-    char *text;
+    struct taker taker = {.inventory = inventory, .visit = visit};
+    struct pz_describer describer = {inventory->with_json ? PZ_WANT_DETAILS : 0, take_own, &taker};
 
-    finding->path[stem_length(finding->path)] = '\0';
-    PZ_TRY(pz_inventory_open(inventory, finding->node, PZ_VIEW_JSON, &handle, err));
-    PZ_TRY(read_text(handle, &text, err));
-    finding->facts = json_loads(text, JSON_ALLOW_NUL, &fault);
-    free(text);
-    if (!finding->facts)
-        return pz_fail(err, PZ_IO, "cannot read its description: %s", fault.text);
-    json_object_del(finding->facts, "attributes");
-
-    const char *problem = json_string_value(json_object_get(finding->facts, "error"));
-    visit->outcome = PZ_VISIT_FOUND;
-    if (json_is_false(json_object_get(finding->facts, "raw_form"))) {
-        finding->kind = PZ_FOUND_RAWLESS;
-        json_object_del(finding->facts, "error");
-    } else if (problem) {
-        set_problem(visit, PZ_FOUND_UNREADABLE, problem);
-    }
-    return PZ_OK;
+    visit->finding.path[stem_length(visit->finding.path)] = '\0';
+    return pz_node_describe(inventory->target.tree, visit->node, &describer, err);
 }
 
 static enum pz_status visit_error_file(struct pz_tree *tree, struct pz_visit *visit,
@@ -121,7 +176,7 @@ static enum pz_status visit_error_file(struct pz_tree *tree, struct pz_visit *vi
 
     if (slash)
         *slash = '\0';
-    PZ_TRY(pz_handle_open(tree, visit->finding.node, &handle, err));
+    PZ_TRY(pz_handle_open(tree, visit->node, &handle, err));
     PZ_TRY(read_text(handle, &text, err));
     text[strcspn(text, "\n")] = '\0';
     set_problem(visit, PZ_FOUND_UNREADABLE, text);
@@ -137,31 +192,54 @@ static bool is_of_interest(enum pz_node_kind kind, enum pz_view view)
     return kind != PZ_NODE_FRAMES && kind != PZ_NODE_CONTROL;
 }
 
-static bool add_child(struct pz_visit *visit, const char *name)
+/* Its path is NULL when out of memory. */
+static struct pz_visit child_of(const struct pz_visit *visit, const char *name)
 {
     const char *path = visit->finding.path;
     char *joined = strcmp(path, ".") == 0
                        ? strdup(name)
                        : pz_text_format("%s/%s", path[1] || *path != '/' ? path : "", name);
-    struct pz_visit child = {.directory = visit->finding.node,
-                             .finding = {.path = joined, .operand = visit->finding.operand}};
 
-    if (joined)
-        child.name = joined + strlen(joined) - strlen(name);
-    if (!joined || !pz_visit_move(&visit->children, &child)) {
-        free(joined);
-        return false;
-    }
-    pz_ref_take(&visit->finding.node->ref);
-    return true;
+    return (struct pz_visit){.name = joined ? joined + strlen(joined) - strlen(name) : NULL,
+                             .finding = {.path = joined, .operand = visit->finding.operand}};
 }
 
-static enum pz_status visit_directory(struct pz_tree *tree, struct pz_visit *visit,
+static bool add_child(struct pz_visit *visit, const char *name)
+{
+    struct pz_visit child = child_of(visit, name);
+
+    child.directory = PZ_HOLD(visit->node);
+    bool added = child.finding.path && pz_visit_move(&visit->children, &child);
+    pz_visit_clear(&child);
+    return added;
+}
+
+static enum pz_status take_child(void *arg, const struct pz_described *dataset,
+                                 struct pz_error *err)
+{
+    struct taker *taker = arg;
+    struct pz_visit child = child_of(taker->visit, dataset->stem);
+    enum pz_status status = child.finding.path ? set_dataset(taker->inventory, &child, dataset, err)
+                                               : pz_fail_memory(err);
+
+    pthread_mutex_lock(&taker->lock);
+    if (status == PZ_OK &&
+        (child.outcome != PZ_VISIT_FOUND || !pz_visit_move(&taker->visit->children, &child)))
+        status = pz_fail_memory(err);
+    pthread_mutex_unlock(&taker->lock);
+    pz_visit_clear(&child);
+    return status;
+}
+
+static enum pz_status visit_directory(const struct pz_inventory *inventory, struct pz_visit *visit,
                                       struct pz_error *err)
 {
+    struct taker taker = {inventory, visit, PTHREAD_MUTEX_INITIALIZER};
+    struct pz_describer describer = {inventory->with_json ? PZ_WANT_DETAILS : 0, take_child,
+                                     &taker};
     struct pz_directory *directory;
 
-    PZ_TRY(pz_directory_open(tree, visit->finding.node, &directory, err));
+    PZ_TRY(pz_directory_describe(inventory->target.tree, visit->node, &describer, &directory, err));
     for (uint64_t i = 0; i < pz_directory_count(directory); i++) {
         struct pz_name name = pz_directory_name(directory, i);
 
@@ -175,7 +253,7 @@ static enum pz_status visit_directory(struct pz_tree *tree, struct pz_visit *vis
 
 static enum pz_status visit_link(struct pz_tree *tree, struct pz_visit *visit, struct pz_error *err)
 {
-    struct pz_node *link = visit->finding.node;
+    struct pz_node *link = visit->node;
     struct pz_node *target;
 
     if (link->kind == PZ_NODE_DANGLING) {
@@ -183,7 +261,8 @@ static enum pz_status visit_link(struct pz_tree *tree, struct pz_visit *visit, s
         return PZ_OK;
     }
     PZ_TRY(pz_tree_walk(tree, link->parent, link->name, &target, err));
-    visit->finding.node = target;
+    visit->node = target;
+    visit->inode = target->inode;
     PZ_DROP(link);
     visit->outcome = PZ_VISIT_LINK;
     return PZ_OK;
@@ -194,12 +273,13 @@ static enum pz_status visit_node(const struct pz_inventory *inventory, struct pz
 {
     struct pz_tree *tree = inventory->target.tree;
 
-    if (!visit->finding.node)
-        PZ_TRY(pz_tree_lookup(tree, visit->directory, visit->name, &visit->finding.node, err));
-    switch (visit->finding.node->kind) {
+    if (!visit->node)
+        PZ_TRY(pz_tree_lookup(tree, visit->directory, visit->name, &visit->node, err));
+    visit->inode = visit->node->inode;
+    switch (visit->node->kind) {
     case PZ_NODE_FOLDER:
     case PZ_NODE_GROUP:
-        return visit_directory(tree, visit, err);
+        return visit_directory(inventory, visit, err);
     case PZ_NODE_VIEW:
     case PZ_NODE_FRAMES:
         return visit_dataset(inventory, visit, err);

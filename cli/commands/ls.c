@@ -1,4 +1,5 @@
 /* pzfs ls [--json] PATH... */
+#include <inttypes.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,97 +29,63 @@ struct table {
 static const char *const headings[COLUMNS] = {"DATASET", "TYPE", "SHAPE", "CHUNKS",
                                               "CODEC",   "SIZE", "RATIO", ""};
 
-static void print_extents(FILE *out, const json_t *extents)
+/* Holds the longest shape. */
+enum { CELL_ROOM = PZ_RANK_MAX * 21 };
+
+static const char *extents_text(unsigned rank, const uint64_t *extents, char out[CELL_ROOM])
 {
-    if (json_is_array(extents) && json_array_size(extents) == 0)
-        fputs("scalar", out);
-    for (size_t axis = 0; axis < json_array_size(extents); axis++)
-        fprintf(out, "%s%" JSON_INTEGER_FORMAT, axis ? "x" : "",
-                json_integer_value(json_array_get(extents, axis)));
+    char *end = out;
+
+    for (unsigned axis = 0; axis < rank; axis++)
+        end += sprintf(end, "%s%" PRIu64, axis ? "x" : "", extents[axis]);
+    return rank ? out : "scalar";
 }
 
-static void print_string(FILE *out, const json_t *object, const char *key)
+static const char *cell_text(const struct pz_finding *finding, const struct pz_record *record,
+                             enum column column, char out[CELL_ROOM])
 {
-    const char *text = json_string_value(json_object_get(object, key));
-
-    fputs(text ? text : "", out);
-}
-
-/* A dataset that is put together from others has no codec of its own, so its layout stands in. */
-static void print_codec(FILE *out, const struct pz_finding *finding)
-{
-    const json_t *filters = json_object_get(finding->facts, "filters");
-
-    for (size_t place = 0; place < json_array_size(filters); place++) {
-        fputs(place ? "+" : "", out);
-        print_string(out, json_array_get(filters, place), "name");
-    }
-    if (json_array_size(filters) == 0 &&
-        (pz_finding_has_layout(finding, "virtual") || pz_finding_has_layout(finding, "stack")))
-        print_string(out, finding->facts, "layout");
-}
-
-static void print_note(FILE *out, const struct pz_finding *finding)
-{
-    if (finding->problem)
-        fprintf(out, "%s%s", finding->kind == PZ_FOUND_UNREADABLE ? "ERROR: " : "",
-                finding->problem);
-    else if (finding->kind == PZ_FOUND_RAWLESS)
-        fputs("no raw form", out);
-    else if (json_is_true(json_object_get(finding->facts, "lossy")))
-        fputs("lossy", out);
-}
-
-static void print_cell(FILE *out, const struct pz_finding *finding, enum column column)
-{
-    const json_t *bytes = json_object_get(finding->facts, "bytes");
-    double stored = json_number_value(json_object_get(finding->facts, "stored_bytes"));
-    char size[PZ_SIZE_TEXT_MAX];
+    const struct pz_array *array = record->has_array ? &record->array : NULL;
 
     switch (column) {
     case DATASET:
-        fputs(finding->path, out);
-        break;
+        return finding->path;
     case TYPE:
-        print_string(out, finding->facts, "dtype");
-        break;
+        return array ? pz_dtype_name(array->dtype, out) : "-";
     case SHAPE:
-        print_extents(out, json_object_get(finding->facts, "shape"));
-        break;
+        return array ? extents_text(array->rank, array->shape, out) : "-";
     case CHUNKS:
-        print_extents(out, json_object_get(finding->facts, "chunks"));
-        break;
-    case CODEC:
-        print_codec(out, finding);
-        break;
+        return record->chunk_rank ? extents_text(record->chunk_rank, record->chunk, out) : "-";
+    case CODEC: /* what is put together from others has no codec, so its layout stands in */
+        return *record->codec                                                ? record->codec
+               : finding->is_stack || strcmp(record->layout, "virtual") == 0 ? record->layout
+                                                                             : "-";
     case SIZE:
-        if (json_is_integer(bytes))
-            fputs(pz_text_size((uint64_t)json_integer_value(bytes), size), out);
-        break;
+        return array ? pz_text_size(pz_array_bytes(array), out) : "-";
     case RATIO:
-        /* The stored bytes are those of the whole dataset. */
-        if (json_is_integer(bytes) && stored > 0 && !json_object_get(finding->facts, "selection"))
-            fprintf(out, "%.2f", json_number_value(bytes) / stored);
-        break;
+        if (!array || record->stored_bytes == 0 || record->stored_bytes == PZ_UNKNOWN)
+            return "-";
+        sprintf(out, "%.2f", (double)pz_array_bytes(array) / (double)record->stored_bytes);
+        return out;
     default:
-        print_note(out, finding);
+        return finding->problem      ? finding->problem
+               : record->no_raw_form ? "no raw form"
+               : record->lossy       ? "lossy"
+                                     : "";
     }
 }
 
 /* For free(). NULL when out of memory. */
-static char *make_cell(const struct pz_finding *finding, enum column column)
+static char *make_cell(const struct pz_finding *finding, const struct pz_record *record,
+                       enum column column)
 {
-    char *text = NULL;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
+    char room[CELL_ROOM];
+    char *cell = pz_text_line(cell_text(finding, record, column, room));
 
-    if (!out)
-        return NULL;
-    print_cell(out, finding, column);
-    char *cell =
-        fclose(out) == 0 && text ? pz_text_line(length || column == NOTE ? text : "-") : NULL;
-    free(text);
-    return cell;
+    if (!cell || column != NOTE || finding->kind != PZ_FOUND_UNREADABLE)
+        return cell;
+    char *marked = pz_text_format("ERROR: %s", cell);
+    free(cell);
+    return marked;
 }
 
 /* In a terminal's cells. The text is valid UTF-8. */
@@ -130,6 +97,11 @@ static int display_width(const char *text)
     for (size_t left = strlen(text), used; left > 0; text += used, left -= used) {
         wchar_t character;
 
+        if ((unsigned char)*text < 0x80) { /* mbrtowc() would take most of the time */
+            width++;
+            used = 1;
+            continue;
+        }
         used = mbrtowc(&character, text, left, &state);
         if (used > left)
             return width + (int)left;
@@ -181,7 +153,7 @@ static char *finding_as_json(const struct pz_finding *finding)
     char *line = NULL;
 
     if (set_text(object, "path", finding->path) == 0 &&
-        (!finding->facts || json_object_update_missing(object, finding->facts) == 0) &&
+        (!finding->json || json_object_update_missing(object, finding->json) == 0) &&
         (!finding->problem || set_text(object, "error", finding->problem) == 0))
         line = json_dumps(object, JSON_ENSURE_ASCII);
     json_decref(object);
@@ -212,11 +184,13 @@ static void add_rows(void *arg, const struct pz_inventory *inventory)
     }
     for (size_t i = 0; i < inventory->count; i++) {
         const struct pz_finding *finding = &inventory->findings[i];
+        struct pz_record record = pz_finding_record(finding);
 
         if (finding->kind == PZ_FOUND_NOTHING)
             continue;
         for (enum column column = DATASET; column < column_count(table); column++) {
-            char *cell = table->json ? finding_as_json(finding) : make_cell(finding, column);
+            char *cell =
+                table->json ? finding_as_json(finding) : make_cell(finding, &record, column);
 
             table->rows[table->count][column] = cell;
             table->incomplete |= !cell;
