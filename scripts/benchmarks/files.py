@@ -130,6 +130,29 @@ def as_many(file: File, path: Path) -> None:
                 out[f"entry/d{index}x"] = np.full((4, 8), index, "<u2")
 
 
+def as_numbered(file: File, path: Path) -> None:
+    """Groups of numbered 8x8 images, each holding its own number."""
+    space = h5py.h5s.create_simple((8, 8))
+    with h5py.File(path, "w") as out:
+        for group in map(out.create_group, file.options["groups"]):
+            for index in range(file.options["datasets"]):
+                dataset = h5py.h5d.create(group.id, b"%06d" % index, h5py.h5t.STD_U16LE, space)
+                dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.full((8, 8), index % 65536, "<u2"))
+
+
+def as_long_run(file: File, path: Path) -> None:
+    """A detector's master file, with a link to each of many small files."""
+    first = path.with_name("part0.h5")
+    with h5py.File(first, "w") as out:
+        out.create_dataset("data", data=np.ones((4, 64, 64), "<u2"), chunks=(1, 64, 64),
+                           compression="gzip")
+    with h5py.File(path, "w") as master:
+        for index in range(file.options["parts"]):
+            if index:
+                shutil.copy(first, path.with_name(f"part{index}.h5"))
+            master[f"data_{index + 1:06}"] = h5py.ExternalLink(f"part{index}.h5", "data")
+
+
 def frames(volume: Volume) -> Shape:
     return (1, *volume.shape[1:])
 
@@ -187,7 +210,12 @@ FILES = {file.name: file for file in [
     File("ten-times", SMALL, frames(SMALL), ten_times, ZSTD),
     File("sparse", SMALL, frames(SMALL), as_sparse, ZSTD),
     File("many-files", TINY, (), as_many, {"files": scaled(2000), "datasets": 1}),
-    File("many-datasets", TINY, (), as_many, {"files": 1, "datasets": scaled(10000)}),
+    File("many-datasets", TINY, (), as_many, {"files": 1, "datasets": scaled(36000)}),
+    *(File(f"numbered-{count}", TINY, (), as_numbered,
+           {"groups": ["images"], "datasets": scaled(count)}) for count in (2000, 20000, 200000)),
+    File("three-groups", TINY, (), as_numbered,
+         {"groups": ["images", "labels", "masks"], "datasets": scaled(30000)}),
+    File("long-run", TINY, (), as_long_run, {"parts": scaled(7000)}),
     *(File(f"seismic.{name}", SEISMIC, cubes(SEISMIC), with_h5py, options, TOLERANCES.get(name, {}))
       for name, options in (("lz4", LZ4), ("zstd", ZSTD), ("zfp", ZFP))),
     *(File(f"{codec}{delta}.pzc", DOUBLE if not delta else MAIN, (), with_pack,

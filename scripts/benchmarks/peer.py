@@ -102,3 +102,21 @@ def walk(paths: Sequence[Path]) -> float:
                 opened.visititems(visit)
 
     return in_processes([lambda: read])
+
+
+def shapes(path: Path, group: str) -> float:
+    def read() -> None:
+        with h5py.File(path, "r", locking=False) as opened:
+            for dataset in opened[group].values():
+                dataset.shape
+
+    return in_processes([lambda: read])
+
+
+def by_name(path: Path, names: Sequence[str]) -> float:
+    def read() -> None:
+        with h5py.File(path, "r", locking=False) as opened:
+            for name in names:
+                opened[name][()]
+
+    return in_processes([lambda: read])
