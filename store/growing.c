@@ -29,7 +29,7 @@ static struct slot *find(const struct pz_version *version, bool *found)
     return oldest;
 }
 
-void pz_growing_note(struct pz_file *file)
+void pz_growing_keep_version(struct pz_file *file)
 {
     uint64_t now = pz_now_ms();
     struct pz_file *replaced = NULL;

@@ -9,7 +9,7 @@
 #include "store/file.h"
 
 /* `file` may grow, and its version is to last. */
-void pz_growing_note(struct pz_file *file);
+void pz_growing_keep_version(struct pz_file *file);
 
 /* pz_version_of(), or a version from a moment ago if the file has only grown since. */
 struct pz_version pz_growing_version(const struct stat *st);

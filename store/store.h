@@ -1,5 +1,5 @@
 /*
- * Turns paths into files, and decides which a reference inside a file may reach. Nothing here
+ * Turns paths into files, lists folders, and follows the references inside a file. Nothing here
  * opens a FIFO or a device, or enters the mount point. Any thread may call any function.
  */
 #ifndef PZ_STORE_STORE_H

@@ -262,7 +262,7 @@ enum pz_status pz_workers_ask(struct pz_workers *workers, const struct pz_questi
         pz_count(PZ_HDF5_OPENS, 1);
     if (fate == PZ_FATE_ANSWERED && header.swmr_mark_at) {
         pz_file_allow_growth(question->file, header.swmr_mark_at, PZ_HDF5_SWMR_MARK);
-        pz_growing_note(question->file);
+        pz_growing_keep_version(question->file);
     }
 
     /* A file that changed under libhdf5 explains any failure, and spoils any success. */
