@@ -363,27 +363,14 @@ enum pz_status pz_item_description_size(const struct pz_group *group, const stru
     return PZ_OK;
 }
 
-static char *narrow(const char *text, const char *selection, const struct pz_array *selected)
-{
-    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
-    char *result = NULL;
-
-    if (json && json_object_set(json, "source_shape", json_object_get(json, "shape")) == 0 &&
-        set_text(json, "selection", selection) == 0 && set_array(json, selected) == 0)
-        result = pz_json_text(json);
-    json_decref(json);
-    return result;
-}
-
 enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
-                                const struct pz_item *item, const char *selection,
-                                const struct pz_array *selected, char **out, struct pz_error *err)
+                                const struct pz_item *item, char **out, struct pz_error *err)
 {
     struct text *text = NULL;
 
     (void)catalog;
     PZ_TRY(get_text(group, item, &text, err));
-    *out = selection ? narrow(text->bytes, selection, selected) : strdup(text->bytes);
+    *out = strdup(text->bytes);
     PZ_DROP(text);
     return *out ? PZ_OK : pz_fail_memory(err);
 }

@@ -22,16 +22,12 @@ void pz_description_clear(struct pz_description *description);
 /* The object of NAME.json. NULL when out of memory. */
 json_t *pz_description_json(const struct pz_description *description);
 
-/*
- * The text of NAME.json, for free(). With a `selection`, as it is spelt, the description is of the
- * `selected` array; otherwise both are NULL.
- */
+/* The text of NAME.json, for free(). */
 enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
-                                const struct pz_item *item, const char *selection,
-                                const struct pz_array *selected, char **out, struct pz_error *err);
+                                const struct pz_item *item, char **out, struct pz_error *err);
 
 /*
- * The length of that text, without a selection. A listing remembers it, and when one member after
+ * The length of that text. A listing remembers it, and when one member after
  * another is asked about, finds those of many at once.
  */
 enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,

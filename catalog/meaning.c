@@ -14,7 +14,7 @@ enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group
     *out = (struct pz_meaning){.array = *stored};
     if (stored->dtype.kind != PZ_RECORD)
         return PZ_OK;
-    PZ_TRY(pz_item_describe(catalog, group, item, NULL, NULL, &text, err));
+    PZ_TRY(pz_item_describe(catalog, group, item, &text, err));
     json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
     free(text);
     if (!json)

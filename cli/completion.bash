@@ -24,7 +24,7 @@ _pzfs_option() {
     plugin_path=* | allow_path=*) _pzfs_paths "$value" -d ;;
     views=*)
         prefix=${value%"${value##*+}"}
-        _pzfs_offer "${value##*+}" -W 'tif npy mhd frames'
+        _pzfs_offer "${value##*+}" -W 'tif tiff btf frames npy mhd mrc sgy rsf csv'
         ;;
     *=*) ;;
     *)

@@ -5,19 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "catalog/description.h"
-#include "fs/find.h"
-#include "fs/selection.h"
-#include "volume/transform/convert.h"
-
-/* A name taken apart. */
-struct wanted {
-    const struct pz_search *search;
-    struct pz_names *names;
-    const struct pz_shown *shown;
-    enum pz_view view;
-    const char *selection; /* as spelt, or NULL */
-};
+#include "fs/view_file.h"
 
 /* A detached header names its raw file relative to itself, so it can never be a symbolic link. */
 static bool is_symlink(const struct pz_tree *tree, const struct pz_item *item, enum pz_view view)
@@ -31,7 +19,7 @@ static enum pz_node_kind kind_of(enum pz_view view)
 }
 
 /* The caller sees only ENOENT, so the reason goes to the log. */
-static enum pz_status refuse(const struct wanted *wanted, struct pz_error *err)
+static enum pz_status refuse(const struct pz_view_name *wanted, struct pz_error *err)
 {
     const struct pz_place *place = &wanted->names->group.place;
 
@@ -41,7 +29,7 @@ static enum pz_status refuse(const struct wanted *wanted, struct pz_error *err)
     return err->status = PZ_NOT_FOUND;
 }
 
-static enum pz_status refuse_no_array(const struct wanted *wanted, struct pz_error *err)
+static enum pz_status refuse_no_array(const struct pz_view_name *wanted, struct pz_error *err)
 {
     struct pz_dataset *dataset;
 
@@ -56,133 +44,42 @@ static enum pz_status refuse_no_array(const struct wanted *wanted, struct pz_err
     return err->status = PZ_NOT_FOUND;
 }
 
-/* A lookup needs only the size, which can be remembered for any number of datasets. */
-static enum pz_status describe(const struct wanted *wanted, struct pz_found *found,
-                               struct pz_error *err)
-{
-    const struct pz_group *group = &wanted->names->group;
-    const struct pz_item *item = wanted->shown->item;
-    struct pz_wrapping *text = &found->wrapping;
-
-    if (wanted->selection || wanted->search->opening) {
-        PZ_TRY(pz_item_describe(group->catalog, group, item, wanted->selection,
-                                wanted->selection ? &found->array : NULL, &text->head, err));
-        text->head_bytes = strlen(text->head);
-    } else {
-        PZ_TRY(pz_item_description_size(group, item, &text->head_bytes, err));
-    }
-    found->stamp = pz_hash(found->stamp, &text->head_bytes, sizeof text->head_bytes);
-    return PZ_OK;
-}
-
-static enum pz_status wrap(const struct wanted *wanted, struct pz_found *found,
-                           struct pz_error *err)
-{
-    const char *selection = wanted->selection;
-    char raw_name[PZ_NAME_ROOM];
-
-    if (wanted->view == PZ_VIEW_FRAMES)
-        return PZ_OK;
-    if (wanted->view == PZ_VIEW_JSON)
-        return describe(wanted, found, err);
-    snprintf(raw_name, sizeof raw_name, "%s%s.raw", wanted->shown->text,
-             selection ? selection : "");
-    if (selection)
-        pz_names_give_way(wanted->names, raw_name);
-    return pz_view_wrap(wanted->view, &found->array, raw_name, &found->wrapping, err);
-}
-
-/* A SWMR dataset can have grown since it was listed. The file then shows the part listed. */
-static enum pz_status take_volume(const struct pz_dataset *dataset, const struct pz_array *listed,
-                                  const struct pz_selection *selection, struct pz_found *found,
-                                  struct pz_error *err)
-{
-    struct pz_volume *volume = dataset->opened.volume;
-    struct pz_selection all;
-
-    if (dataset->error) {
-        /* The name exists, so ENOENT would mislead even if a missing source is the cause. */
-        *err = *dataset->error;
-        return err->status = err->status == PZ_DENIED ? PZ_DENIED : PZ_DAMAGED;
-    }
-    bool holds = pz_dtype_equal(volume->array.dtype, listed->dtype) &&
-                 volume->array.rank == listed->rank,
-         grown = false;
-    for (unsigned axis = 0; holds && axis < listed->rank; axis++) {
-        holds = volume->array.shape[axis] >= listed->shape[axis];
-        grown |= volume->array.shape[axis] > listed->shape[axis];
-    }
-    if (!holds)
-        return pz_fail(err, PZ_STALE, "the dataset has changed since it was listed");
-    pz_files_keep(&found->kept, &dataset->opened.dependencies);
-    if (!selection && !grown) {
-        found->volume = PZ_HOLD(volume);
-        return PZ_OK;
-    }
-    pz_selection_all(listed, &all);
-    return pz_select_new(volume, selection ? selection : &all, &found->volume, err);
-}
-
-/* Converts the volume to the type that the view shows. */
-static enum pz_status widen(struct pz_found *found, struct pz_error *err)
-{
-    struct pz_volume *narrow = found->volume;
-    struct pz_conversion conversion = {.from = narrow->array.dtype, .to = found->array.dtype};
-
-    if (pz_dtype_equal(conversion.from, conversion.to))
-        return PZ_OK;
-    PZ_TRY(pz_convert_new(narrow, &conversion, &found->volume, err));
-    PZ_DROP(narrow);
-    return PZ_OK;
-}
-
-static enum pz_status find_with_facts(const struct wanted *wanted, const struct pz_facts *facts,
+static enum pz_status find_with_facts(const struct pz_view_name *wanted,
+                                      const struct pz_facts *facts,
                                       const struct pz_dataset *dataset, struct pz_found *found,
                                       struct pz_error *err)
 {
     const struct pz_item *item = wanted->shown->item;
-    struct pz_selection selection;
 
     if (!facts->has_array && item->series)
         return pz_fail_absent(wanted->search, err);
-    if (!facts->has_array && (wanted->view != PZ_VIEW_JSON || wanted->selection))
+    if (!facts->has_array && (wanted->view != PZ_VIEW_JSON || wanted->chain))
         return refuse_no_array(wanted, err);
 
-    found->array = facts->array;
-    if (wanted->selection) {
-        if (pz_selection_parse(wanted->selection, &facts->array, &selection, err) != PZ_OK)
+    if (!wanted->chain && is_symlink(wanted->search->tree, item, wanted->view)) {
+        if (wanted->view != PZ_VIEW_JSON &&
+            pz_view_suits(wanted->view, &facts->array, err) != PZ_OK)
             return refuse(wanted, err);
-        pz_selection_array(&selection, facts->array.dtype, &found->array);
-    }
-    if (wanted->view != PZ_VIEW_JSON && pz_view_suits(wanted->view, &found->array, err) != PZ_OK)
-        return refuse(wanted, err);
-    if (!wanted->selection && is_symlink(wanted->search->tree, item, wanted->view))
         return pz_symlink_to_item(wanted->search, item, pz_view_extension(wanted->view), found,
                                   err);
+    }
 
-    found->array.dtype = pz_view_dtype(wanted->view, found->array.dtype);
     found->kind = kind_of(wanted->view);
     found->view = wanted->view;
     found->modified_ns = facts->modified_ns;
-    found->stream = pz_hash_text(facts->stamp, wanted->selection ? wanted->selection : "");
-    found->stamp = pz_hash(found->stream, found->array.shape, found->array.rank * sizeof(uint64_t));
-    PZ_TRY(wrap(wanted, found, err));
-    if (!dataset)
-        return PZ_OK;
-    PZ_TRY(take_volume(dataset, &facts->array, wanted->selection ? &selection : NULL, found, err));
-    return widen(found, err);
+    enum pz_status status = pz_view_file_make(wanted, facts, dataset, found, err);
+    bool is_bad_name = status == PZ_NOT_FOUND || status == PZ_UNSUPPORTED || status == PZ_TOO_LARGE;
+    return is_bad_name && !wanted->search->opening ? refuse(wanted, err) : status;
 }
 
-static enum pz_status find_view(const struct wanted *wanted, struct pz_found *found,
+static enum pz_status find_view(const struct pz_view_name *wanted, struct pz_found *found,
                                 struct pz_error *err)
 {
-    /* A header for data that cannot be read fails too, while the reader can still be told. */
-    bool opening = wanted->search->opening && wanted->view != PZ_VIEW_JSON;
     struct pz_dataset *dataset = NULL;
     struct pz_facts facts;
 
     PZ_TRY(pz_item_facts(wanted->search->tree->catalog, &wanted->names->group, wanted->shown->item,
-                         &facts, opening ? &dataset : NULL, err));
+                         &facts, pz_view_file_opens(wanted) ? &dataset : NULL, err));
     enum pz_status status = find_with_facts(wanted, &facts, dataset, found, err);
     PZ_DROP(dataset);
     return status;
@@ -208,9 +105,10 @@ static enum pz_status find_imagej_link(const struct pz_search *search, struct pz
     return pz_symlink_to_text(found, pz_text_format("%s.raw", shown->text), err);
 }
 
-/* A dataset can have `@` in its own name, so the longest stem that exists is the one meant. */
-static enum pz_status find_selection(struct wanted *wanted, char *base, struct pz_found *found,
-                                     struct pz_error *err)
+/* A dataset can have `@` or `[` in its own name, so the longest stem that exists is the one meant.
+ */
+static enum pz_status find_selection(struct pz_view_name *wanted, char *base,
+                                     struct pz_found *found, struct pz_error *err)
 {
     char free_name[PZ_NAME_ROOM];
     size_t length;
@@ -222,10 +120,10 @@ static enum pz_status find_selection(struct wanted *wanted, char *base, struct p
         return pz_fail_absent(wanted->search, err);
 
     base[length] = '\0';
-    for (const char *at; (at = memrchr(base, '@', length));) {
-        length = (size_t)(at - base);
-        wanted->selection = at;
-        if ((wanted->shown = pz_names_stem(wanted->names, base, length)))
+    while (length-- > 0) {
+        wanted->chain = base + length;
+        if (strchr("@[", base[length]) &&
+            (wanted->shown = pz_names_stem(wanted->names, base, length)))
             return find_view(wanted, found, err);
     }
     return pz_fail_absent(wanted->search, err);
@@ -248,7 +146,7 @@ static bool decode_hex(const char *name, char out[PZ_NAME_ROOM])
 enum pz_status pz_dataset_file_find(const struct pz_search *search, struct pz_names *names,
                                     struct pz_found *found, struct pz_error *err)
 {
-    struct wanted wanted = {.search = search, .names = names};
+    struct pz_view_name wanted = {.search = search, .names = names};
     char base[PZ_NAME_ROOM];
     size_t length;
 
@@ -289,10 +187,11 @@ enum pz_status pz_dataset_files_list(struct pz_tree *tree, struct pz_names *name
             continue;
         bool link = is_symlink(tree, item, view);
         snprintf(text, sizeof text, "%s.%s", shown->text, pz_view_extension(view));
-        PZ_TRY(pz_directory_add(out,
-                                (struct pz_name){text, link ? PZ_NODE_LINK : kind_of(view), view,
-                                                 .is_slow = view == PZ_VIEW_JSON && !link},
-                                err));
+        PZ_TRY(pz_directory_add(
+            out,
+            (struct pz_name){text, link ? PZ_NODE_LINK : kind_of(view), view,
+                             .is_slow = !link && pz_view_file_is_slow(view, &facts.array)},
+            err));
     }
     if (facts.has_array && pz_names_imagej(names, shown, &facts.array, text))
         return pz_directory_add(out, (struct pz_name){.text = text, .kind = PZ_NODE_LINK}, err);

@@ -33,8 +33,7 @@ struct pz_found {
     struct pz_array array;
     struct pz_volume *volume;  /* only when opening */
     struct pz_kept_files kept; /* those that it reads */
-    uint64_t volume_offset;    /* where `array` starts in it */
-    uint64_t stream;
+    uint64_t volume_offset;    /* where the file's values start in it */
 };
 
 struct pz_search {

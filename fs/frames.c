@@ -22,6 +22,11 @@ static enum pz_status find_dataset(struct pz_tree *tree, struct pz_node *frames,
     return found->kind == PZ_NODE_FRAMES ? PZ_OK : pz_fail_absent(&search, err);
 }
 
+static uint64_t count_frames(const struct pz_found *found)
+{
+    return pz_array_bytes(&found->array) / found->wrapping.value_bytes;
+}
+
 enum pz_status pz_frames_count(struct pz_tree *tree, struct pz_node *node, uint64_t *count,
                                struct pz_error *err)
 {
@@ -29,28 +34,25 @@ enum pz_status pz_frames_count(struct pz_tree *tree, struct pz_node *node, uint6
     enum pz_status status = find_dataset(tree, node, false, &found, err);
 
     if (status == PZ_OK)
-        *count = pz_array_frame_count(&found.array);
+        *count = count_frames(&found);
     pz_found_clear(&found);
     return status;
 }
 
-/* A frame is a window on the dataset's own stream, so prefetching runs on from file to file. */
+/* A frame is a window on the dataset's own volume, so prefetching runs on from file to file. */
 enum pz_status pz_frames_find(const struct pz_search *search, struct pz_found *found,
                               struct pz_error *err)
 {
     uint64_t index = strtoull(search->name, NULL, 10);
-    struct pz_array *array = &found->array;
     char name[PZ_FRAME_NAME_ROOM];
 
     PZ_TRY(find_dataset(search->tree, search->directory, search->opening, found, err));
-    pz_frame_name(index, pz_array_frame_count(array), name);
-    if (index >= pz_array_frame_count(array) || strcmp(name, search->name) != 0)
+    pz_frame_name(index, count_frames(found), name);
+    if (index >= count_frames(found) || strcmp(name, search->name) != 0)
         return pz_fail_absent(search, err);
 
     found->kind = PZ_NODE_VIEW;
     found->view = PZ_VIEW_TIF;
-    found->volume_offset = index * pz_array_frame_bytes(array);
-    memmove(array->shape, array->shape + array->rank - 2, 2 * sizeof *array->shape);
-    array->rank = 2;
-    return pz_view_wrap(PZ_VIEW_TIF, array, "", &found->wrapping, err);
+    found->volume_offset = index * found->wrapping.value_bytes;
+    return PZ_OK;
 }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "base/counters.h"
 #include "fs/find.h"
 #include "volume/transform/derived.h"
 
@@ -61,7 +60,7 @@ void pz_handle_expect_whole(struct pz_handle *handle)
 
     /* One frame is no promise about the rest of its volume. */
     handle->whole =
-        found->volume && pz_array_bytes(&found->array) == pz_array_bytes(&found->volume->array);
+        found->wrapping.tail || found->wrapping.value_bytes == pz_array_bytes(&found->array);
 }
 
 enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t length,
@@ -69,26 +68,25 @@ enum pz_status pz_handle_read(struct pz_handle *handle, uint64_t offset, size_t 
 {
     const struct pz_found *found = &handle->found;
     const struct pz_wrapping *wrapping = &found->wrapping;
+    const struct pz_values values = {
+        handle->cache,
+        {.volume = found->volume, .whole = handle->whole, .offset = found->volume_offset}};
     uint64_t end = offset + length, head_end = wrapping->head_bytes;
-    uint64_t tail_start = pz_found_size(found) - wrapping->tail_bytes;
+    uint64_t tail_start = head_end + wrapping->value_bytes;
 
     if (offset < head_end)
         memcpy(out, wrapping->head + offset, pz_min(end, head_end) - offset);
 
-    uint64_t from = pz_max(offset, head_end), to = pz_min(end, tail_start);
-    if (from < to) {
-        struct pz_flat_read read = {.volume = found->volume,
-                                    .whole = handle->whole,
-                                    .offset = found->volume_offset + from - head_end,
-                                    .length = to - from,
-                                    .out = out + (from - offset),
-                                    .zero_copy = zero_copy};
-        PZ_TRY(pz_volume_read(handle->cache, &read, err));
-        pz_count(PZ_BYTES_SERVED, read.length);
-    }
-
-    from = pz_max(offset, tail_start);
+    /* The tail comes first, so that no failure can follow the pinning of chunks for `zero_copy`. */
+    uint64_t from = pz_max(offset, tail_start);
     if (from < end)
-        wrapping->read_tail(&found->array, from - tail_start, end - from, out + (from - offset));
+        PZ_TRY(wrapping->tail->read(wrapping->tail, &values, from - tail_start, end - from,
+                                    out + (from - offset), err));
+
+    from = pz_max(offset, head_end);
+    end = pz_min(end, tail_start);
+    if (from < end)
+        PZ_TRY(pz_values_read(&values, from - head_end, end - from, out + (from - offset),
+                              zero_copy, err));
     return PZ_OK;
 }

@@ -59,7 +59,7 @@ static bool take_number(const char **at, int64_t *out)
 
 static bool ends_clause(const char *at)
 {
-    return *at == '\0' || *at == '@';
+    return strchr("@[]", *at); /* which finds the final zero too */
 }
 
 static bool take_item(const char **at, struct item *item)
@@ -84,17 +84,23 @@ static bool take_item(const char **at, struct item *item)
 
 static enum pz_status take_clause(const char **at, struct clause *clause, struct pz_error *err)
 {
+    skip_spaces(at);
+    bool bracketed = take(at, "[");
+
     clause->count = 0;
     do {
         const char *start = *at;
 
         if (clause->count == ITEMS_MAX)
             return refuse(err, "too many indices");
-        if (!take_item(at, &clause->items[clause->count++]) || !(take(at, ",") || ends_clause(*at)))
-            return refuse(err, "expected an index, START:STOP:STEP or axes=, not \"%.*s\"",
-                          (int)strcspn(start, ",@"), start);
+        if (!take_item(at, &clause->items[clause->count++]) ||
+            !(take(at, ",") || take(at, "_") || ends_clause(*at)))
+            return refuse(err,
+                          "expected an index, START:STOP:STEP, axes=, bin=, dims=, dtype=, field= "
+                          "or spacing=, not \"%.*s\"",
+                          (int)strcspn(start, ",@[]"), start);
     } while (!ends_clause(*at));
-    return PZ_OK;
+    return take(at, "]") == bracketed ? PZ_OK : refuse(err, "the brackets do not match");
 }
 
 static enum pz_status permute(const struct clause *clause, struct pz_selection *selection,
@@ -163,8 +169,7 @@ static enum pz_status append_slice(struct pz_selection *selection, struct pz_sel
     axis.count = distance > 0 ? (uint64_t)((distance - 1) / llabs(step) + 1) : 0;
     if (axis.count > 0)
         advance(selection, axis, start);
-    /* A step that is never taken may be of any size, and so must not be multiplied. */
-    axis.step = axis.count > 1 ? axis.step * step : 1;
+    axis.step = step;
     return append(selection, axis, err);
 }
 
@@ -225,16 +230,29 @@ static enum pz_status subscript(const struct clause *clause, struct pz_selection
     return PZ_OK;
 }
 
-enum pz_status pz_selection_parse(const char *text, const struct pz_array *array,
+enum pz_status pz_selection_parse(const char **at, bool permutes, const struct pz_array *array,
                                   struct pz_selection *out, struct pz_error *err)
 {
-    pz_selection_all(array, out);
-    while (take(&text, "@")) {
-        struct clause clause;
-        bool permutes = take(&text, "axes=");
+    struct clause clause;
 
-        PZ_TRY(take_clause(&text, &clause, err));
-        PZ_TRY(permutes ? permute(&clause, out, err) : subscript(&clause, out, err));
+    PZ_TRY(take_clause(at, &clause, err));
+    pz_selection_all(array, out);
+    return permutes ? permute(&clause, out, err) : subscript(&clause, out, err);
+}
+
+void pz_selection_compose(struct pz_selection *first, const struct pz_selection *second)
+{
+    const struct pz_selection before = *first;
+
+    for (unsigned axis = 0; axis < before.rank; axis++)
+        advance(first, before.axes[axis], (int64_t)second->origin[axis]);
+    first->rank = second->rank;
+    for (unsigned i = 0; i < second->rank; i++) {
+        struct pz_select_axis axis = second->axes[i];
+        if (axis.source_axis != PZ_NEW_AXIS) {
+            axis.step = axis.count > 1 ? axis.step * before.axes[axis.source_axis].step : 1;
+            axis.source_axis = before.axes[axis.source_axis].source_axis;
+        }
+        first->axes[i] = axis;
     }
-    return *text ? refuse(err, "a selection starts with @") : PZ_OK;
 }

@@ -5,10 +5,13 @@
 #include "volume/transform/select.h"
 
 /*
- * Parses what stands between a dataset's name and the extension, such as "@:,0:64@axes=1,0,2".
- * Each clause applies to the result of the one before. PZ_NOT_FOUND, with the reason, if it is bad.
+ * Parses a subscript such as "1:3,::2" or "[1:3_::2]", or with `permutes` a list of axes, and moves
+ * `*at` past it. It ends before an `@` or a `[`. PZ_NOT_FOUND, with the reason, if it is bad.
  */
-enum pz_status pz_selection_parse(const char *text, const struct pz_array *array,
+enum pz_status pz_selection_parse(const char **at, bool permutes, const struct pz_array *array,
                                   struct pz_selection *out, struct pz_error *err);
+
+/* Makes `first` select what `second` selects from its result. */
+void pz_selection_compose(struct pz_selection *first, const struct pz_selection *second);
 
 #endif

@@ -24,12 +24,9 @@ enum pz_status pz_found_text(struct pz_found *found, char *text, struct pz_error
 
 uint64_t pz_found_size(const struct pz_found *found)
 {
-    const struct pz_wrapping *wrapping = &found->wrapping;
-
-    if (found->target)
-        return strlen(found->target);
-    return wrapping->head_bytes + (wrapping->has_volume ? pz_array_bytes(&found->array) : 0) +
-           wrapping->tail_bytes;
+    if (found->kind == PZ_NODE_FRAMES) /* its wrapping is that of each file in it */
+        return 0;
+    return found->target ? strlen(found->target) : pz_wrapping_size(&found->wrapping);
 }
 
 void pz_found_clear(struct pz_found *found)
@@ -37,7 +34,7 @@ void pz_found_clear(struct pz_found *found)
     free(found->target);
     free(found->disk_path);
     free(found->group_path);
-    free(found->wrapping.head);
+    pz_wrapping_clear(&found->wrapping);
     PZ_DROP(found->volume);
     pz_files_release(&found->kept);
     *found = (struct pz_found){0};

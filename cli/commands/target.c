@@ -103,25 +103,23 @@ static enum pz_status find_dataset(struct pz_tree *tree, struct pz_node *root, c
     return status;
 }
 
-/* Gives a better message if a dataset's name has a wrong ending, as in data.png or data[0].raw. */
+/* Gives a better message if a dataset's name has a wrong ending, as in data.png. */
 static void explain_ending(struct pz_tree *tree, struct pz_node *root, const char *below,
                            struct pz_error *err)
 {
     const char *name = below + without_last_name(below, strlen(below));
-    const char *ending = strchr(name, '[') ? strchr(name, '[') : strrchr(name, '.');
+    const char *ending = strrchr(name, '.');
     struct pz_node *dataset = NULL;
     struct pz_error ignored;
 
-    if (!ending || (*ending == '.' && names_a_view(name)) ||
+    if (!ending || names_a_view(name) ||
         find_dataset(tree, root, below, (size_t)(ending - below), &dataset, &ignored) != PZ_OK)
         return;
     PZ_DROP(dataset);
-    if (*ending == '[')
-        pz_error_set(err, PZ_NOT_FOUND, 0, "a selection follows @, as in %.*s@0:10.raw",
-                     (int)(ending - name), name);
-    else
-        pz_error_set(err, PZ_NOT_FOUND, 0,
-                     "there is no view \"%s\"; use .raw, .json, .npy, .tif, .nhdr or .mhd", ending);
+    pz_error_set(
+        err, PZ_NOT_FOUND, 0,
+        "there is no view \"%s\"; use .raw, .json, .npy, .tif or another that --help lists",
+        ending);
 }
 
 /* `err` keeps the earlier failure, unless a selection or a wrong ending explains it better. */

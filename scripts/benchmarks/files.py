@@ -207,6 +207,9 @@ FILES = {file.name: file for file in [
     File("gzip.small-chunks", TINY, (1, 64, 64), with_h5py, {"compression": "gzip"}),
     File("small.frames", SMALL, frames(SMALL), with_h5py, ZSTD),
     File("small.cubes", SMALL, cubes(SMALL), with_h5py, ZSTD),
+    *(File(f"{volume.name}.frames", volume, frames(volume), with_h5py, ZSTD)
+      for volume in (FLOAT, Volume("half", FLOAT.shape), Volume("complex", SMALL.shape, "complex64"),
+                     SEISMIC)),
     File("ten-times", SMALL, frames(SMALL), ten_times, ZSTD),
     File("sparse", SMALL, frames(SMALL), as_sparse, ZSTD),
     File("many-files", TINY, (), as_many, {"files": scaled(2000), "datasets": 1}),

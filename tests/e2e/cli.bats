@@ -175,7 +175,7 @@ END
     cd "$SRC"
     fails_with 1 'add .raw' cat "$DATASET"
     fails_with 1 'no view ".png"; use .raw' cat "$DATASET.png"
-    fails_with 1 'as in data@0:10.raw' cat "${DATASET}[0].raw"
+    fails_with 1 'brackets do not match' cat "${DATASET}[0.raw"
     fails_with 1 'is a directory' cat 'day 1/scan.h5'
     fails_with 1 'none.h5' cat 'day 1/none.h5/data.raw'
     fails_with 1 'scan.h5/none.raw: ' cat 'day 1/scan.h5/none.raw'

@@ -33,7 +33,8 @@ def random_subscript(rng, shape):
     if not items or rng.random() < 0.1:
         items.insert(rng.randint(0, len(items)), "None")
     text = ",".join(items)
-    return text.replace(":", rng.choice([":", ".."])), eval(f"np.s_[{text}]")
+    spelt = text.replace(":", rng.choice([":", ".."])).replace(",", rng.choice(",_"))
+    return rng.choice([spelt, spelt, f"[{spelt}]"]), eval(f"np.s_[{text}]")
 
 
 def random_selection(rng, values):

@@ -17,6 +17,36 @@ EOF
     timeout -k 5 120 "$PYTHON" "$E2E/random_selections.py" "$SRC" "$MNT" 1
 }
 
+@test "random chains of operations equal NumPy's, with and without SIMD" {
+    mount_pzfs -o cache_size=4M "$SRC"
+    timeout -k 5 120 "$PYTHON" "$E2E/random_operations.py" "$SRC" "$MNT" 1
+    MNT=$BATS_TEST_TMPDIR/plain
+    PZFS_SIMD=c mount_pzfs "$SRC"
+    timeout -k 5 120 "$PYTHON" "$E2E/random_operations.py" "$SRC" "$MNT" 2
+}
+
+@test "a block may be larger than the cache, and each chunk under it is decoded once" {
+    in_python "$SRC" <<'EOF'
+import sys, h5py, numpy as np
+data = np.random.default_rng(1).integers(0, 4096, (512, 130, 130), "uint16")
+with h5py.File(sys.argv[1] + "/scan.h5", "w") as f:
+    f.create_dataset("data", data=data, chunks=(1, 130, 130), fletcher32=True)
+np.rint(data.mean(0)).astype("uint16").tofile(sys.argv[1] + "/mean")
+EOF
+    mount_pzfs -o cache_size=8M "$SRC"
+    same_bytes "$MNT/scan.h5/data@bin=512,1,1.raw" "$SRC/mean"
+    (($(pzfs_stat bytes_decoded) <= 514 * 130 * 130 * 2))
+}
+
+@test "the result of an operation is cached for all its views" {
+    make_scan 1,128,128
+    mount_pzfs "$SRC"
+    timeout 10 cat "$MNT/scan.h5/data@bin=4.raw" >/dev/null
+    decoded=$(pzfs_stat bytes_decoded)
+    timeout 10 cat "$MNT/scan.h5/data@bin=1_4_4.tif" >/dev/null
+    [[ $(pzfs_stat bytes_decoded) == "$decoded" ]]
+}
+
 @test "a selection decodes only the chunks that it touches" {
     make_scan 8,16,128
     mount_pzfs "$SRC"

@@ -21,6 +21,9 @@ IMAGEJ_TYPES = ["uint8", "uint16", "int16", "int32", "float32", "int8", "float16
 WIDENED = {"int8": "int16", "float16": "float32"}
 NAMES = ["two words", "café µCT", "100%d", "a@1", "LIST", " lead", "=x", "C:d", "~t",
          "a b c d e", "k:=v", "back\\slash"]
+# With gaps, and with members that are listed in another order than they lie.
+TABLE = np.dtype({"names": ["=name", "é's", "at", "inner"], "offsets": [24, 0, 10, 40],
+                  "formats": ["S12", ">f8", ("i2", 2), [("n", "u8"), ("z", "c8")]], "itemsize": 60})
 # Both are past 4 GiB, and written only in the frames that are looked at.
 HUGE_SHAPE, HUGE_FRAMES = (2100, 1024, 1024), (0, 1025, 2099)
 
@@ -47,6 +50,12 @@ def make_sources():
         f["endless"] = noise("uint8", (70000, 1, 3))
         for name in NAMES:
             f[name] = noise("uint16", (2, 13, 7))
+        f["table"] = np.array([(b'=1+"2",3', 0.1, (-1, 2), (2 ** 64 - 1, 1 - 2.5j)),
+                               (b"two\nlines", -1e300, (3, 4), (0, -1 + 0j))], TABLE)
+        f["colour"] = noise("uint8", (2, 13, 7, 3))
+        f["channels"] = noise("uint16", (2, 4, 13, 7, 3))
+        reals = rng.normal(size=(300, 70)) * 10.0 ** rng.integers(-30, 30, 70)
+        f.create_dataset("reals", data=reals, chunks=(32, 32), compression="gzip")
         f["line"] = noise("int32", 9)
         f["scalar"] = 2.5
         f["empty"] = np.zeros((0, 3, 3), "uint8")
@@ -92,7 +101,11 @@ def read_with_numpy():
               "complex", "text"]
     for name in NUMBERS + others + NAMES:
         assert_same(np.load(view(name, "npy")), stored(name))
-    assert np.load(view("record", "npy")).tobytes() == stored("record").tobytes()
+    assert_same(np.load(view("record", "npy")), stored("record"))
+    table = np.load(view("table", "npy"))
+    assert sorted(table.dtype.names) == sorted(TABLE.names)
+    for field in TABLE.names:
+        assert_array_equal(table[field], stored("table")[field])
     mapped = np.load(view("huge-uint16", "npy"), mmap_mode="r")
     assert (mapped.offset, mapped.shape) == (4096, HUGE_SHAPE)
     assert_same(mapped[-1], stored("huge-uint16", -1))
@@ -262,6 +275,20 @@ def imagej_jobs():
     yield "huge-uint16", raw("huge-uint16.raw", "16-bit Unsigned", HUGE_SHAPE, " use")
 
 
+def run_imagej(macro, lines):
+    """Returns the words of each line that the macro prints after RESULT."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "show.ijm").write_text(macro)
+        Path(folder, "jobs").write_text("\n".join(lines))
+        output = subprocess.run(
+            ["xvfb-run", "-a", "timeout", "90", "java", f"-Duser.home={folder}", "-jar",
+             "/usr/share/java/ij.jar", "-batch", f"{folder}/show.ijm", f"{folder}/jobs"],
+            stdout=subprocess.PIPE, text=True).stdout
+    results = [line.split()[1:] for line in output.splitlines() if line.startswith("RESULT")]
+    assert len(results) == len(lines), output[-999:]
+    return results
+
+
 def read_with_imagej():
     lines, expected = [], []
     for name, (command, options) in imagej_jobs():
@@ -273,17 +300,7 @@ def read_with_imagej():
             shape, slices = corners.shape, range(len(corners))
         lines.append(f"{command}|{options}|{','.join(map(str, slices))}")
         expected.append(np.concatenate([shape[::-1], corners.astype("float32").ravel()]))
-
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "show.ijm").write_text(MACRO)
-        Path(folder, "jobs").write_text("\n".join(lines))
-        output = subprocess.run(
-            ["xvfb-run", "-a", "timeout", "90", "java", f"-Duser.home={folder}", "-jar",
-             "/usr/share/java/ij.jar", "-batch", f"{folder}/show.ijm", f"{folder}/jobs"],
-            stdout=subprocess.PIPE, text=True).stdout
-    results = [line.split()[1:] for line in output.splitlines() if line.startswith("RESULT")]
-    assert len(results) == len(lines), output[-999:]
-    for line, result, values in zip(lines, results, expected):
+    for line, result, values in zip(lines, run_imagej(MACRO, lines), expected):
         assert_array_equal(np.array(result, float), values, line)
 
 

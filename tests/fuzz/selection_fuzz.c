@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "fs/selection.h"
 #include "fs/views/views.h"
 #include "tests/support/buffers.h"
 
@@ -39,36 +38,42 @@ static void check_inside(const struct pz_selection *selection, const struct pz_a
     }
 }
 
-static void wrap_in_every_view(const struct pz_array *array, const char *name)
+/* CSV and the traces of SEG-Y need values, which are not here. */
+static void wrap_in_every_view(const struct pz_operand *operand, const char *name)
 {
-    for (enum pz_view view = 0; view < PZ_VIEW_COUNT; view++) {
+    for (enum pz_view view = 0; view < PZ_VIEW_CSV; view++) {
+        const struct pz_view_context context = {.raw_name = name};
+        struct pz_operand copy = *operand;
         struct pz_wrapping wrapping;
         struct pz_error err;
         uint8_t end[300];
 
-        if (pz_view_wrap(view, array, name, &wrapping, &err) != PZ_OK)
+        if (pz_view_wrap(view, &copy, &context, &wrapping, &err) != PZ_OK)
             continue;
-        size_t length = pz_min(sizeof end, wrapping.tail_bytes);
-        if (length > 0)
-            wrapping.read_tail(array, wrapping.tail_bytes - length, length, end);
-        free(wrapping.head);
+        const struct pz_generated *tail = wrapping.tail;
+        if (tail && view != PZ_VIEW_SGY) {
+            size_t length = pz_min(sizeof end, tail->bytes);
+            CHECK(tail->read(tail, NULL, tail->bytes - length, length, end, &err) == PZ_OK, "%s",
+                  err.text);
+        }
+        pz_wrapping_clear(&wrapping);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = size ? strndup((const char *)data + 1, size - 1) : NULL;
-    struct pz_selection selection;
-    struct pz_array result;
+    struct pz_operand operand;
     struct pz_error err;
 
     if (!text)
         return 0;
     const struct pz_array *array = &arrays[data[0] % PZ_COUNT(arrays)];
-    if (pz_selection_parse(text, array, &selection, &err) == PZ_OK) {
-        check_inside(&selection, array);
-        pz_selection_array(&selection, array->dtype, &result);
-        wrap_in_every_view(&result, text);
+    pz_operand_init(&operand, &(struct pz_meaning){.array = *array}, NULL);
+    if (pz_chain_apply(text, &operand, &err) == PZ_OK) {
+        if (pz_chain_only_selects(text))
+            check_inside(&operand.selection, array);
+        wrap_in_every_view(&operand, text);
     }
     free(text);
     return 0;

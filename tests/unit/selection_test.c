@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "base/arith.h"
-#include "fs/selection.h"
+#include "fs/operations.h"
 
 static const struct pz_array cube = {{PZ_UINT, 1}, 3, {4, 5, 6}};
 
@@ -35,6 +35,16 @@ static void summarise(const struct pz_selection *selection, char *out, size_t ro
     if (!empty)
         fprintf(text, " from %" PRId64 " to %" PRId64, first, last);
     fclose(text);
+}
+
+static enum pz_status parse(const char *chain, struct pz_selection *out, struct pz_error *err)
+{
+    struct pz_operand operand;
+
+    pz_operand_init(&operand, &(struct pz_meaning){.array = cube}, NULL);
+    enum pz_status status = pz_chain_apply(chain, &operand, err);
+    *out = operand.selection;
+    return status;
 }
 
 static void selects_as_numpy_does(void **state)
@@ -67,6 +77,11 @@ static void selects_as_numpy_does(void **state)
         {"@axes=-1,0,1@1", "4x5 from 1 to 115"},
         {"@:,0:2,:@axes=1,0,2", "2x4x6 from 0 to 101"},
         {"@::-1,1::2@1:3,::-1", "2x2x6 from 78 to 41"},
+        {"@.._2_..", "4x6 from 12 to 107"},
+        {"@axes=1_0_2", "5x4x6 from 0 to 119"},
+        {"@[1:3, 2]", "2x6 from 42 to 77"},
+        {"[1:3][:,2]@AXES=[0,1]", "2x6 from 42 to 77"},
+        {"@1@dims=yx@spacing=2_0.5 mm@1:3", "2x6 from 36 to 47"},
     };
 
     (void)state;
@@ -75,7 +90,7 @@ static void selects_as_numpy_does(void **state)
         struct pz_error err;
         char summary[64];
 
-        if (pz_selection_parse(cases[i][0], &cube, &selection, &err) != PZ_OK)
+        if (parse(cases[i][0], &selection, &err) != PZ_OK)
             fail_msg("%s: %s", cases[i][0], err.text);
         summarise(&selection, summary, sizeof summary);
         assert_string_equal(summary, cases[i][1]);
@@ -87,7 +102,7 @@ static void expect_refusal(const char *text, const char *reason)
     struct pz_selection selection;
     struct pz_error err;
 
-    assert_int_equal(pz_selection_parse(text, &cube, &selection, &err), PZ_NOT_FOUND);
+    assert_int_equal(parse(text, &selection, &err), PZ_NOT_FOUND);
     if (!strstr(err.text, reason))
         fail_msg("%s: %s", text, err.text);
 }
@@ -112,7 +127,24 @@ static void refuses_with_the_reason(void **state)
     expect_refusal("@axes=0,1,3", "from 0 to 2");
     expect_refusal("@axes=0,1,:", "from 0 to 2");
     expect_refusal("@axes=0,2,-1", "axis 2 twice");
-    expect_refusal("1", "starts with @");
+    expect_refusal("1", "expected @");
+    expect_refusal("@[1", "brackets");
+    expect_refusal("@1]", "brackets");
+    expect_refusal("@[1]2", "expected @");
+    expect_refusal("@size=2", "bin=, dims=");
+    expect_refusal("@dtype=half", "not \"half\"");
+    expect_refusal("@bin=0", "from 1 up");
+    expect_refusal("@bin=2,-2,2", "from 1 up");
+    expect_refusal("@bin=2,2", "each of the 3 axes");
+    expect_refusal("@0,0,0@bin=2", "each of the 0 axes");
+    expect_refusal("@field=x", "no field \"x\"");
+    expect_refusal("@dims=yx", "each of the 3 axes");
+    expect_refusal("@dims=yyx", "at most once");
+    expect_refusal("@dims=qyx", "the letters");
+    expect_refusal("@spacing=1,1,1,1", "more numbers");
+    expect_refusal("@spacing=-1", "positive");
+    expect_refusal("@spacing=nan", "positive");
+    expect_refusal("@spacing=2km", "not \"km\"");
 }
 
 static void refuses_more_axes_than_fit(void **state)

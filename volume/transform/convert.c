@@ -370,6 +370,7 @@ enum pz_status pz_convert_new(struct pz_volume *source, const struct pz_conversi
                               struct pz_volume **out, struct pz_error *err)
 {
     PZ_TRY(pz_conversion_check(conversion, err));
-    return pz_elementwise_new(source, conversion->to, convert_run, conversion, sizeof *conversion,
-                              out, err);
+    /* Without the padding at its end, since the bytes are hashed. */
+    return pz_elementwise_new(source, conversion->to, convert_run, conversion,
+                              offsetof(struct pz_conversion, rounds) + sizeof(bool), out, err);
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Callable, Iterator
 
 from ..trials import Case
-from . import access, codecs, memory, metadata, whole
+from . import access, codecs, memory, metadata, operations, whole
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ SUITES = {
     "readers": Suite(access.eight_readers),
     "slow-storage": Suite(access.slow_storage),
     "views": Suite(access.views),
+    "formats": Suite(operations.formats),
+    "operations": Suite(operations.operations),
     "sinograms": Suite(access.sinograms),
     "metadata": Suite(metadata.metadata),
     "photonzip": Suite(codecs.photonzip),
