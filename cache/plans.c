@@ -12,14 +12,16 @@ struct pz_origin pz_slab_origin(const struct pz_slab *slab)
         .file.device = slab->device, .object = slab->number, .table = PZ_TABLE_SLAB};
 }
 
-static struct pz_resources resources_of(const struct pz_cache *cache, uint64_t now_ms)
+static struct pz_resources resources_of(const struct pz_cache *cache,
+                                        const struct pz_access *access)
 {
+    uint64_t now_ms = access->now_ms, taken = cache->outside_bytes + access->grid.shared_bytes;
     const struct pz_offloader *offloader = cache->offloader;
     bool is_offloading = offloader && now_ms - cache->offload_wanted_ms < OFFLOADER_IDLE_MS;
     unsigned threads = pz_cache_threads(cache);
 
     return (struct pz_resources){
-        .memory = cache->budget - pz_min(cache->outside_bytes, cache->budget / 2),
+        .memory = cache->budget - pz_min(taken, cache->budget / 2),
         .threads = threads,
         .loads = threads + PZ_SCHED_WAITING,
         .ahead_bytes = is_offloading ? (offloader->lanes + 1) * offloader->most_bytes : 0};
@@ -44,7 +46,7 @@ enum pz_status pz_cache_plan(struct pz_cache *cache, struct pz_access *access, s
     pz_planner_begin(cache->planner, access, plan);
     do {
         access->now_ms = pz_now_ms();
-        struct pz_resources resources = resources_of(cache, access->now_ms);
+        struct pz_resources resources = resources_of(cache, access);
         pz_planner_decide(cache->planner, access, &resources, plan);
     } while (plan->wait && pz_sched_wait(&cache->slab_read, &cache->planner_lock));
     cache->working_set = plan->working_set;

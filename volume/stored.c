@@ -207,6 +207,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
                                                    .bytes = bytes,
                                                    .load_bytes = bytes,
                                                    .scratch_bytes = spec->scratch_bytes,
+                                                   .shared_bytes = spec->shared_bytes,
                                                    .is_exact = true,
                                                    .is_seekable = spec->is_seekable};
     memcpy(stored->volume.chunking.shape, spec->chunk, sizeof spec->chunk);

@@ -48,7 +48,7 @@ struct pz_stored_spec {
     struct pz_array array;
     uint64_t chunk[PZ_RANK_MAX];
     struct pz_origin origin;
-    size_t scratch_bytes;
+    size_t scratch_bytes, shared_bytes; /* as in pz_chunking */
     bool suits_gpu;
     bool is_seekable;  /* a load fetches only what is `wanted`, and has nothing to decode */
     const char *label; /* the file and the dataset, for messages; copied */

@@ -50,6 +50,7 @@ struct pz_chunking {
     uint64_t shape[PZ_RANK_MAX];        /* at least 1 */
     uint64_t bytes;                     /* of all the chunks within a box of that shape */
     uint64_t load_bytes, scratch_bytes; /* of one chunk, and what loading it takes besides */
+    uint64_t shared_bytes;              /* side tables that successive loads must find cached */
     bool is_exact;                      /* these are the very chunks of a stored volume */
     bool is_seekable; /* a part of one costs only that part, as without compression */
 };

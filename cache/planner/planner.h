@@ -25,6 +25,7 @@ struct pz_grid {
     uint64_t chunk_bytes;   /* what one takes in the cache; for interleaved sources, several */
     uint64_t load_bytes;    /* what a load takes in all */
     uint64_t scratch_bytes; /* the part of that which is not kept */
+    uint64_t shared_bytes;  /* side tables that successive loads must find still there */
     bool is_exact;          /* otherwise the true chunks may be offset from these */
 };
 

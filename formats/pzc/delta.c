@@ -220,19 +220,22 @@ static void add_to_rows(const struct piece *piece, const uint8_t *row)
                      piece->sums->bias);
 }
 
+static enum pz_status sum_own_band(const struct piece *piece, struct pz_error *err)
+{
+    struct pz_want summed = want_summed(piece, piece->at.band);
+
+    if (!copy_summed(piece, &summed, piece->load->out))
+        return sum_band(piece, piece->at.band, piece->load->out, piece->load->parallel, err);
+    pz_cache_forget(piece->sums->cache, &summed);
+    return PZ_OK;
+}
+
 /* `row` is a buffer. */
-static enum pz_status load_piece(struct piece *piece, uint8_t *row, struct pz_error *err)
+static enum pz_status add_earlier_bands(struct piece *piece, uint8_t *row, struct pz_error *err)
 {
     struct pz_pzc_sums *sums = piece->sums;
     uint64_t band = piece->at.band;
     const uint8_t *last = last_row(piece, band, piece->load->out);
-    struct pz_want summed = want_summed(piece, band);
-
-    if (copy_summed(piece, &summed, piece->load->out))
-        pz_cache_forget(sums->cache, &summed);
-    else
-        PZ_TRY(sum_band(piece, band, piece->load->out, piece->load->parallel, err));
-
     uint64_t found = 0;
     while (band > 0) {
         uint64_t reached = found;
@@ -266,10 +269,15 @@ enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_
 
     if (!pz_checkpoints_enter(&piece.at))
         return pz_fail(err, PZ_INTERRUPTED, "interrupted");
-    uint8_t *row = pz_cache_alloc(sums->cache, piece.at.width);
-    enum pz_status status = row ? load_piece(&piece, row, err) : pz_fail_memory(err);
+    enum pz_status status = sum_own_band(&piece, err);
+    if (status == PZ_OK) {
+        /* Only now, so that it takes the place of the codec's scratch. */
+        uint8_t *row = pz_cache_alloc(sums->cache, piece.at.width);
+
+        status = row ? add_earlier_bands(&piece, row, err) : pz_fail_memory(err);
+        pz_cache_release(sums->cache, row, piece.at.width);
+    }
     pz_checkpoints_leave(&piece.at);
-    pz_cache_release(sums->cache, row, piece.at.width);
     return status;
 }
 

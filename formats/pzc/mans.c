@@ -199,8 +199,8 @@ static enum pz_status choose_layers(struct source *source, uint64_t tile, unsign
 {
     struct pz_mans_stream *stream = &source->stream;
     const struct pz_mans_geometry *geometry = &stream->layout.geometry;
-    /* An eighth is left for the directories, and for the rounding of sizes. */
-    uint64_t room = signal_room(source) / 8 * 7 / PZ_MANS_LANES;
+    /* Groups overhang a band, and a set that is a little too large is decoded for every layer. */
+    uint64_t room = signal_room(source) / 2 / PZ_MANS_LANES;
     uint64_t band_tiles = pz_mans_band_tiles(geometry);
     uint64_t units = stream->layout.signal_units / (geometry->tiles / band_tiles);
     if (geometry->dims == 3 && stream->layout.signal_units > room) {
@@ -331,7 +331,7 @@ static enum pz_status plan_groups(struct source *source, struct pz_error *err)
     uint64_t budget = pz_cache_budget(cache);
     uint64_t usual = PZ_MANS_LANES * layout->signal_units / geometry->tiles;
     uint64_t largest = (uint64_t)PZ_MANS_LANES * pz_mans_lane_bytes_max(geometry);
-    uint64_t tiles = pz_min(pz_min(GROUP_SIGNAL_BYTES, budget / 16) / usual, budget / 2 / largest);
+    uint64_t tiles = pz_min(pz_min(GROUP_SIGNAL_BYTES, budget / 32) / usual, budget / 2 / largest);
     source->group_tiles = pz_max(pz_min(tiles, GROUP_TILES_MAX), 1);
 
     /*
@@ -344,6 +344,25 @@ static enum pz_status plan_groups(struct source *source, struct pz_error *err)
     source->kept_bytes_max = pz_min(needed * (usual + sizeof(struct pz_mans_entry)), budget / 8);
     source->loaded_at = calloc(pz_div_up(geometry->tiles, source->group_tiles), sizeof(uint64_t));
     return source->loaded_at ? PZ_OK : pz_fail_memory(err);
+}
+
+/*
+ * The signals that one slab's pass needs at a time: those of a piece or two, and of the part of
+ * each band that the cache can hold of the whole array. Without room for them, each plane decodes
+ * its own.
+ */
+static uint64_t shared_bytes(const struct source *source)
+{
+    const struct pz_mans_layout *layout = &source->stream.layout;
+    struct pz_cache *cache = source->payload.cache;
+    uint64_t raw_bytes = source->stream.frame.raw_bytes, budget = pz_cache_budget(cache);
+    if (!source->stream.frame.mapped || raw_bytes <= budget / 2)
+        return 0;
+    uint64_t band = pz_mans_band_tiles(&layout->geometry), all = layout->geometry.tiles;
+    uint64_t piece = PZ_MANS_EDGE * pz_stored_piece_bytes(cache) / (raw_bytes / all);
+    uint64_t tiles = pz_min(band, 2 * piece + band / pz_div_up(raw_bytes, budget));
+    return pz_min((tiles + 2 * source->group_tiles) * (PZ_MANS_LANES * layout->signal_units / all),
+                  budget / 8 * 3);
 }
 
 static enum pz_status read_range(void *state, const struct pz_pzc_range *range,
@@ -438,6 +457,7 @@ enum pz_status pz_pzc_open_mans(const struct pz_pzc_payload *payload, struct pz_
     }
     stream->ops = &ops;
     stream->state = source;
+    stream->shared_bytes = shared_bytes(source);
     /* A batch of codes, what it was decoded from, and the blocks at its edges. */
     stream->scratch_bytes =
         pz_min(pz_stored_piece_bytes(payload->cache), 2 * (uint64_t)PZ_MANS_BATCH_BYTES) +

@@ -134,6 +134,7 @@ static enum pz_status open_stream(const struct pz_pzc_payload *payload, struct d
     dataset->array = meta->array;
     dataset->stream = stream;
     spec->scratch_bytes = stream.scratch_bytes;
+    spec->shared_bytes = stream.shared_bytes;
     spec->suits_gpu = true;
 
     if (meta->delta != PZ_PZC_DELTA_NONE && meta->array.shape[0] > 1 &&

@@ -40,6 +40,7 @@ struct pz_pzc_stream {
     const struct pz_pzc_stream_ops *ops;
     void *state;
     size_t scratch_bytes; /* about what one read() takes from pz_cache_alloc() */
+    size_t shared_bytes;  /* as in pz_chunking */
 };
 
 /*

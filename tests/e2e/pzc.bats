@@ -73,6 +73,20 @@ with ThreadPoolExecutor(3) as pool:
 EOF
 }
 
+@test "sinograms of a MANS delta file take a few passes with a small cache" {
+    make_volume a 64,256,512 --codec mans-p --delta
+    mount_pzfs -o direct_io,cache_size=8M,threads=4 "$SRC"
+    in_python "$RAW" "$MNT/a.pzc/data@axes=1,0,2.raw" <<'EOF'
+import sys
+import numpy as np
+with open(sys.argv[2], "rb") as view:
+    for sinogram in np.fromfile(sys.argv[1], np.uint16).reshape(64, 256, 512).transpose(1, 0, 2):
+        assert view.read(sinogram.nbytes) == sinogram.tobytes()
+EOF
+    # Its signals are half its size. Decoding them for each plane would cost 40 volumes or more.
+    (($(pzfs_stat bytes_decoded) <= 20 * $(stat -c %s "$RAW")))
+}
+
 @test "a slice from the middle decodes little else" {
     make_volume a 128,256,512 --codec lc
     mount_pzfs -o direct_io "$SRC"

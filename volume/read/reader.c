@@ -21,6 +21,7 @@ static struct pz_grid grid_of(const struct pz_volume *dataset)
                             .load_bytes =
                                 pz_cache_charge_for(chunking->load_bytes) + chunking->scratch_bytes,
                             .scratch_bytes = chunking->scratch_bytes,
+                            .shared_bytes = chunking->shared_bytes,
                             .is_exact = chunking->is_exact};
 }
 
