@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Callable, Iterator
 
 from ..trials import Case
-from . import access, codecs, memory, metadata, operations, whole
+from . import access, codecs, memory, metadata, operations, whole, workloads
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ SUITES = {
     "formats": Suite(operations.formats),
     "operations": Suite(operations.operations),
     "sinograms": Suite(access.sinograms),
+    "workloads": Suite(workloads.workloads),
     "metadata": Suite(metadata.metadata),
     "photonzip": Suite(codecs.photonzip),
     "pzc": Suite(codecs.pzc),
