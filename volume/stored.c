@@ -91,8 +91,13 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
     return load_chunk(load, (struct pz_range){0}, NULL, err);
 }
 
-struct pz_want pz_stored_want(struct pz_volume *volume, uint64_t index)
+struct pz_want pz_stored_want(struct pz_volume *volume, const uint64_t *cell)
 {
+    uint64_t index = 0;
+
+    for (unsigned axis = 0; axis < volume->array.rank; axis++)
+        index =
+            index * pz_div_up(volume->array.shape[axis], volume->chunking.shape[axis]) + cell[axis];
     return (struct pz_want){.loader = &PZ_CONTAINER(volume, struct stored, volume)->loader,
                             .index = index,
                             .bytes = volume->chunking.bytes};

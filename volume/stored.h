@@ -60,8 +60,8 @@ struct pz_stored_spec {
 enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec *spec,
                              struct pz_volume **out, struct pz_error *err);
 
-/* For visitors, which are given only stored volumes. Chunks are numbered in C order. */
-struct pz_want pz_stored_want(struct pz_volume *volume, uint64_t index);
+/* For visitors, which are given only stored volumes. A `cell` is a place in the grid. */
+struct pz_want pz_stored_want(struct pz_volume *volume, const uint64_t *cell);
 /* Loads a chunk past the cache, on this thread. `out` and `wanted` are as in pz_chunk_load. */
 enum pz_status pz_stored_decode(struct pz_cache *cache, const struct pz_want *want,
                                 struct pz_range wanted, uint8_t *out, struct pz_error *err);

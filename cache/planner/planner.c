@@ -16,7 +16,6 @@ enum {
     CHUNKS_AHEAD_MAX = 2048,
     IDLE_SHARE = 8,    /* a run that seems to have stopped gets this fraction of a share */
     SLIDING_SLABS = 3, /* the one being read, and one on either side */
-    LOADS_MAX = 1024,
 };
 
 #define SMALL_READ (256 * PZ_KIB)  /* a look at a header or a few values starts no prefetch */
@@ -118,6 +117,17 @@ static bool uses_slabs(const struct crowd *crowd, const struct pz_run *run)
            (run->is_scattered && crowd->can_regroup && (run->in_loop || run->length > SMALL_READ));
 }
 
+/* What a slab's loads may take at once. Whatever they get, the slab lacks. */
+static uint64_t memory_for_loads(const struct pz_resources *resources, uint64_t load)
+{
+    /* A few threads on large chunks are worth two sevenths of the memory; many on small ones, a
+     * twelfth. */
+    uint64_t few = pz_min(pz_min(resources->threads, 3), resources->memory / 7 * 2 / load);
+    uint64_t many = pz_min(resources->loads, resources->memory / 12 / load);
+
+    return pz_max(pz_max(few, many), 1) * load;
+}
+
 static void count_crowd(const struct pz_planner *planner, const struct pz_run *own,
                         const struct pz_access *access, const struct pz_resources *resources,
                         struct crowd *crowd)
@@ -134,7 +144,7 @@ static void count_crowd(const struct pz_planner *planner, const struct pz_run *o
         if (pz_run_is_active(run, own, access->now_ms))
             crowd->runs[crowd->count++] = run;
     crowd->usable = memory - memory / 32; /* side tables, such as a chunk index, take the rest */
-    crowd->loads = pz_max(load, pz_min(memory / 12, pz_mul_capped(load, resources->loads)));
+    crowd->loads = memory_for_loads(resources, load);
     crowd->layers = memory_of(crowd->runs, crowd->count);
     crowd->fits = crowd->layers + grid->scratch_bytes <= crowd->usable;
     /* Half of the memory, with the quarter more that chunks of 1 KiB take for their entries. */
@@ -236,12 +246,10 @@ static struct pz_slab *make_slab(struct pz_planner *planner, const struct crowd 
     else
         add_windows(slab, planner, crowd, run, grid, &returns);
 
-    uint64_t load = grid->load_bytes;
     slab->is_sliding = is_sliding;
     slab->device = grid->device;
     slab->keeping = !crowd->is_modest ? PZ_KEEP_NONE : returns ? PZ_KEEP_ALL : PZ_KEEP_IF_SEEN;
-    slab->width = (unsigned)pz_min(crowd->loads / load, LOADS_MAX);
-    slab->scratch_bytes = slab->width * load;
+    slab->scratch_bytes = crowd->loads;
     pz_slabs_admit(&planner->slabs, slab, claims, &plan->dropped);
     return slab;
 }

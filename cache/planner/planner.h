@@ -60,8 +60,7 @@ struct pz_slab {
     struct pz_ref ref;
     uint64_t number, device, bytes;
     enum pz_keeping keeping;
-    unsigned width;         /* how many chunks may be loaded at once */
-    uint64_t scratch_bytes; /* for those */
+    uint64_t scratch_bytes; /* for the chunks that are being loaded */
     atomic_bool dropped;    /* it must not be loaded any more */
 
     /* The planner's own */

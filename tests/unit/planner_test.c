@@ -131,9 +131,17 @@ static enum pz_status use_box(struct pz_visitor *visitor, struct pz_volume *volu
 {
     uint64_t cell[PZ_RANK_MAX];
 
+    struct pz_cells cells;
+
     (void)visitor, (void)err;
-    for (uint64_t n = 0, count = pz_box_chunk_count(volume, box->spans); n < count; n++)
-        use_chunk(&the.chunks[pz_box_chunk(volume, box->spans, n, cell)]);
+    pz_cells_of(volume, 1, &cells);
+    for (uint64_t n = 0, count = pz_box_cell_count(&cells, box->spans); n < count; n++) {
+        uint64_t index = 0;
+        pz_box_cell(&cells, box->spans, n, cell);
+        for (unsigned axis = 0; axis < cells.rank; axis++)
+            index = index * pz_div_up(volume->array.shape[axis], cells.shape[axis]) + cell[axis];
+        use_chunk(&the.chunks[index]);
+    }
     return PZ_OK;
 }
 

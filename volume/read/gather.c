@@ -139,14 +139,17 @@ static enum pz_status add_stored(struct pz_visitor *visitor, struct pz_volume *v
                                  const struct pz_box *box, struct pz_error *err)
 {
     struct pz_gather *gather = PZ_CONTAINER(visitor, struct pz_gather, visitor);
+    struct pz_cells cells;
 
-    for (uint64_t n = 0, count = pz_box_chunk_count(volume, box->spans); n < count; n++) {
+    pz_cells_of(volume, unit_of(gather, &volume->array), &cells);
+    for (uint64_t n = 0, count = pz_box_cell_count(&cells, box->spans); n < count; n++) {
         uint64_t cell[PZ_RANK_MAX];
-        struct pz_want want = pz_stored_want(volume, pz_box_chunk(volume, box->spans, n, cell));
+        pz_box_cell(&cells, box->spans, n, cell);
+        struct pz_want want = pz_stored_want(volume, cell);
         PZ_TRY(make_room(gather, &want, err));
         struct pz_chunk_copy part = {.plan.loops = gather->loops + gather->loop_count};
         if (gather->mode != PZ_GATHER_PREFETCH)
-            pz_box_clip(volume, box->spans, cell, unit_of(gather, &volume->array), &part);
+            pz_box_clip(&cells, box->spans, cell, &part);
         part.to += box->offset;
         pz_gather_add(gather, &want, part);
     }

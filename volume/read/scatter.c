@@ -9,33 +9,46 @@
 
 enum {
     SPANS_MAX = 1 << 17, /* a few MiB of lists; past that, the copies are made in several rounds */
-    /* Small chunks are taken this many bytes at a time, which is worth a thread's while. */
+    /* Small cells are taken this many bytes at a time, which is worth a thread's while. */
     PART_BYTES = 256 * 1024,
-    PART_CHUNKS_MAX = 64,
-    LOAD_ALIGNMENT = 64,
+    PART_CELLS_MAX = 64,
+    LINE_BYTES = 64, /* also the alignment that a load needs */
+};
+
+/*
+ * Where neighbours in the buffer come from different chunks, each chunk alone would write a few
+ * bytes of a great many cache lines. So a cell is then a *bundle* of chunks along that axis.
+ */
+struct bundling {
+    unsigned axis, length; /* a length of 1 for single chunks */
 };
 
 struct pz_scatter_box {
     struct pz_volume *volume;
     int64_t offset;
     size_t first_span; /* which also tells the order in which boxes came */
-    uint64_t chunks, first_part;
+    uint64_t cell_count, first_part;
     /* The boxes of one volume stand together. Where there are several, `bounds` indexes them. */
     size_t arrival; /* `first_span` of the earliest of them */
     const struct pz_scatter_box *siblings;
     struct pz_bounds *bounds;
+    struct bundling bundling;
 };
 
-/* The boxes that meet one chunk. The first of them answers for it. */
-struct chunk_users {
+/* One cell, and what the boxes that meet it want. The first of them answers for it. */
+struct cell {
     const struct pz_scatter *scatter;
     const struct pz_scatter_box *box;
-    uint64_t cell[PZ_RANK_MAX];
-    bool is_taken; /* by an earlier box */
-    struct pz_range wanted;
+    struct pz_cells cells;
+    uint64_t place[PZ_RANK_MAX];
+    uint8_t *scratch; /* taken when it is first needed */
+
+    bool is_taken;          /* by an earlier box */
+    uint64_t members;       /* a bit for each chunk of the bundle that is used */
+    struct pz_range wanted; /* of each */
     uint64_t used_bytes;
-    struct pz_chunk_copy last;
-    const uint8_t *bytes; /* NULL until the chunk is there and the copies are to be made */
+    uint8_t *whole; /* where the chunk belongs, if it is all one range of the buffer */
+    const uint8_t *bytes;
 };
 
 static const struct pz_span *spans_of(const struct pz_scatter *scatter,
@@ -44,97 +57,151 @@ static const struct pz_span *spans_of(const struct pz_scatter *scatter,
     return scatter->spans + box->first_span;
 }
 
-static bool meet_box(void *arg, uint32_t index)
+/* An odd number of lines, so that the chunks of a bundle do not compete for one set of a cache. */
+static uint64_t member_pitch(const struct pz_volume *volume)
 {
-    struct chunk_users *users = arg;
-    const struct pz_scatter_box *box = users->box->siblings + index;
+    return (pz_div_up(volume->chunking.bytes, LINE_BYTES) | 1) * LINE_BYTES;
+}
+
+static uint64_t cell_bytes(const struct pz_scatter_box *box)
+{
+    return box->bundling.length * member_pitch(box->volume) + LINE_BYTES;
+}
+
+static void cells_of(const struct pz_scatter_box *box, struct pz_cells *out)
+{
+    pz_cells_of(box->volume, box->volume->array.dtype.size, out);
+    if (box->bundling.length > 1) {
+        out->shape[box->bundling.axis] = box->bundling.length;
+        out->pitch[box->bundling.axis] = member_pitch(box->volume);
+    }
+}
+
+static bool measure_box(void *arg, uint32_t index)
+{
+    struct cell *cell = arg;
+    const struct pz_scatter_box *box = cell->box->siblings + index;
+    const struct pz_span *spans = spans_of(cell->scatter, box);
+    const struct bundling bundling = box->bundling;
+    uint64_t pitch = member_pitch(box->volume);
     struct pz_loop loops[PZ_RANK_MAX];
     struct pz_chunk_copy copy = {.plan.loops = loops};
 
-    if (!pz_box_clip(box->volume, spans_of(users->scatter, box), users->cell,
-                     box->volume->array.dtype.size, &copy))
+    if (!pz_box_clip(&cell->cells, spans, cell->place, &copy))
         return true;
-    copy.to += box->offset;
-    if (users->bytes) {
-        pz_strided_copy(&copy.plan, users->bytes + copy.from, users->scatter->buffer + copy.to);
-        return true;
-    }
-    users->is_taken = box < users->box;
-    users->wanted.start = pz_min(users->wanted.start, copy.from);
-    users->wanted.end = pz_max(users->wanted.end, copy.from + pz_strided_source_bytes(&copy.plan));
-    users->used_bytes += pz_strided_bytes(&copy.plan);
-    users->last =
-        (struct pz_chunk_copy){copy.from, copy.to, {NULL, copy.plan.depth, copy.plan.run}};
-    return !users->is_taken;
+    uint64_t last = copy.from + pz_strided_source_bytes(&copy.plan) - 1;
+    for (uint64_t member = copy.from / pitch; member <= last / pitch;
+         member += bundling.length > 1 ? spans[bundling.axis].step : 1)
+        cell->members |= (uint64_t)1 << member;
+    cell->wanted.start = pz_min(cell->wanted.start, copy.from % pitch);
+    cell->wanted.end = pz_max(cell->wanted.end, last % pitch + 1);
+    cell->whole = cell->used_bytes == 0 && bundling.length == 1 &&
+                          copy.plan.run == box->volume->chunking.bytes
+                      ? cell->scatter->buffer + box->offset + copy.to
+                      : NULL;
+    cell->used_bytes += pz_strided_bytes(&copy.plan);
+    cell->is_taken = box < cell->box;
+    return !cell->is_taken;
 }
 
-static void meet_boxes(struct chunk_users *users)
+static bool copy_to_box(void *arg, uint32_t index)
 {
-    const struct pz_volume *volume = users->box->volume;
-    struct pz_range chunk[PZ_RANK_MAX];
+    const struct cell *cell = arg;
+    const struct pz_scatter_box *box = cell->box->siblings + index;
+    struct pz_loop loops[PZ_RANK_MAX];
+    struct pz_chunk_copy copy = {.plan.loops = loops};
 
-    if (!users->box->bounds) {
-        meet_box(users, 0);
+    if (pz_box_clip(&cell->cells, spans_of(cell->scatter, box), cell->place, &copy))
+        pz_strided_copy(&copy.plan, cell->bytes + copy.from,
+                        cell->scatter->buffer + box->offset + copy.to);
+    return true;
+}
+
+static void for_each_box(struct cell *cell, bool (*meet)(void *cell, uint32_t index))
+{
+    struct pz_range bounds[PZ_RANK_MAX];
+
+    if (!cell->box->bounds) {
+        meet(cell, 0);
         return;
     }
-    for (unsigned axis = 0; axis < volume->array.rank; axis++) {
-        uint64_t length = volume->chunking.shape[axis], start = users->cell[axis] * length;
-        chunk[axis] = (struct pz_range){start, start + length};
+    for (unsigned axis = 0; axis < cell->cells.rank; axis++) {
+        uint64_t length = cell->cells.shape[axis], start = cell->place[axis] * length;
+        bounds[axis] = (struct pz_range){start, start + length};
     }
-    pz_bounds_search(users->box->bounds, chunk, meet_box, users);
+    pz_bounds_search(cell->box->bounds, bounds, meet, cell);
 }
 
-static bool is_worth_keeping(const struct chunk_users *users, const struct pz_want *want)
+static bool is_worth_keeping(const struct cell *cell, const uint64_t *place,
+                             const struct pz_want *want)
 {
-    const struct pz_scatter *scatter = users->scatter;
-    const struct pz_volume *volume = users->box->volume;
+    const struct pz_scatter *scatter = cell->scatter;
+    const struct pz_volume *volume = cell->box->volume;
 
     if (scatter->keeps_leftovers && !volume->chunking.is_seekable &&
-        users->used_bytes < pz_stored_bytes_inside(volume, users->cell))
+        cell->used_bytes < pz_stored_bytes_inside(volume, place))
         return true;
     return scatter->keeping == PZ_KEEP_ALL ||
            (scatter->keeping == PZ_KEEP_IF_SEEN && pz_cache_has_seen(scatter->cache, want));
 }
 
-/* `*scratch` is for one chunk. It is taken when first needed, and is the caller's to release. */
-static enum pz_status scatter_chunk(const struct pz_scatter *scatter,
-                                    const struct pz_scatter_box *box, uint64_t n, uint8_t **scratch,
-                                    struct pz_error *err)
+/* Brings one chunk of the cell into scratch, unless it can be copied without. */
+static enum pz_status fetch_member(struct cell *cell, unsigned member, struct pz_error *err)
 {
-    struct pz_volume *volume = box->volume;
-    struct chunk_users users = {.scatter = scatter, .box = box, .wanted = {UINT64_MAX, 0}};
-    struct pz_want want =
-        pz_stored_want(volume, pz_box_chunk(volume, spans_of(scatter, box), n, users.cell));
+    const struct pz_scatter *scatter = cell->scatter;
+    const struct pz_scatter_box *box = cell->box;
+    uint64_t place[PZ_RANK_MAX];
 
-    meet_boxes(&users);
-    if (users.is_taken)
-        return PZ_OK;
+    memcpy(place, cell->place, cell->cells.rank * sizeof *place);
+    if (box->bundling.length > 1)
+        place[box->bundling.axis] = place[box->bundling.axis] * box->bundling.length + member;
+    struct pz_want want = pz_stored_want(box->volume, place);
     want.passing = scatter->passing && scatter->keeping == PZ_KEEP_ALL;
     struct pz_entry *entry = pz_cache_find(scatter->cache, &want, true);
-    if (!entry && is_worth_keeping(&users, &want))
+    if (!entry && is_worth_keeping(cell, place, &want))
         PZ_TRY(pz_cache_need(scatter->cache, &want, &entry, err));
-    if (!entry) {
-        uint8_t *place = scatter->buffer + users.last.to;
-        if (users.last.plan.run == want.bytes && users.used_bytes == want.bytes &&
-            (uintptr_t)place % LOAD_ALIGNMENT == 0)
-            return pz_stored_decode(scatter->cache, &want, (struct pz_range){0}, place, err);
-        if (!*scratch && !(*scratch = pz_cache_alloc(scatter->cache, want.bytes + LOAD_ALIGNMENT)))
-            return pz_fail_memory(err);
-        place = *scratch + -(uintptr_t)*scratch % LOAD_ALIGNMENT;
-        PZ_TRY(pz_stored_decode(scatter->cache, &want, users.wanted, place, err));
-        users.bytes = place;
+
+    enum pz_status status = PZ_OK;
+    if (entry && box->bundling.length == 1) {
+        cell->bytes = pz_entry_bytes(entry);
+        for_each_box(cell, copy_to_box);
+        cell->bytes = NULL;
+    } else if (cell->whole && (uintptr_t)cell->whole % LINE_BYTES == 0) {
+        status = pz_stored_decode(scatter->cache, &want, (struct pz_range){0}, cell->whole, err);
+    } else if (cell->scratch || (cell->scratch = pz_cache_alloc(scatter->cache, cell_bytes(box)))) {
+        uint8_t *bytes = cell->scratch + -(uintptr_t)cell->scratch % LINE_BYTES;
+        uint8_t *out = bytes + member * member_pitch(box->volume);
+        cell->bytes = bytes;
+        if (entry)
+            memcpy(out + cell->wanted.start, pz_entry_bytes(entry) + cell->wanted.start,
+                   pz_range_length(cell->wanted));
+        else
+            status = pz_stored_decode(scatter->cache, &want, cell->wanted, out, err);
     } else {
-        users.bytes = pz_entry_bytes(entry);
+        status = pz_fail_memory(err);
     }
-    meet_boxes(&users);
     if (entry)
         pz_cache_put(scatter->cache, entry);
+    return status;
+}
+
+static enum pz_status scatter_cell(struct cell *cell, uint64_t n, struct pz_error *err)
+{
+    pz_box_cell(&cell->cells, spans_of(cell->scatter, cell->box), n, cell->place);
+    cell->members = cell->used_bytes = 0;
+    cell->wanted = (struct pz_range){UINT64_MAX, 0};
+    cell->bytes = NULL;
+    for_each_box(cell, measure_box);
+    for (uint64_t left = cell->is_taken ? 0 : cell->members; left; left &= left - 1)
+        PZ_TRY(fetch_member(cell, (unsigned)__builtin_ctzl(left), err));
+    if (cell->bytes)
+        for_each_box(cell, copy_to_box);
     return PZ_OK;
 }
 
-static uint64_t chunks_per_part(const struct pz_scatter_box *box)
+static uint64_t cells_per_part(const struct pz_scatter_box *box)
 {
-    return pz_min(pz_div_up(PART_BYTES, box->volume->chunking.bytes), PART_CHUNKS_MAX);
+    return pz_min(pz_div_up(PART_BYTES, cell_bytes(box)), PART_CELLS_MAX);
 }
 
 static enum pz_status scatter_part(void *arg, size_t part, struct pz_error *err)
@@ -142,18 +209,41 @@ static enum pz_status scatter_part(void *arg, size_t part, struct pz_error *err)
     const struct pz_scatter *scatter = arg;
     const struct pz_scatter_box *box = scatter->boxes;
     enum pz_status status = PZ_OK;
-    uint8_t *scratch = NULL;
 
     if (pz_interrupted())
         return pz_fail(err, PZ_INTERRUPTED, "interrupted");
     for (size_t count = scatter->box_count; count > 1; count -= count / 2)
         box += box[count / 2].first_part <= part ? count / 2 : 0;
-    uint64_t first = (part - box->first_part) * chunks_per_part(box);
-    for (uint64_t n = first;
-         status == PZ_OK && n < pz_min(first + chunks_per_part(box), box->chunks); n++)
-        status = scatter_chunk(scatter, box, n, &scratch, err);
-    pz_cache_release(scatter->cache, scratch, box->volume->chunking.bytes + LOAD_ALIGNMENT);
+    struct cell cell = {.scatter = scatter, .box = box};
+    uint64_t first = (part - box->first_part) * cells_per_part(box);
+    uint64_t end = pz_min(first + cells_per_part(box), box->cell_count);
+    cells_of(box, &cell.cells);
+    for (uint64_t n = first; status == PZ_OK && n < end; n++)
+        status = scatter_cell(&cell, n, err);
+    pz_cache_release(scatter->cache, cell.scratch, cell_bytes(box));
     return status;
+}
+
+/* As many chunks as fill a line, as far as that leaves each thread room for a bundle. */
+static struct bundling choose_bundling(const struct pz_scatter *scatter,
+                                       const struct pz_scatter_box *box)
+{
+    const struct pz_volume *volume = box->volume;
+    const struct pz_span *spans = spans_of(scatter, box);
+    uint64_t room = scatter->memory / pz_cache_threads(scatter->cache);
+    uint64_t most = (room - pz_min(room, volume->chunking.scratch_bytes)) / member_pitch(volume);
+
+    for (unsigned axis = 0; axis < volume->array.rank; axis++) {
+        uint64_t stride = (uint64_t)llabs(spans[axis].stride);
+        if (volume->chunking.shape[axis] == 1 && spans[axis].count > 1 && stride &&
+            stride < LINE_BYTES / 2) {
+            uint64_t length = pz_min(spans[axis].count, LINE_BYTES / stride) *
+                              pz_min(spans[axis].step, LINE_BYTES);
+            return (struct bundling){axis,
+                                     (unsigned)pz_max(pz_min(pz_min(length, most), LINE_BYTES), 1)};
+        }
+    }
+    return (struct bundling){0, 1};
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -172,8 +262,8 @@ static int by_volume(const void *left, const void *right)
 static int by_arrival(const void *left, const void *right)
 {
     const struct pz_scatter_box *a = left, *b = right;
-    int order =
-        a->volume != b->volume ? compare(a->arrival, b->arrival) : compare(b->chunks, a->chunks);
+    int order = a->volume != b->volume ? compare(a->arrival, b->arrival)
+                                       : compare(b->cell_count, a->cell_count);
     return order ? order : compare(a->first_span, b->first_span);
 }
 
@@ -199,7 +289,7 @@ static enum pz_status make_copies(struct pz_visitor *visitor, struct pz_error *e
     struct pz_scatter *scatter = PZ_CONTAINER(visitor, struct pz_scatter, visitor);
     struct pz_scatter_box *boxes = scatter->boxes;
     size_t count = scatter->box_count;
-    uint64_t parts = 0;
+    uint64_t parts = 0, load_bytes = 1;
     bool indexed = true;
 
     if (count == 0)
@@ -210,16 +300,27 @@ static enum pz_status make_copies(struct pz_visitor *visitor, struct pz_error *e
                                                                            : boxes[i].first_span;
     qsort(boxes, count, sizeof *boxes, by_arrival);
     for (size_t first = 0, end = 0; first < count; first = end) {
+        struct bundling bundling = choose_bundling(scatter, &boxes[first]);
         for (; end < count && boxes[end].volume == boxes[first].volume; end++) {
-            boxes[end].first_part = parts;
-            parts += pz_div_up(boxes[end].chunks, chunks_per_part(&boxes[end]));
+            struct pz_scatter_box *box = &boxes[end];
+            struct pz_cells cells;
+            box->bundling = bundling;
+            cells_of(box, &cells);
+            box->cell_count = pz_box_cell_count(&cells, spans_of(scatter, box));
+            box->first_part = parts;
+            parts += pz_div_up(box->cell_count, cells_per_part(box));
+            load_bytes = pz_max(load_bytes, cell_bytes(box) + box->volume->chunking.scratch_bytes);
         }
         indexed &= index_siblings(scatter, boxes + first, end - first);
     }
 
-    enum pz_status status = indexed ? pz_sched_for(pz_cache_sched(scatter->cache), parts,
-                                                   scatter->width, scatter_part, scatter, err)
-                                    : pz_fail_memory(err);
+    enum pz_status status =
+        indexed
+            ? pz_sched_for(pz_cache_sched(scatter->cache), parts,
+                           (unsigned)pz_min(scatter->memory / load_bytes,
+                                            pz_cache_threads(scatter->cache) + PZ_SCHED_WAITING),
+                           scatter_part, scatter, err)
+            : pz_fail_memory(err);
     for (size_t i = 0; i < count; i++)
         if (boxes[i].siblings == &boxes[i])
             pz_bounds_free(boxes[i].bounds);
@@ -232,7 +333,9 @@ static enum pz_status add_stored(struct pz_visitor *visitor, struct pz_volume *v
 {
     struct pz_scatter *scatter = PZ_CONTAINER(visitor, struct pz_scatter, visitor);
     size_t spans = pz_max(volume->array.rank, 1);
+    struct pz_cells cells;
 
+    pz_cells_of(volume, 1, &cells);
     if (scatter->span_count + spans > SPANS_MAX)
         PZ_TRY(make_copies(visitor, err));
     if (!PZ_GROW(scatter->boxes, scatter->box_capacity, scatter->box_count + 1) ||
@@ -242,7 +345,7 @@ static enum pz_status add_stored(struct pz_visitor *visitor, struct pz_volume *v
         (struct pz_scatter_box){.volume = volume,
                                 .offset = box->offset,
                                 .first_span = scatter->span_count,
-                                .chunks = pz_box_chunk_count(volume, box->spans)};
+                                .cell_count = pz_box_cell_count(&cells, box->spans)};
     memcpy(scatter->spans + scatter->span_count, box->spans,
            volume->array.rank * sizeof *box->spans);
     scatter->span_count += spans;

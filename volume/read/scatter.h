@@ -12,7 +12,7 @@
 struct pz_scatter {
     struct pz_cache *cache;
     uint8_t *buffer;
-    unsigned width; /* how many chunks may be loaded at once */
+    uint64_t memory; /* for chunks in flight; there is always room for one */
     enum pz_keeping keeping;
     bool keeps_leftovers; /* chunks that are only partly used are kept too, for the next load */
     bool passing;         /* for pz_want */

@@ -30,7 +30,7 @@ static enum pz_status load_slab(const struct pz_load *load, struct pz_error *err
     const struct pz_slab *slab = self->slab;
     struct pz_scatter scatter = {.cache = load->cache,
                                  .buffer = load->out,
-                                 .width = slab->width,
+                                 .memory = slab->scratch_bytes,
                                  .keeping = slab->keeping,
                                  .passing = self->passing};
     struct pz_visitor *visitor = pz_scatter_begin(&scatter);

@@ -1,6 +1,15 @@
 #include "volume/read/strided.h"
 
+#include <stdlib.h>
+
 #include "base/arith.h"
+#include "volume/read/transpose.h"
+
+enum {
+    LINE_BYTES = 64,
+    SHORT_LOOP = 8, /* an innermost loop with fewer turns spends its time starting and ending */
+    BAND = 128,     /* turns of the innermost loop whose lines stay in the L1 cache together */
+};
 
 void pz_strided_plan(struct pz_strided *plan, const struct pz_span *spans, unsigned rank,
                      const int64_t *from, size_t element_bytes)
@@ -94,6 +103,29 @@ static void copy_innermost(struct pz_loop loop, size_t run, const uint8_t *from,
     }
 }
 
+/* The two innermost loops, when neither side is read or written in long runs. */
+static void copy_matrix(struct pz_loop outer, struct pz_loop inner, size_t run, const uint8_t *from,
+                        uint8_t *to)
+{
+    struct pz_transpose matrix = {run, inner.count, outer.count, inner.from, outer.to};
+
+    if (outer.from == (int64_t)run && inner.to == (int64_t)run && pz_transpose_suits(&matrix)) {
+        pz_transpose(&matrix, from, to);
+        return;
+    }
+    if (inner.count < SHORT_LOOP && outer.count > inner.count) {
+        struct pz_loop shorter = inner;
+        inner = outer;
+        outer = shorter;
+    }
+    for (int64_t done = 0; done < (int64_t)inner.count; done += BAND) {
+        struct pz_loop band = {pz_min(BAND, inner.count - (uint64_t)done), inner.from, inner.to};
+        for (int64_t i = 0; i < (int64_t)outer.count; i++)
+            copy_innermost(band, run, from + done * inner.from + i * outer.from,
+                           to + done * inner.to + i * outer.to);
+    }
+}
+
 static void copy_loops(const struct pz_loop *loops, unsigned depth, size_t run, const uint8_t *from,
                        uint8_t *to)
 {
@@ -101,6 +133,8 @@ static void copy_loops(const struct pz_loop *loops, unsigned depth, size_t run, 
         memcpy(to, from, run);
     else if (depth == 1)
         copy_innermost(*loops, run, from, to);
+    else if (depth == 2 && run < LINE_BYTES)
+        copy_matrix(loops[0], loops[1], run, from, to);
     else
         for (int64_t i = 0; i < (int64_t)loops->count; i++)
             copy_loops(loops + 1, depth - 1, run, from + i * loops->from, to + i * loops->to);
@@ -108,5 +142,28 @@ static void copy_loops(const struct pz_loop *loops, unsigned depth, size_t run, 
 
 void pz_strided_copy(const struct pz_strided *plan, const uint8_t *from, uint8_t *to)
 {
-    copy_loops(plan->loops, plan->depth, plan->run, from, to);
+    struct pz_loop loops[PZ_RANK_MAX];
+    unsigned depth = plan->depth;
+
+    if (depth < 2 || plan->run >= LINE_BYTES) {
+        copy_loops(plan->loops, depth, plan->run, from, to);
+        return;
+    }
+    /* Writes go in the order of the buffer, since a line that is half written costs the most. */
+    for (unsigned i = 0; i < depth; i++) {
+        unsigned at = i;
+        for (; at > 0 && llabs(loops[at - 1].to) < llabs(plan->loops[i].to); at--)
+            loops[at] = loops[at - 1];
+        loops[at] = plan->loops[i];
+    }
+    /* The loop that reads side by side comes next, so that each line that is read is used up too.
+     */
+    for (unsigned i = 0; i + 2 < depth; i++) {
+        struct pz_loop loop = loops[i];
+        if (loop.from < loops[i + 1].from && loop.from < loops[depth - 1].from) {
+            loops[i] = loops[i + 1];
+            loops[i + 1] = loop;
+        }
+    }
+    copy_loops(loops, depth, plan->run, from, to);
 }

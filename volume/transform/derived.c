@@ -65,7 +65,7 @@ enum pz_status pz_derived_read(const struct pz_derivation *self, const struct pz
 {
     struct pz_volume *source = self->source;
     /* The loads of one volume already run side by side. */
-    struct pz_scatter scatter = {.cache = load->cache, .width = 1, .keeps_leftovers = true};
+    struct pz_scatter scatter = {.cache = load->cache, .keeps_leftovers = true};
     struct pz_box box = {0};
     uint64_t stride = source->array.dtype.size;
 
