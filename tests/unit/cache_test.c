@@ -16,13 +16,23 @@
 
 enum { ENTRY_BYTES = 64 * 1024, INDEXES = 256, READERS = 8 };
 
-enum trick { PLAIN, HOLD, HOLD_PAUSED, FAIL_LASTING, FAIL_ONCE, NEED_PREVIOUS, SPLIT };
+enum trick {
+    PLAIN,
+    HOLD,
+    HOLD_PAUSED,
+    FAIL_LASTING,
+    FAIL_ONCE,
+    NEED_PREVIOUS,
+    SPLIT,
+    UNTIL_CANCELLED
+};
 
 static struct fixture {
     struct pz_cache *cache;
-    struct pz_loader loader;
+    struct pz_loader loader, remote; /* the second is on another device */
     enum trick tricks[INDEXES];
-    atomic_uint loads[INDEXES], order[INDEXES], started, computing, most_computing, held;
+    atomic_uint loads[INDEXES], order[INDEXES], started, computing, most_computing, held, cancelled,
+        served;
     atomic_bool released;
 } the;
 
@@ -95,13 +105,21 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
         return pz_fail(err, trick == FAIL_ONCE ? PZ_IO : PZ_DAMAGED, "entry %d is bad", (int)index);
     if (trick == NEED_PREVIOUS)
         return follow_previous(load, err);
+    if (trick == UNTIL_CANCELLED && earlier == 0) {
+        pz_sched_pause();
+        for (the.held++; !pz_interrupted();)
+            usleep(100);
+        pz_sched_resume();
+        the.cancelled++;
+        return pz_fail(err, PZ_INTERRUPTED, "interrupted");
+    }
     if (trick == SPLIT)
         return pz_parallel_for(load->parallel, ENTRY_BYTES / 1024, fill_part, (void *)load, err);
 
     unsigned computing = ++the.computing, most = the.most_computing;
     while (computing > most && !atomic_compare_exchange_weak(&the.most_computing, &most, computing))
         continue;
-    if (trick != PLAIN && trick != FAIL_ONCE)
+    if (trick == HOLD || trick == HOLD_PAUSED)
         hold(trick == HOLD_PAUSED);
     memset(load->out, value_of(index), ENTRY_BYTES);
     the.computing--;
@@ -120,6 +138,8 @@ static void start(unsigned entries, unsigned threads)
     memset(&the, 0, sizeof the);
     pz_ref_init(&the.loader.ref, never_destroy);
     the.loader.load = load_entry;
+    the.remote = (struct pz_loader){.origin.file.device = 1, .load = load_entry};
+    pz_ref_init(&the.remote.ref, never_destroy);
     assert_int_equal(pz_cache_new((uint64_t)entries * (ENTRY_BYTES + 512), shared_sched(threads),
                                   &the.cache, &err),
                      PZ_OK);
@@ -130,7 +150,7 @@ static int stop(void **state)
     (void)state;
     the.released = true;
     pz_cache_free(the.cache);
-    return the.loader.ref.count == 1 ? 0 : -1;
+    return the.loader.ref.count == 1 && the.remote.ref.count == 1 ? 0 : -1;
 }
 
 static void fill_batch(struct pz_batch *batch, uint64_t first, size_t count)
@@ -327,6 +347,102 @@ static void a_waiting_reader_can_be_interrupted(void **state)
     assert_int_equal(read_entries(0, 2, false, &err), PZ_OK);
 }
 
+static bool once_two_are_held(void *unused)
+{
+    return !unused && the.held >= 2;
+}
+
+static void loads_and_prefetches_end_with_their_reader(void **state)
+{
+    struct pz_error err;
+
+    (void)state;
+    start(64, 2);
+    the.tricks[0] = the.tricks[1] = UNTIL_CANCELLED;
+    prefetch(1, 1);
+    pz_set_interrupt_check(once_two_are_held, NULL);
+    assert_int_equal(read_entries(0, 1, false, &err), PZ_INTERRUPTED);
+    pz_set_interrupt_check(NULL, NULL);
+    /* Whether or not they have stopped yet, the next reader does not get their failure. */
+    assert_int_equal(read_entries(0, 2, false, &err), PZ_OK);
+    wait_for(&the.cancelled, 2);
+}
+
+/* Asks for entries of `size` times the usual bytes from the remote device, and does not wait. */
+static void start_remote(struct pz_batch *batch, uint64_t first, size_t count, size_t size)
+{
+    struct pz_error err;
+
+    *batch = (struct pz_batch){.run = 2, .count = count};
+    for (size_t i = 0; i < count; i++)
+        batch->wants[i] = (struct pz_want){
+            .loader = &the.remote, .index = first + i, .bytes = size * ENTRY_BYTES};
+    assert_int_equal(pz_batch_start(the.cache, batch, &err), PZ_OK);
+}
+
+static void a_device_that_never_answers_holds_up_no_other(void **state)
+{
+    /* Its loads would take every thread, or all the memory. */
+    const struct {
+        size_t count, size;
+    } cases[] = {{200, 1}, {1, 512}};
+    struct pz_batch batch;
+    struct pz_error err;
+
+    for (size_t i = 0; i < PZ_COUNT(cases); i++) {
+        if (i > 0)
+            assert_int_equal(stop(state), 0);
+        start(512, 2);
+        for (size_t index = 50; index < INDEXES; index++)
+            the.tricks[index] = HOLD_PAUSED;
+        start_remote(&batch, 50, cases[i].count, cases[i].size);
+        wait_for(&the.held, pz_min(cases[i].count, PZ_SCHED_WAITING));
+        assert_int_equal(read_entries(0, 40, false, &err), PZ_OK);
+        assert_in_range(the.held, 1, 2 + PZ_SCHED_WAITING);
+        pz_batch_finish(the.cache, &batch);
+    }
+}
+
+static void *await_first(void *batch)
+{
+    struct pz_error err;
+
+    CHECK(pz_batch_await(the.cache, batch, 0, &err) == PZ_OK, "%s", err.text);
+    pz_batch_finish(the.cache, batch);
+    the.served++;
+    return NULL;
+}
+
+static void *read_until_the_large_one_is_served(void *rng)
+{
+    for (int turn = 0; !the.served; turn++) {
+        CHECK(turn < 1000000, "the large entry starves");
+        read_entry(rng_below(rng, 200));
+    }
+    return NULL;
+}
+
+static void small_loads_pass_a_large_one_that_waits_and_do_not_starve_it(void **state)
+{
+    struct pz_batch in_the_way, large;
+    struct pz_error err;
+    pthread_t waiter;
+
+    (void)state;
+    start(32, 4);
+    the.tricks[250] = HOLD_PAUSED;
+    start_remote(&in_the_way, 250, 1, 16);
+    wait_for(&the.held, 1);
+    start_remote(&large, 251, 1, 32);
+    assert_int_equal(pthread_create(&waiter, NULL, await_first, &large), 0);
+    assert_int_equal(read_entries(0, 8, false, &err), PZ_OK);
+    assert_int_equal(the.loads[251], 0);
+
+    pz_batch_finish(the.cache, &in_the_way);
+    run_readers(read_until_the_large_one_is_served, release_soon);
+    pthread_join(waiter, NULL);
+}
+
 static bool accepts_all(struct pz_offloader *self, const struct pz_want *want)
 {
     return self && want;
@@ -400,6 +516,9 @@ int main(void)
         TEST(loads_can_need_each_other_in_a_tiny_cache),
         TEST(idle_threads_take_parts_of_a_load),
         TEST(a_waiting_reader_can_be_interrupted),
+        TEST(loads_and_prefetches_end_with_their_reader),
+        TEST(a_device_that_never_answers_holds_up_no_other),
+        TEST(small_loads_pass_a_large_one_that_waits_and_do_not_starve_it),
         TEST(a_device_takes_the_far_end_of_the_queue),
         TEST(many_readers_stay_within_the_budget),
     };
