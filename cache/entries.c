@@ -336,12 +336,31 @@ void pz_entry_settle(struct pz_cache *cache, struct pz_entry *entry, const struc
         let_go(cache, entry);
 }
 
+/*
+ * Nothing tells a reader that its program has gone, and a load can decode 10 MB a millisecond for
+ * it. So it looks that often while anything is being decoded, and less often while storage stalls.
+ */
+static bool wait_as_reader(struct pz_cache *cache, pthread_cond_t *woken)
+{
+    enum { BUSY_NS = 1000000, STALLED_NS = 8 * BUSY_NS };
+    static _Thread_local uint64_t seen;
+    uint64_t decoded = pz_counter_value(PZ_BYTES_DECODED);
+
+    pz_wait_ns(woken, &cache->lock, decoded == seen ? STALLED_NS : BUSY_NS);
+    seen = decoded;
+    pthread_mutex_unlock(&cache->lock);
+    bool patient = !pz_interrupted();
+    pthread_mutex_lock(&cache->lock);
+    return patient;
+}
+
 bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, pthread_cond_t *woken)
 {
     struct pz_waiter self = {woken, entry->waiters}, **at = &entry->waiters;
 
     *at = &self;
-    bool patient = pz_sched_wait(woken, &cache->lock);
+    bool patient = pz_sched_is_computing(cache->sched) ? pz_sched_wait(woken, &cache->lock)
+                                                       : wait_as_reader(cache, woken);
     while (*at != &self)
         at = &(*at)->next;
     *at = self.next;

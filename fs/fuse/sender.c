@@ -31,6 +31,11 @@ static bool proc_is_ours(void)
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
+static bool is_reaped(pid_t pid)
+{
+    return pid != 0 && kill(pid, 0) != 0 && errno == ESRCH;
+}
+
 /* The kernel gives 0 for a sender outside our PID namespace, and `hidepid` hides other users. */
 static enum sender_state look_at(pid_t pid)
 {
@@ -39,7 +44,7 @@ static enum sender_state look_at(pid_t pid)
 
     if (pid == 0)
         return UNSEEN;
-    if (kill(pid, 0) != 0 && errno == ESRCH)
+    if (is_reaped(pid))
         return GONE;
     snprintf(line, sizeof line, "/proc/%d/status", pid);
     FILE *status = proc_is_ours() ? fopen(line, "re") : NULL;
@@ -86,6 +91,8 @@ bool pz_sender_gave_up(void *arg)
     const struct pz_mount *mount = fuse_req_userdata(sender->req);
     uint64_t now = pz_now_ms();
 
+    /* This much is cheap enough to ask every time. */
+    sender->gave_up |= sender->is_retried && is_reaped(fuse_req_ctx(sender->req)->pid);
     if (!sender->gave_up && now - sender->looked_ms >= LOOK_EVERY_MS) {
         sender->looked_ms = now;
         sender->gave_up = has_given_up(sender);
