@@ -96,6 +96,7 @@ void pz_checkpoints_free(struct pz_checkpoints *checkpoints)
     pthread_mutex_lock(&shared.mutex);
     for (uint64_t i = 0; i < checkpoints->column_count; i++) {
         while (!pz_list_is_empty(&checkpoints->columns[i])) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() takes it off the list */
             struct pz_checkpoint *first = checkpoint_at(checkpoints->columns[i].next);
 
             if (first->offset >= 0) {
@@ -162,15 +163,15 @@ struct gap {
     struct pz_checkpoint *checkpoint;
 };
 
-static void find_gaps(const struct pz_list *column, uint64_t band,
-                      const struct pz_checkpoint *ignored, struct gap *before, struct gap *after)
+static void find_gaps(const struct pz_list *column, uint64_t band, const struct pz_list *ignored,
+                      struct gap *before, struct gap *after)
 {
     *before = (struct gap){{0, band}, NULL};
     *after = (struct gap){{band + 1, UINT64_MAX}, NULL};
     for (struct pz_list *at = column->next; at != column; at = at->next) {
         struct pz_checkpoint *it = checkpoint_at(at);
 
-        if (it != ignored && it->band > before->bands.start && it->band <= band)
+        if (it->band > before->bands.start && it->band <= band && at != ignored)
             *before = (struct gap){{it->band, band}, it};
         if (it->band > band && it->band < after->bands.end)
             *after = (struct gap){{band + 1, it->band}, it};
@@ -293,7 +294,7 @@ static double worth(const struct pz_list *column, const struct pz_checkpoint *ch
 {
     struct gap before, after;
 
-    find_gaps(column, checkpoint->band, checkpoint, &before, &after);
+    find_gaps(column, checkpoint->band, &checkpoint->in_column, &before, &after);
     return (double)pz_min(pz_range_length(before.bands), 1 + pz_range_length(after.bands)) /
            (double)(1 + shared.clock - checkpoint->used);
 }

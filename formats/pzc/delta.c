@@ -159,8 +159,8 @@ static void plan_round(struct round *round, uint64_t target, unsigned catching_u
     const struct pz_pzc_sums *sums = round->piece->sums;
     uint64_t band = round->stops[0];
     uint64_t affordable = pz_cache_budget(sums->cache) / CATCH_UP_CACHE_SHARE / round->part_bytes;
-    uint64_t parts = pz_min(pz_min(PARTS_MAX, pz_cache_threads(sums->cache)),
-                            pz_max(affordable / catching_up, 1));
+    uint64_t parts = pz_max(
+        pz_min(pz_min(PARTS_MAX, pz_cache_threads(sums->cache)), affordable / catching_up), 1);
     uint64_t share =
         pz_min(PART_BANDS_MAX, pz_div_up(pz_max(band, target) - pz_min(band, target), parts));
 
