@@ -1,10 +1,10 @@
 """Fresh mounts of pzfs and of the filesystems that it is held against."""
 
 import json
-import os
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Callable, ContextManager, Iterator
 import hdf5plugin
 
 from .settings import BUILD, PZFS
-from .timing import PATIENCE
+from .timing import PATIENCE, Seconds, cpu_of
 
 DELAY_MS = 10
 
@@ -65,9 +65,14 @@ class Mount:
         return total * 1024
 
     def cpu_seconds(self) -> float:
-        fields = [(process / "stat").read_text().rpartition(")")[2].split()
-                  for process in self.processes()]
-        return sum(int(f[11]) + int(f[12]) for f in fields) / os.sysconf("SC_CLK_TCK")
+        # Linux's number for a process's CPU clock, as clock_getcpuclockid() makes it.
+        return sum(time.clock_gettime(~int(process.name) << 3 | 2) for process in self.processes())
+
+    def with_cpu(self, trial: Callable[["Mount"], float]) -> float:
+        """Runs a trial, and adds the filesystem's CPU time to the reader's."""
+        before = self.cpu_seconds()
+        seconds = trial(self)
+        return Seconds(seconds, cpu_of(seconds) + self.cpu_seconds() - before)
 
     def peak_memory(self, work: Callable[[], object]) -> int:
         """Sampling takes CPU time, so this is no moment to time anything."""
@@ -87,9 +92,13 @@ class Mount:
         return max(*samples, self.memory())
 
 
+def mount_at(path: Path) -> Mount:
+    return Mount(path, int(subprocess.check_output(["pgrep", "-o", "-f", f" {path}( |$)"])))
+
+
 @contextmanager
 def pzfs(source: Path, *options: str) -> Iterator[Mount]:
     with mounted(lambda path: [PZFS, *options_for(*options), source, path]) as path:
-        yield Mount(path, int(subprocess.check_output(["pgrep", "-o", "-f", f" {path}$"])))
+        yield mount_at(path)
         # This waits for the daemon, which would otherwise take a core from the next trial.
         subprocess.run([PZFS, "-u", path], check=True, timeout=PATIENCE)

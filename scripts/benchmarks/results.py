@@ -1,11 +1,15 @@
 """What the suites find, and its Markdown and JSON forms."""
 
 import math
+import re
 import statistics
 from dataclasses import asdict, dataclass, field
 from typing import Any, Sequence
 
+from .timing import cpu_of
+
 CAP = 0.85
+NEAR_LIMIT = 1.1
 
 
 def figure(value: float | None) -> str:
@@ -28,8 +32,10 @@ class Race:
     peer: float
     target: float | None  # times the peer's speed; infinite where the cap is the target
     ceiling: float | None = None
+    limit: float | None = None  # the CPU time of decoding and of FUSE, shared by all cores
 
-    COLUMNS = ("Workload", "Unit", "pzfs", "Peer", "Ceiling", "Ratio", "Target", "")
+    COLUMNS = ("Workload", "Unit", "pzfs", "Peer", "Ceiling", "Limit", "Busy cores", "Ratio",
+               "Target", "")
 
     @property
     def ratio(self) -> float:
@@ -38,6 +44,10 @@ class Race:
     @property
     def meets_cap(self) -> bool:
         return self.ceiling is not None and self.ceiling / self.pzfs >= CAP
+
+    @property
+    def meets_limit(self) -> bool:
+        return self.limit is not None and self.pzfs <= NEAR_LIMIT * self.limit
 
     @property
     def capped_target(self) -> float | None:
@@ -54,9 +64,13 @@ class Race:
 
     def cells(self) -> Sequence[str]:
         target = figure(self.capped_target) + " (cap)" * (self.capped_target != self.target)
+        times = (self.pzfs, self.peer, self.ceiling, self.limit)
+        remarks = (verdict(self.met), "at the cap" * self.meets_cap,
+                   "at the limit" * self.meets_limit)
         return (self.name, "MB/s" if self.size else "ms",
-                *(figure(self.shown(time)) for time in (self.pzfs, self.peer, self.ceiling)),
-                f"{self.ratio:.2f}", target, verdict(self.met) + ", at the cap" * self.meets_cap)
+                *(figure(self.shown(time)) for time in times),
+                figure(cpu_of(self.pzfs) / self.pzfs or None), f"{self.ratio:.2f}", target,
+                ", ".join(filter(None, remarks)))
 
 
 @dataclass
@@ -97,17 +111,27 @@ class Failure:
 Row = Race | Bound | Failure
 
 
+@dataclass(frozen=True)
+class Mean:
+    """Over the rows whose names match a pattern."""
+
+    name: str
+    pattern: str
+    target: float
+
+
 @dataclass
 class Table:
     suite: str
     method: str
     rows: list[Row] = field(default_factory=list)
 
-    def add_mean(self, target: float) -> None:
-        ratios = [row.ratio for row in self.rows if isinstance(row, Race) and not row.meets_cap]
+    def add_mean(self, mean: Mean) -> None:
+        ratios = [row.ratio for row in self.rows
+                  if isinstance(row, Race) and re.match(mean.pattern, row.name)]
         if ratios:
-            self.rows.append(Bound(f"geometric mean of the {len(ratios)} rows below the cap",
-                                   "ratio", statistics.geometric_mean(ratios), target, True))
+            self.rows.append(Bound(f"{mean.name}: geometric mean of {len(ratios)} rows", "ratio",
+                                   statistics.geometric_mean(ratios), mean.target, True))
 
     def markdown(self) -> str:
         parts = [f"## {self.suite}", self.method]

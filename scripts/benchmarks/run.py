@@ -40,7 +40,8 @@ def describe_machine() -> str:
             f"{h5py.version.hdf5_version}, hdf5plugin {hdf5plugin.version}. The main volume is "
             f"{'x'.join(map(str, MAIN.shape))} uint16. Medians of {REPEATS}, each from a fresh "
             "mount, with the sources in the page cache. The ceiling is a FUSE filesystem of "
-            "constant bytes, read the same way; no target is more than 85% of it.")
+            "constant bytes, read the same way; no target is more than 85% of it. The limit is "
+            "the CPU time of `pzfs cat -o threads=1` plus the ceiling's, divided by the cores.")
 
 
 def run_suite(name: str, cases: list[trials.Case]) -> Table:
@@ -58,8 +59,8 @@ def run_suite(name: str, cases: list[trials.Case]) -> Table:
             print(f"{time.monotonic() - start:5.1f} s  {name}:", *filter(None, row.cells()),
                   sep="  ", file=sys.stderr)
         table.rows += rows
-    if suite.mean_target:
-        table.add_mean(suite.mean_target)
+    for mean in suite.means:
+        table.add_mean(mean)
     return table
 
 

@@ -2,6 +2,7 @@
 
 import mmap
 import multiprocessing
+import resource
 import statistics
 import subprocess
 import time
@@ -17,11 +18,32 @@ from .settings import MIB, REPEATS, scaled
 Trial = Callable[[], float]
 Work = Callable[[], object]
 PATIENCE = 300
-SPARE_BYTES = 1536 * MIB
+SPARE_BYTES = 1024 * MIB
 
 # Children inherit these by fork, so that closures need no pickling.
 _jobs: Sequence[Callable[[], Work]] = ()
 _barrier: Barrier
+
+
+class Seconds(float):
+    """A time by the clock, which also knows the CPU time that was used meanwhile."""
+
+    cpu: float
+
+    def __new__(cls, wall: float, cpu: float = 0) -> "Seconds":
+        seconds = super().__new__(cls, wall)
+        seconds.cpu = cpu
+        return seconds
+
+
+def cpu_of(seconds: float) -> float:
+    """0 where it was not measured."""
+    return seconds.cpu if isinstance(seconds, Seconds) else 0
+
+
+def own_cpu() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def back_free_memory() -> None:
@@ -38,13 +60,13 @@ def median(trial: Trial, repeats: int = REPEATS) -> float:
         back_free_memory()
         return trial()
 
-    return statistics.median(once() for _ in range(repeats))
+    return statistics.median_low(once() for _ in range(repeats))
 
 
 def timed(work: Work) -> float:
-    start = time.monotonic()
+    cpu, start = own_cpu(), time.monotonic()
     work()
-    return time.monotonic() - start
+    return Seconds(time.monotonic() - start, own_cpu() - cpu)
 
 
 def command(*words: object) -> float:
@@ -54,12 +76,11 @@ def command(*words: object) -> float:
     return timed(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
 
 
-def _run_job(index: int) -> tuple[float, float]:
+def _run_job(index: int) -> tuple[float, float, float]:
     work = _jobs[index]()
     _barrier.wait(PATIENCE)
-    start = time.monotonic()
-    work()
-    return start, time.monotonic()
+    start, seconds = time.monotonic(), timed(work)
+    return start, start + seconds, cpu_of(seconds)
 
 
 def in_processes(jobs: Sequence[Callable[[], Work]]) -> float:
@@ -68,5 +89,5 @@ def in_processes(jobs: Sequence[Callable[[], Work]]) -> float:
     context = multiprocessing.get_context("fork")
     _jobs, _barrier = jobs, context.Barrier(len(jobs))
     with ProcessPoolExecutor(len(jobs), context) as pool:
-        starts, ends = zip(*pool.map(_run_job, range(len(jobs))))
-    return float(max(ends) - min(starts))
+        starts, ends, cpus = zip(*pool.map(_run_job, range(len(jobs))))
+    return Seconds(max(ends) - min(starts), sum(cpus))

@@ -56,7 +56,7 @@ def on_fresh_mounts(source: Path, options: Sequence[str], trial: Callable[[mount
 
     def once() -> float:
         with mounts.pzfs(source, *options) as mount:
-            seconds = trial(mount)
+            seconds = mount.with_cpu(trial)
             if next(countdown) == 1:
                 check(mount)
             return seconds
@@ -70,7 +70,8 @@ def ceiling(reader: readers.Reader, size: int, files: tuple[int, ...] = (0,),
     """Many rows rest on this figure, so it is never a single run."""
     def once() -> float:
         with mounts.ceiling(direct_io) as folder:
-            return reader([folder / f"{size}.{number}" for number in files])
+            paths = [folder / f"{size}.{number}" for number in files]
+            return mounts.mount_at(folder).with_cpu(lambda mount: reader(paths))
 
     return median(once, max(3, REPEATS))
 
@@ -94,7 +95,7 @@ def verify_cat(file: File) -> None:
         verify(process.stdout, file.volume.array(), file.tolerance)
 
 
-def cat(file: File, *options: str) -> float:
+def cat(file: File, *options: str, repeats: int = REPEATS) -> float:
     path = file.path / file.view()
     verify_cat(file)
-    return median(lambda: command(PZFS, "cat", *mounts.options_for(*options), path))
+    return median(lambda: command(PZFS, "cat", *mounts.options_for(*options), path), repeats)

@@ -1,22 +1,24 @@
 """Each suite is a function that lists its cases. Its docstring states the method."""
 
 from dataclasses import dataclass
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Sequence
 
+from ..results import Mean
 from ..trials import Case
-from . import access, codecs, memory, metadata, operations, whole, workloads
+from . import access, codecs, headline, memory, metadata, operations, whole, workloads
 
 
 @dataclass(frozen=True)
 class Suite:
     cases: Callable[[], Iterator[Case]]
-    mean_target: float | None = None
+    means: Sequence[Mean] = ()
 
 
 SUITES = {
-    "mount": Suite(whole.mount, 2.5),
-    "direct_io": Suite(whole.direct_io, 3),
-    "cat": Suite(whole.cat, 3),
+    "headline": Suite(headline.headline, headline.MEANS),
+    "mount": Suite(whole.mount, [whole.mean_for("mount")]),
+    "direct_io": Suite(whole.direct_io, [whole.mean_for("direct_io")]),
+    "cat": Suite(whole.cat, [whole.mean_for("cat")]),
     "direct_io-cores": Suite(whole.direct_io_cores),
     "cat-cores": Suite(whole.cat_cores),
     "layouts": Suite(whole.layouts),

@@ -1,5 +1,6 @@
 """Reading as other programs do: small reads, maps, jumps, selections, crowds and slow disks."""
 
+from dataclasses import replace
 from functools import partial
 from random import Random
 from typing import Iterator, Sequence
@@ -8,21 +9,20 @@ from .. import mounts, peer, readers, trials
 from ..files import FILES, File
 from ..mounts import Mount
 from ..results import Race, Row
-from ..settings import MIB
+from ..settings import CORES, MIB
 from ..timing import median
 from ..trials import Case, mount_race, on_fresh_mounts, verify_file
 
 READERS = 8
 RANDOM_SLICES = 8
 RANDOM_FRAMES = 64
+IN_BLOCKS = ("bitshuffle", "blosc", "lc", "mans", "pfpl")
 DD_512 = partial(readers.dd, block="512")
 
 
-def one_program(name: str, file: File, reader: readers.Reader, order: Sequence[int],
-                *options: str) -> list[Row]:
+def one_program(name: str, file: File, reader: readers.Reader, order: Sequence[int]) -> list[Row]:
     by_frames = partial(median, partial(peer.slices, file, 0, order))
-    return [mount_race(name, file, reader, by_frames, None if options else 1, *options,
-                       size=len(order) * file.volume.frame_size)]
+    return [mount_race(name, file, reader, by_frames, 1, size=len(order) * file.volume.frame_size)]
 
 
 def programs() -> Iterator[Case]:
@@ -61,22 +61,36 @@ def seismic_slices(name: str, file: File, axis: int) -> list[Row]:
                  trials.ceiling(readers.in_turn, size, tuple(indices)))]
 
 
+def random_frames(name: str, file: File, *options: str) -> list[Row]:
+    order = Random(1).sample(range(file.volume.shape[0]), RANDOM_FRAMES)
+    size = file.volume.frame_size
+    reader = partial(readers.ranges, offsets=[index * size for index in order], length=size)
+    race = mount_race(name, file, reader, partial(median, partial(peer.slices, file, 0, order)),
+                      None, *options, size=len(order) * size)
+    in_blocks = any(codec in file.name for codec in IN_BLOCKS)
+    allowed = 1.1 * ((race.ceiling or 0) + race.peer / (CORES if in_blocks else 1))
+    return [replace(race, target=race.peer / allowed)]
+
+
+def random_planes(codec: str) -> Iterator[Case]:
+    file = FILES[f"seismic.{codec}"]
+    for axis, direction in enumerate(("inlines", "crosslines", "time slices")):
+        name = f"{direction}, {codec}"
+        yield Case(name, [file], partial(seismic_slices, name, file, axis))
+
+
 def random() -> Iterator[Case]:
     """Eight random slices of a float32 seismic cube in 64^3 chunks, as selections, against h5py
-    with a chunk cache that holds the whole cube. Then 64 random frames of one chunk each."""
+    with a chunk cache that holds the whole cube. Then 64 random frames of one chunk each, which
+    should take at most 10% more than the ceiling's time plus h5py's. Where a chunk's blocks decode
+    alone, h5py's time is divided by the cores."""
     for codec in ("lz4", "zstd", "zfp"):
-        file = FILES[f"seismic.{codec}"]
-        for axis, direction in enumerate(("inlines", "crosslines", "time slices")):
-            name = f"{direction}, {codec}"
-            yield Case(name, [file], partial(seismic_slices, name, file, axis))
+        yield from random_planes(codec)
     for codec in ("gzip", "zstd", "lz4", "bitshuffle+lz4", "blosc-lz4", "lc", "mans-p", "pfpl"):
         file, name = FILES[f"{codec}.frames"], f"frames, {codec}"
-        order = Random(1).sample(range(file.volume.shape[0]), RANDOM_FRAMES)
-        size = file.volume.frame_size
-        reader = partial(readers.ranges, offsets=[index * size for index in order], length=size)
-        yield Case(name, [file], partial(one_program, name, file, reader, order))
+        yield Case(name, [file], partial(random_frames, name, file))
         name += ", direct_io"
-        yield Case(name, [file], partial(one_program, name, file, reader, order, "direct_io"))
+        yield Case(name, [file], partial(random_frames, name, file, "direct_io"))
 
 
 def crowd(name: str, file: File, views: list[str]) -> list[Row]:

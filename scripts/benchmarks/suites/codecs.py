@@ -56,15 +56,20 @@ def codec_alone(file: File) -> float:
         return median(lambda: float(start("time").communicate()[0]))
 
 
+def cat_on_one_thread(codec: str, file: File) -> Race:
+    size = file.volume.size
+    return Race(f"{codec}, cat -o threads=1", size, trials.cat(file, "threads=1"),
+                size / yardstick(), TARGETS[codec])
+
+
 def on_one_core(codec: str, chunked: File, whole: File) -> list[Row]:
-    size, target = whole.volume.size, TARGETS[codec]
-    one_thread = trials.cat(whole, "threads=1")
+    one_thread = cat_on_one_thread(codec, whole)
     return [
         Race(f"{codec}, codec alone", chunked.volume.size, codec_alone(chunked),
-             chunked.volume.size / yardstick(), target),
-        Race(f"{codec}, cat -o threads=1", size, one_thread, size / yardstick(), target),
+             chunked.volume.size / yardstick(), TARGETS[codec]),
+        one_thread,
         Bound(f"{codec}, cat on {CORES} cores", "times one thread",
-              one_thread / trials.cat(whole), None),
+              one_thread.pzfs / trials.cat(whole), None),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -12,13 +13,23 @@ from typing import Callable, Iterator
 from .. import peer, readers, trials
 from ..files import FILES, FILTER_FILES, File
 from ..mounts import Mount
-from ..results import Bound, Race, Row
-from ..settings import CORES, FOLDER, MIB
-from ..timing import median
+from ..results import Bound, Mean, Race, Row
+from ..settings import CORES, FOLDER, MIB, REPEATS
+from ..timing import cpu_of, median
 from ..trials import Case, mount_race, on_fresh_mounts
 
 # The filters for which pzfs has a faster decoder than h5py: another library or its own kernels.
 FASTER_DECODER = ("gzip", "shuffle+gzip", "shuffle+zstd", "fletcher32")
+# The means are over these. Others, above all nbit, are so slow in libhdf5 that they would carry it.
+COMMON_FILTERS = ("gzip", "shuffle+gzip", "zstd", "shuffle+zstd", "lz4", "bitshuffle+lz4",
+                  "blosc-zstd", "blosc2", "lzf", "zfp")
+# For each interface: the least ratio of any row, and the mean.
+TARGETS = {"mount": (1.1, 2.0), "direct_io": (1.5, 2.6), "cat": (1.5, 2.6)}
+
+
+def mean_for(interface: str, prefix: str = "") -> Mean:
+    filters = "|".join(map(re.escape, COMMON_FILTERS))
+    return Mean(f"{interface}, ten filters", rf"{prefix}({filters})\.", TARGETS[interface][1])
 
 
 @functools.cache
@@ -27,21 +38,32 @@ def h5py_seconds(file: File, processes: int = 1) -> float:
 
 
 def label(file: File) -> str:
-    return f"{file.name} ({file.volume.size // MIB} MiB)"
+    return f"{file.name.removeprefix('medium.')} ({file.volume.size // MIB} MiB)"
 
 
-def by_dd(file: File, *options: str, target: float | None = 1.5) -> Race:
-    return mount_race(label(file), file, readers.dd, partial(h5py_seconds, file), target, *options)
+@functools.cache
+def one_thread_cpu(file: File) -> float:
+    return min(cpu_of(trials.cat(file, "threads=1", repeats=1)) for _ in range(min(REPEATS, 2)))
+
+
+def with_limit(race: Race, file: File) -> Race:
+    return replace(race, limit=(one_thread_cpu(file) + cpu_of(race.ceiling or 0)) / CORES)
+
+
+def by_dd(file: File, *options: str, target: float = TARGETS["mount"][0]) -> Race:
+    return with_limit(mount_race(label(file), file, readers.dd, partial(h5py_seconds, file), target,
+                                 *options), file)
 
 
 @functools.cache
 def by_direct_io(file: File) -> Race:
-    return by_dd(file, "direct_io", target=None)
+    return by_dd(file, "direct_io", target=TARGETS["direct_io"][0])
 
 
 @functools.cache
 def by_cat(file: File) -> Race:
-    return Race(label(file), file.volume.size, trials.cat(file), h5py_seconds(file), None)
+    return with_limit(Race(label(file), file.volume.size, trials.cat(file), h5py_seconds(file),
+                           TARGETS["cat"][0]), file)
 
 
 def against_all_cores(race: Callable[[File], Race], file: File) -> Race:
