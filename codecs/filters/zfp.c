@@ -3,6 +3,7 @@
 #include <zfp.h>
 
 #include "codecs/filters/blocks.h"
+#include "codecs/filters/zfp_floats.h"
 #include "codecs/simd/kernels.h"
 
 enum { LEAST_HEADER_WORDS = 3, MOST_HEADER_WORDS = 5, EXPONENT_BITS = 12 };
@@ -90,16 +91,58 @@ struct job {
     size_t step_bytes, layer_bits;
 };
 
-/* libzfp checks nothing, so where it stopped is the only sign of damage. */
+/* zfp has no checks, so where the decoder stopped is the only sign of damage. */
 static enum pz_status check_end(const struct job *job, size_t used, struct pz_error *err)
 {
     const struct pz_coding *coding = job->coding;
 
-    if (used > pz_round_up(coding->in_bytes, stream_word_bits / 8))
+    if (used > coding->in_bytes)
         return pz_fail_truncated(err);
     for (size_t at = used; at < coding->in_bytes && !has_fixed_rate(&job->header); at++)
         if (coding->in[at] != 0)
             return pz_fail(err, PZ_DAMAGED, "%zu bytes are left over", coding->in_bytes - used);
+    return PZ_OK;
+}
+
+static bool is_lossy_floats(const struct header *header)
+{
+    return (header->field.type == zfp_type_float || header->field.type == zfp_type_double) &&
+           (header->rank == 2 || header->rank == 3) && header->settings.maxbits > EXPONENT_BITS &&
+           header->settings.minexp >= ZFP_MIN_EXP; /* anything lower means reversible */
+}
+
+/* Both start at a bit of the stream, and tell how many of its bytes have then been used. */
+static size_t decode_floats(const struct job *job, const struct header *part, size_t position)
+{
+    const zfp_stream *settings = &part->settings;
+    struct pz_zfp_floats field = {
+        .width = (unsigned)part->width,
+        .rank = part->rank,
+        .sizes = {part->field.nx, part->field.ny, pz_max(part->field.nz, 1)},
+        .least_bits = settings->minbits,
+        .most_bits = settings->maxbits,
+        .most_planes = settings->maxprec,
+        .least_exponent = settings->minexp};
+
+    return pz_div_up(pz_zfp_decode_floats(&field, job->coding->in, job->coding->in_bytes, position,
+                                          part->field.data),
+                     8);
+}
+
+static enum pz_status decode_by_library(const struct job *job, struct header *part, size_t position,
+                                        size_t *used, struct pz_error *err)
+{
+    part->settings.stream = stream_open(job->padded, most_stream_bytes(part));
+    if (!part->settings.stream)
+        return pz_fail_memory(err);
+    stream_rseek(part->settings.stream, position);
+    *used = zfp_decompress(&part->settings, &part->field);
+    stream_close(part->settings.stream);
+    if (*used == 0)
+        return pz_fail(err, PZ_UNSUPPORTED, "libzfp cannot decode this kind of stream");
+    /* It rounds up to a word of its own, which may be longer than the filter's bytes. */
+    if (*used <= pz_round_up(job->coding->in_bytes, stream_word_bits / 8))
+        *used = pz_min(*used, job->coding->in_bytes);
     return PZ_OK;
 }
 
@@ -109,19 +152,15 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
     const struct job *job = PZ_CONTAINER(blocks, const struct job, blocks);
     struct header part = job->header;
     uint8_t *out = job->coding->out + run->bytes.start;
-    size_t bytes = pz_range_length(run->bytes);
+    size_t bytes = pz_range_length(run->bytes), used;
+    size_t position = run->bytes.start / blocks->block_bytes * job->layer_bits;
 
-    part.settings.stream = stream_open(job->padded, most_stream_bytes(&part));
-    if (!part.settings.stream)
-        return pz_fail_memory(err);
-    stream_rseek(part.settings.stream, run->bytes.start / blocks->block_bytes * job->layer_bits);
     *axis_size(&part.field, part.rank) = bytes / job->step_bytes;
     zfp_field_set_pointer(&part.field, out);
-    size_t used = zfp_decompress(&part.settings, &part.field);
-    stream_close(part.settings.stream);
-
-    if (used == 0)
-        return pz_fail(err, PZ_UNSUPPORTED, "libzfp cannot decode this kind of stream");
+    if (is_lossy_floats(&part))
+        used = decode_floats(job, &part, position);
+    else
+        PZ_TRY(decode_by_library(job, &part, position, &used, err));
     if (part.big_endian)
         pz_byte_kernels()->swap(out, out, bytes, (unsigned)part.width);
     return check_end(job, used, err);
@@ -145,6 +184,9 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
         .block_bytes = has_fixed_rate(header) ? 4 * job.step_bytes : header->bytes,
         .decode = decode_run,
     };
+
+    if (is_lossy_floats(header))
+        return pz_blocks_decode(&job.blocks, coding->parallel, err);
 
     /* libzfp never looks for the end of its input. Only a stream that fails reads the padding. */
     size_t room = most_stream_bytes(header);

@@ -12,7 +12,7 @@
 #include "tests/support/buffers.h"
 #include "tests/support/filter_writer.h"
 
-enum mode { RATE, ODD_RATE, PRECISION, REVERSIBLE, EXPERT, MODE_COUNT };
+enum mode { RATE, ODD_RATE, PRECISION, ACCURACY, REVERSIBLE, EXPERT, MODE_COUNT };
 
 struct example {
     uint32_t values[1 + 6];
@@ -49,29 +49,37 @@ static void set_mode(zfp_stream *zfp, const zfp_field *field, enum mode mode)
         zfp_stream_set_rate(zfp, mode == RATE ? 64 : 5.3, field->type, rank, zfp_false);
     else if (mode == PRECISION)
         zfp_stream_set_precision(zfp, 20);
+    else if (mode == ACCURACY)
+        zfp_stream_set_accuracy(zfp, 0.5);
     else if (mode == REVERSIBLE)
         zfp_stream_set_reversible(zfp);
     else
         zfp_stream_set_params(zfp, 40, 900, 25, -10);
 }
 
-static void example_make(struct example *example, zfp_field field, enum mode mode)
+/* Also gives the field its memory. */
+static void write_header(struct example *example, zfp_stream *zfp, zfp_field *field)
 {
-    zfp_stream *zfp = zfp_stream_open(NULL);
     _Alignas(8) uint32_t header[6] = {0};
 
-    *example = (struct example){.width = zfp_type_size(field.type)};
-    example->bytes = zfp_field_size(&field, NULL) * example->width;
-    field.data = example->expected = guarded_new(example->bytes);
-    fill(&field);
-    set_mode(zfp, &field, mode);
-
+    example->width = zfp_type_size(field->type);
+    example->bytes = zfp_field_size(field, NULL) * example->width;
+    field->data = example->expected = guarded_new(example->bytes);
     zfp->stream = stream_open(header, sizeof header);
-    size_t header_words = pz_div_up(zfp_write_header(zfp, &field, ZFP_HEADER_FULL), 32);
+    size_t header_words = pz_div_up(zfp_write_header(zfp, field, ZFP_HEADER_FULL), 32);
     zfp_stream_flush(zfp);
     stream_close(zfp->stream);
     memcpy(example->values + 1, header, sizeof header);
     example->filter = (struct pz_filter){PZ_FILTER_ZFP, 1 + header_words, example->values};
+}
+
+static void example_make(struct example *example, zfp_field field, enum mode mode)
+{
+    zfp_stream *zfp = zfp_stream_open(NULL);
+
+    set_mode(zfp, &field, mode);
+    write_header(example, zfp, &field);
+    fill(&field);
 
     size_t room = zfp_stream_maximum_size(zfp, &field);
     example->stream = guarded_new(room);
@@ -152,6 +160,40 @@ static void threads_share_only_a_fixed_rate(void **state)
     }
 }
 
+/* Any bits are a stream, so this meets every exponent, overflow and cut within a plane. */
+static void random_bits_decode_as_in_libzfp(void **state)
+{
+    enum { ROOM = 1 << 16 };
+    struct rng rng = {9};
+
+    (void)state;
+    for (unsigned round = 0; round < 600; round++) {
+        zfp_field field = {.type = round % 2 ? zfp_type_float : zfp_type_double,
+                           .nx = 1 + rng_below(&rng, 18),
+                           .ny = 1 + rng_below(&rng, 14),
+                           .nz = round % 4 < 2 ? 0 : 1 + rng_below(&rng, 10)};
+        zfp_stream *zfp = zfp_stream_open(NULL);
+        unsigned most_bits = 13 + (unsigned)rng_below(&rng, round % 3 ? 5000 : 300);
+        struct example example = {.stream = guarded_new(ROOM)};
+
+        zfp_stream_set_params(zfp, 1 + (unsigned)rng_below(&rng, most_bits), most_bits,
+                              1 + (unsigned)rng_below(&rng, 64),
+                              round % 5 ? ZFP_MIN_EXP : (int)rng_below(&rng, 200) - 150);
+        write_header(&example, zfp, &field);
+        for (size_t i = 0; i < ROOM; i++)
+            example.stream[i] =
+                (uint8_t)(rng_below(&rng, 256) & (round % 7 < 3 ? 0xFF : rng_below(&rng, 256)));
+        zfp->stream = stream_open(example.stream, ROOM);
+        /* libzfp counts whole words, so the last may hold bytes that would be left over. */
+        size_t length = zfp_decompress(zfp, &field), shortest = length - stream_word_bits / 8 + 1;
+        while (decode(&example, length, 0, NULL) != PZ_OK)
+            assert_true(length-- > shortest);
+        stream_close(zfp->stream);
+        zfp_stream_close(zfp);
+        example_free(&example);
+    }
+}
+
 static void a_stream_that_ends_early_is_damaged(void **state)
 {
     struct example example;
@@ -170,6 +212,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_rank_and_mode_decodes_unless_cut),
         cmocka_unit_test(threads_share_only_a_fixed_rate),
+        cmocka_unit_test(random_bits_decode_as_in_libzfp),
         cmocka_unit_test(a_stream_that_ends_early_is_damaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
