@@ -323,16 +323,19 @@ static enum pz_status find_size(void *group, size_t position, struct pz_item *it
     return PZ_OK;
 }
 
-/* Finds the sizes of plain members from `first` on that nobody has tried, `most` at most. */
-static void find_sizes(const struct pz_group *group, size_t first, size_t most)
+/*
+ * Finds the sizes of plain members from `first` on that nobody has tried, `most` at most. Returns
+ * where it stopped.
+ */
+static size_t find_sizes(const struct pz_group *group, size_t first, size_t most)
 {
     const struct pz_listing *listing = group->listing;
     uint32_t *members = calloc(most, sizeof *members);
     struct pz_members_visit visit = {group, members, 0, PZ_WANT_ALL, find_size, (void *)group};
     struct pz_error ignored;
 
-    for (size_t i = 0; members && i < listing->count && visit.count < most; i++) {
-        size_t index = (first + i) % listing->count;
+    size_t index = members ? first : listing->count;
+    for (; index < listing->count && visit.count < most; index++) {
         if (atomic_fetch_or(&listing->described[index], CLAIMED) >= CLAIMED)
             continue;
         struct pz_record record = pz_listing_record(listing, index);
@@ -341,6 +344,12 @@ static void find_sizes(const struct pz_group *group, size_t first, size_t most)
     }
     (void)pz_group_visit(&visit, &ignored); /* a failure recurs for whoever asks about the member */
     free(members);
+    return index;
+}
+
+void pz_group_find_sizes(const struct pz_group *group, size_t *next)
+{
+    *next = find_sizes(group, *next, PZ_RECORDS_PER_REQUEST);
 }
 
 enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,

@@ -33,6 +33,9 @@ enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_grou
 enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
                                         size_t *out, struct pz_error *err);
 
+/* Finds those of the next few members of a listed group from `*next` on, and moves that. */
+void pz_group_find_sizes(const struct pz_group *group, size_t *next);
+
 /* An object with one key to a line, for free(). NULL when out of memory. */
 char *pz_json_text(json_t *object);
 

@@ -7,8 +7,7 @@
 #include "catalog/name_filter.h"
 
 enum {
-    RECORDS_PER_REQUEST = 64, /* a few milliseconds, beside which the round trip is nothing */
-    ITEMS_AT_ONCE = 512,      /* in an ordered visit; each takes about a kilobyte */
+    ITEMS_AT_ONCE = 512, /* in an ordered visit; each takes about a kilobyte */
     /* Only a group with a second hard link can contain itself, unless that count is damaged. */
     TRUSTED_DEPTH = 8,
 };
@@ -225,7 +224,7 @@ static enum pz_status visit_part(void *arg, size_t index, struct pz_error *err)
     const struct pz_members_visit *visit = span->visit;
     const struct pz_place *place = &visit->group->place;
     size_t first = index * span->per_part, end = pz_min(first + span->per_part, span->count);
-    struct pz_member members[RECORDS_PER_REQUEST];
+    struct pz_member members[PZ_RECORDS_PER_REQUEST];
     struct fetcher fetcher = {.query = {place->file, place->path, members, 0, visit->wanted}};
     enum pz_status status = pz_interrupted() ? pz_fail(err, PZ_INTERRUPTED, "interrupted") : PZ_OK;
 
@@ -256,7 +255,7 @@ static enum pz_status visit_span(struct span *span, struct pz_error *err)
         struct pz_record record = listed_record(span->visit, span->first + i);
         slow += record.indirect || *record.target_file;
     }
-    span->per_part = pz_min(span->count / pz_max(slow, 1), RECORDS_PER_REQUEST);
+    span->per_part = pz_min(span->count / pz_max(slow, 1), PZ_RECORDS_PER_REQUEST);
     if (!slow && !span->visit->wanted) /* it is all in memory */
         return pz_parallel_for(NULL, pz_div_up(span->count, span->per_part), visit_part, span, err);
     return pz_sched_for(catalog->sched, pz_div_up(span->count, span->per_part),

@@ -53,6 +53,10 @@ enum pz_status pz_group_find(const struct pz_group *group, const char *name, str
 void pz_group_stack(const struct pz_group *group, const struct pz_series *series,
                     struct pz_item *out);
 
+enum {
+    PZ_RECORDS_PER_REQUEST = 64
+}; /* a millisecond or two, beside which a round trip is nothing */
+
 /* It may take the item over, and then zeroes it. `position` counts the members of the visit. */
 typedef enum pz_status pz_item_visitor(void *arg, size_t position, struct pz_item *item,
                                        struct pz_error *err);

@@ -5,16 +5,15 @@
 #include "base/wait.h"
 #include "fs/find.h"
 
-/* For so long a listing's names are looked up in the version listed, which saves a stat for each.
- */
-enum { SNAPSHOT_FRESH_MS = 100 };
+/* A group's file is looked at so often while its nodes are made, and not for each of them. */
+enum { CHECK_MS = 100 };
 
 /* A pz_name, packed, since a group can have millions. */
 struct entry {
     uint64_t identity;
     uint32_t text; /* where it starts in `texts` */
     uint8_t kind, view;
-    bool is_slow;
+    bool is_slow, is_indirect;
 };
 
 struct pz_directory {
@@ -26,10 +25,16 @@ struct pz_directory {
     size_t capacity, text_bytes, text_capacity;
     char frame_name[PZ_FRAME_NAME_ROOM];
     uint64_t raw_identity;
-    bool all_slow;
+    bool is_indirect;
 
     struct pz_file *file; /* of a group */
-    uint64_t opened_ms;
+    uint64_t checked_ms;
+
+    /* Finds the sizes of descriptions ahead of a reader that wants every node. */
+    struct pz_task sizer;
+    struct pz_group sized; /* zeroed until the task is first submitted */
+    size_t next_to_size;
+    atomic_bool closing;
 };
 
 enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name name,
@@ -43,16 +48,19 @@ enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name n
         return pz_fail_memory(err);
     memcpy(directory->texts + start, name.text, end - start);
     directory->text_bytes = end;
-    directory->entries[directory->count++] =
-        (struct entry){is_raw ? directory->raw_identity : 0, (uint32_t)start, (uint8_t)name.kind,
-                       (uint8_t)name.view, name.is_slow || directory->all_slow};
+    directory->entries[directory->count++] = (struct entry){is_raw ? directory->raw_identity : 0,
+                                                            (uint32_t)start,
+                                                            (uint8_t)name.kind,
+                                                            (uint8_t)name.view,
+                                                            name.is_slow,
+                                                            directory->is_indirect};
     return PZ_OK;
 }
 
-void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_slow)
+void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_indirect)
 {
     directory->raw_identity = raw_identity;
-    directory->all_slow = is_slow;
+    directory->is_indirect = is_indirect;
 }
 
 enum pz_status pz_directory_pass_over(struct pz_directory *directory)
@@ -116,7 +124,7 @@ enum pz_status pz_directory_describe(struct pz_tree *tree, struct pz_node *node,
         return pz_fail_memory(err);
     directory->tree = tree;
     directory->node = PZ_HOLD(node);
-    directory->opened_ms = pz_now_ms();
+    directory->checked_ms = pz_now_ms();
 
     enum pz_status status = fill(directory, describer, err);
     if (status == PZ_OK)
@@ -143,7 +151,41 @@ struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index)
         .text = directory->frame_name, .kind = PZ_NODE_VIEW, .view = PZ_VIEW_TIF};
 }
 
-struct pz_node *pz_directory_quick_node(struct pz_directory *directory, uint64_t index)
+static bool is_closing(void *directory)
+{
+    return ((struct pz_directory *)directory)->closing;
+}
+
+static void find_sizes(struct pz_task *task)
+{
+    struct pz_directory *directory = PZ_CONTAINER(task, struct pz_directory, sizer);
+    struct pz_sched *sched = directory->tree->catalog->sched;
+
+    pz_set_interrupt_check(is_closing, directory);
+    while (!directory->closing && directory->next_to_size < directory->sized.listing->count) {
+        pz_group_find_sizes(&directory->sized, &directory->next_to_size);
+        if (pz_sched_should_yield(sched, task)) {
+            pz_sched_submit(sched, task);
+            break;
+        }
+    }
+    pz_set_interrupt_check(NULL, NULL);
+}
+
+static void start_sizer(struct pz_directory *directory)
+{
+    struct pz_catalog *catalog = directory->tree->catalog;
+    struct pz_error ignored;
+
+    directory->sizer = (struct pz_task){.run = find_sizes, .priority = PZ_PRIORITY_AHEAD};
+    if (pz_group_open(catalog, directory->file, directory->node->group_path, &directory->sized,
+                      &ignored) == PZ_OK &&
+        directory->sized.listing && directory->sized.listing->count > PZ_RECORDS_PER_REQUEST)
+        pz_sched_submit(catalog->sched, &directory->sizer);
+}
+
+struct pz_node *pz_directory_node(struct pz_directory *directory, uint64_t index, bool patient,
+                                  bool *is_checked)
 {
     struct pz_name name = pz_directory_name(directory, index);
     struct pz_search search = {
@@ -152,10 +194,21 @@ struct pz_node *pz_directory_quick_node(struct pz_directory *directory, uint64_t
     struct pz_node *node = NULL;
     struct pz_error ignored;
 
-    if (name.is_slow)
+    *is_checked = directory->file && !directory->file->is_folder && name.kind != PZ_NODE_CONTROL;
+    if ((name.is_slow && !patient) || (directory->entries && directory->entries[index].is_indirect))
         return NULL;
-    enum pz_status status = directory->file && name.kind != PZ_NODE_CONTROL &&
-                                    pz_now_ms() - directory->opened_ms < SNAPSHOT_FRESH_MS
+    if (*is_checked && pz_now_ms() - directory->checked_ms >= CHECK_MS) {
+        struct pz_file *file;
+        if (pz_store_file(directory->tree->catalog->store, directory->node->disk_path, &file,
+                          &ignored) != PZ_OK)
+            return NULL;
+        PZ_DROP(directory->file);
+        directory->file = file;
+        directory->checked_ms = pz_now_ms();
+    }
+    if (*is_checked && patient && !directory->sizer.run)
+        start_sizer(directory);
+    enum pz_status status = *is_checked
                                 ? pz_group_find_in(&search, directory->file, &found, &ignored)
                                 : pz_find(&search, &found, &ignored);
     pz_found_node(&search, status, &found, &node, &ignored);
@@ -166,6 +219,10 @@ void pz_directory_close(struct pz_directory *directory)
 {
     if (!directory)
         return;
+    directory->closing = true;
+    if (directory->sizer.run)
+        pz_sched_finish(directory->tree->catalog->sched, &directory->sizer);
+    pz_group_close(&directory->sized);
     free(directory->entries);
     free(directory->texts);
     PZ_DROP(directory->file);

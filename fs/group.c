@@ -231,8 +231,7 @@ static enum pz_status list_item(void *arg, size_t position, struct pz_item *item
 
     (void)position;
     if (shown.text && pz_item_has_views(item)) {
-        pz_directory_mark(listing->out, raw_identity(listing->node, item),
-                          item->series && !pz_item_is_plain(item));
+        pz_directory_mark(listing->out, raw_identity(listing->node, item), !pz_item_is_plain(item));
         status = pz_dataset_files_list(listing->tree, &listing->names, &shown, listing->out, err);
         pz_directory_mark(listing->out, 0, false);
     } else if (shown.text) {

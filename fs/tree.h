@@ -90,8 +90,12 @@ uint64_t pz_directory_count(const struct pz_directory *directory);
 /* Of a folder: the files in it that have no name here, because they are not sources. */
 uint64_t pz_directory_passed_over(const struct pz_directory *directory);
 struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index);
-/* The node for a name, if it can be had without opening anything. Otherwise NULL. */
-struct pz_node *pz_directory_quick_node(struct pz_directory *directory, uint64_t index);
+/*
+ * The node for a name, or NULL: after a failure, for one that rests on other files than its own,
+ * and unless `patient` for a slow one. It `is_checked` if it was right a tenth of a second ago.
+ */
+struct pz_node *pz_directory_node(struct pz_directory *directory, uint64_t index, bool patient,
+                                  bool *is_checked);
 void pz_directory_close(struct pz_directory *directory);
 
 /*

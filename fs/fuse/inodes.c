@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/wait.h"
 #include "fs/fuse/session.h"
 
 /*
@@ -9,6 +10,8 @@
  * many cost the daemon about 6 MiB. They are pruned in steps, so as not to wake a thread for each.
  */
 enum { LEAVES_MAX = 24 * 1024, PRUNE_STEP = 1024 };
+/* For so long after a walker has read names, there is room for the 100,000 that it reads ahead. */
+enum { WALK_MS = 2000, WALK_LEAVES_MAX = 128 * 1024 };
 
 struct inode {
     struct pz_table_link by_name;
@@ -85,6 +88,12 @@ static void unlist(struct pz_inodes *inodes, struct inode *inode)
     pz_list_remove(&inode->leaf);
 }
 
+static size_t leaves_max(const struct pz_inodes *inodes)
+{
+    return inodes->walked_ms && pz_now_ms() - inodes->walked_ms < WALK_MS ? WALK_LEAVES_MAX
+                                                                          : LEAVES_MAX;
+}
+
 fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct pz_node *node)
 {
     struct pz_inodes *inodes = &mount->inodes;
@@ -100,8 +109,10 @@ fuse_ino_t pz_inodes_remember(struct pz_mount *mount, fuse_ino_t parent, struct 
     /* Directories stay, since dropping one would break getcwd() in it. */
     if (inode && !pz_node_is_directory(node)) {
         pz_list_push_front(&inodes->leaves, &inode->leaf);
-        if (++inodes->leaf_count == LEAVES_MAX + PRUNE_STEP)
+        if (++inodes->leaf_count >= leaves_max(inodes) + PRUNE_STEP && !inodes->pruning) {
+            inodes->pruning = true;
             sem_post(&mount->wakeup);
+        }
     }
     pthread_mutex_unlock(&inodes->lock);
     return (uintptr_t)inode;
@@ -144,7 +155,7 @@ void pz_inodes_prune(struct pz_mount *mount)
     struct pz_inodes *inodes = &mount->inodes;
 
     pthread_mutex_lock(&inodes->lock);
-    while (inodes->leaf_count > LEAVES_MAX && !mount->stopping) {
+    while (inodes->leaf_count > leaves_max(inodes) && !mount->stopping) {
         struct inode *inode = PZ_CONTAINER(inodes->leaves.previous, struct inode, leaf);
         struct pz_node *node = PZ_HOLD(inode->node);
         fuse_ino_t parent = inode->parent;
@@ -156,5 +167,6 @@ void pz_inodes_prune(struct pz_mount *mount)
         PZ_DROP(node);
         pthread_mutex_lock(&inodes->lock);
     }
+    inodes->pruning = false;
     pthread_mutex_unlock(&inodes->lock);
 }

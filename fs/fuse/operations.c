@@ -14,10 +14,16 @@ enum {
     BLOCK_BYTES = 128 * 1024,
     /* Readahead in flight. The default of 12 would let a few stalled readers hold up the rest. */
     BACKGROUND_REQUESTS = 64,
+    /* In a directory of this many names, round trips cost far more than any one description. */
+    LARGE_DIRECTORY = 1024,
+    LATELY_MS = 1000,
 };
 
 /* With the catalog's own delay, this keeps a change to a source within two seconds. */
 static const double VALID_SECONDS = 1.0;
+/* For what was checked just now. `find` takes about a second to read the names that it will stat.
+ */
+static const double CHECKED_VALID_SECONDS = 1.8;
 
 /* Replies to a failure. True if there was none, so that the caller replies. */
 static bool went_well(fuse_req_t req, enum pz_status status, const struct pz_error *err)
@@ -93,6 +99,7 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
 
     /* A node's bytes never change, so nothing need be checked before a read from the page cache. */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
+    connection->want &= ~(unsigned)FUSE_CAP_READDIRPLUS_AUTO; /* see detail_wanted() */
     connection->want |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
 #if PZ_FUSE_MINOR >= 10
     connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
@@ -103,6 +110,12 @@ static void on_init(void *arg, struct fuse_conn_info *connection)
     sem_post(&mount->wakeup);
 }
 
+/* Several directories share one count, which at worst gives a listing needless attributes. */
+static atomic_uint *lookups_in(struct pz_mount *mount, fuse_ino_t id)
+{
+    return &mount->lookups[pz_inodes_node(&mount->inodes, id)->inode % PZ_COUNT(mount->lookups)];
+}
+
 static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
     struct pz_mount *mount = fuse_req_userdata(req);
@@ -110,14 +123,17 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
     struct pz_call call;
     struct pz_error err;
 
+    ++*lookups_in(mount, parent);
     pz_call_begin(&call, req, parent);
     enum pz_status status = pz_tree_lookup(mount->tree, call.node, name, &node, &err);
     if (!pz_call_end(&call) || !went_well(req, status, &err)) {
         PZ_DROP(node);
         return;
     }
-    if (!pz_node_is_directory(node))
+    if (node->kind == PZ_NODE_VIEW && node->view == PZ_VIEW_JSON) {
+        mount->json_wanted_ms = pz_now_ms();
         pz_directory_prefetch_notice(mount->prefetch, node);
+    }
     struct fuse_entry_param entry = enter(mount, parent, node);
     if (!entry.ino)
         fuse_reply_err(req, ENOMEM);
@@ -220,13 +236,17 @@ static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 /* The listing is made at the first read, and again after a rewind. */
 struct open_directory {
     struct pz_directory *names;
+    bool by_walker;   /* find, du, tar and their kin open with O_NOFOLLOW, and opendir() does not */
+    unsigned lookups; /* in it, when it was opened */
 };
 
 static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct open_directory *directory = calloc(1, sizeof *directory);
 
-    (void)id;
+    if (directory)
+        *directory = (struct open_directory){NULL, info->flags & O_NOFOLLOW,
+                                             *lookups_in(fuse_req_userdata(req), id)};
     info->fh = (uintptr_t)directory;
     if (!directory)
         fuse_reply_err(req, ENOMEM);
@@ -234,29 +254,56 @@ static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
         free(directory);
 }
 
+/* Which names of a page come with their attributes. */
+enum detail { NO_NAMES, QUICK_NAMES, ALL_NAMES };
+
 /* One reply to a readdir. It has the listing to itself, since the directory may be released. */
 struct page {
     struct pz_mount *mount;
     fuse_req_t req; /* NULL once it has been answered for us */
     fuse_ino_t id;
     struct pz_directory *names;
-    bool plus;
+    bool plus, by_walker, is_being_statted;
+    enum detail detail;
     char *bytes;
     size_t used, room;
     fuse_ino_t *entered; /* the lookups that it counts */
     size_t entered_count;
 };
 
+/*
+ * Attributes in a listing save a round trip for each name, but are wasted on a plain `ls`. A
+ * program like `ls -l` shows that it wants them by its lookups between two pages. A tree walker
+ * reads up to 100,000 names before its first stat, so it is taken to want them.
+ */
+static enum detail detail_wanted(const struct page *page, uint64_t position)
+{
+    if (!page->plus)
+        return NO_NAMES;
+    if (page->is_being_statted)
+        return ALL_NAMES;
+    if (!page->by_walker)
+        return position == 0 ? QUICK_NAMES : NO_NAMES;
+    return pz_directory_count(page->names) >= LARGE_DIRECTORY ||
+                   pz_now_ms() - page->mount->json_wanted_ms < LATELY_MS
+               ? ALL_NAMES
+               : QUICK_NAMES;
+}
+
 static void add_attributes(struct page *page, uint64_t index, struct fuse_entry_param *entry)
 {
     struct pz_call call;
+    bool is_checked;
 
     pz_call_begin(&call, page->req, page->id);
-    struct pz_node *node = pz_directory_quick_node(page->names, index);
+    struct pz_node *node =
+        pz_directory_node(page->names, index, page->detail == ALL_NAMES, &is_checked);
     if (!pz_call_end(&call))
         page->req = NULL;
     if (node && (*entry = enter(page->mount, page->id, node)).ino)
         page->entered[page->entered_count++] = entry->ino;
+    if (entry->ino && is_checked)
+        entry->attr_timeout = entry->entry_timeout = CHECKED_VALID_SECONDS;
 }
 
 /* Positions 0 and 1 are "." and "..". */
@@ -287,7 +334,7 @@ static bool add_entry(struct page *page, uint64_t position)
     size_t room = page->room - page->used;
 
     /* Attributes count as a lookup, so they go only with an entry that is sure to fit. */
-    if (page->plus && position >= 2 &&
+    if (page->detail != NO_NAMES && position >= 2 &&
         fuse_add_direntry_plus(page->req, NULL, 0, text, NULL, 0) <= room)
         add_attributes(page, position - 2, &entry);
     if (!page->req)
@@ -321,6 +368,10 @@ static enum pz_status fill_page(struct page *page, uint64_t position, struct pz_
         return pz_fail_memory(err);
     if (position == 0 || !page->names)
         PZ_TRY(list_afresh(page, err));
+    if (page->req)
+        page->detail = detail_wanted(page, position);
+    if (page->by_walker && pz_directory_count(page->names) >= LARGE_DIRECTORY)
+        page->mount->inodes.walked_ms = pz_now_ms();
     while (page->req && position < 2 + pz_directory_count(page->names) && add_entry(page, position))
         position++;
     return PZ_OK;
@@ -335,6 +386,10 @@ static void read_directory(fuse_req_t req, fuse_ino_t id, size_t room, off_t off
                         .id = id,
                         .names = directory->names,
                         .plus = plus,
+                        .by_walker = directory->by_walker,
+                        .is_being_statted =
+                            offset > 0 &&
+                            directory->lookups != *lookups_in(fuse_req_userdata(req), id),
                         .bytes = malloc(room),
                         .room = room,
                         .entered = malloc(room)}; /* an entry is larger than its id */

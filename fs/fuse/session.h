@@ -20,6 +20,8 @@ struct pz_inodes {
     struct pz_table known;
     struct pz_list leaves; /* all but the directories, the latest first */
     size_t leaf_count;
+    _Atomic uint64_t walked_ms; /* when a tree walker last read a large directory */
+    bool pruning;
     struct pz_numbers numbers;
 };
 
@@ -73,6 +75,9 @@ struct pz_mount {
     struct pz_calls calls;
     struct pz_pool *replies;
     struct pz_directory_prefetch *prefetch;
+    /* What programs have been asking for, which tells whether they will stat what they list. */
+    atomic_uint lookups[256];
+    _Atomic uint64_t json_wanted_ms;
 
     sem_t wakeup; /* of the thread in pz_mount_serve() */
     atomic_bool contacted, stopping;
