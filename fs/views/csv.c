@@ -2,6 +2,7 @@
  * NAME.csv. Its lines differ in length, so a lookup formats all values once to learn the size. It
  * keeps only where each block of values starts, and a read formats the blocks under it again.
  */
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -65,20 +66,24 @@ static char *write_text(char *out, const char *text, size_t length)
 static char *write_real(char *out, const uint8_t *value, uint32_t size)
 {
     static const struct pz_conversion widen = {.from = {PZ_FLOAT, 2}, .to = {PZ_FLOAT, 4}};
-    union {
-        float single;
-        double normal;
-        long double extended;
-    } real = {.extended = 0};
+    long double extended;
+    double normal;
+    float single;
 
-    if (size == 2)
-        pz_convert(&widen, value, &real.single, 1);
-    else
-        memcpy(&real, value, pz_min(size, sizeof real));
-    if (size > sizeof(double))
-        return out + sprintf(out, "%.*Lg", __DECIMAL_DIG__, real.extended);
-    return pz_decimal_real(out, size == sizeof(double) ? real.normal : real.single,
-                           size < sizeof(double));
+    switch (size) {
+    case 2:
+        pz_convert(&widen, value, &single, 1);
+        return pz_decimal_real(out, single, true);
+    case sizeof single:
+        memcpy(&single, value, sizeof single);
+        return pz_decimal_real(out, single, true);
+    case sizeof normal:
+        memcpy(&normal, value, sizeof normal);
+        return pz_decimal_real(out, normal, false);
+    default:
+        memcpy(&extended, value, sizeof extended);
+        return out + sprintf(out, "%.*Lg", DECIMAL_DIG, extended);
+    }
 }
 
 /* As Python reads it. The parentheses keep a spreadsheet from taking it for a formula. */
@@ -93,19 +98,25 @@ static char *write_complex(char *out, const uint8_t *value, uint32_t part)
     return stpcpy(out, "j)");
 }
 
+static uint64_t load_integer(const uint8_t *value, uint32_t size)
+{
+    return size == 1   ? *value
+           : size == 2 ? pz_load_le16(value)
+           : size == 4 ? pz_load_le32(value)
+                       : pz_load_le64(value);
+}
+
 static char *write_value(char *out, const uint8_t *value, struct pz_dtype dtype)
 {
     unsigned spare_bits = 64 - 8 * dtype.size;
-    uint64_t bits = 0;
 
     switch (dtype.kind) {
     case PZ_BOOL:
     case PZ_UINT:
-        memcpy(&bits, value, pz_min(dtype.size, sizeof bits));
-        return pz_decimal_unsigned(out, bits);
+        return pz_decimal_unsigned(out, load_integer(value, dtype.size));
     case PZ_INT:
-        memcpy(&bits, value, pz_min(dtype.size, sizeof bits));
-        return pz_decimal_signed(out, (int64_t)(bits << spare_bits) >> spare_bits);
+        return pz_decimal_signed(out, (int64_t)(load_integer(value, dtype.size) << spare_bits) >>
+                                          spare_bits);
     case PZ_FLOAT:
         return write_real(out, value, dtype.size);
     case PZ_COMPLEX:
@@ -240,13 +251,15 @@ static enum pz_status read_text(const struct pz_generated *generated,
 
 static enum pz_status add_column(struct table *table, struct column column, struct pz_error *err)
 {
+    char name[PZ_DTYPE_NAME_MAX];
+
     if (table->column_count == COLUMNS_MAX)
         return pz_fail(err, PZ_TOO_LARGE, "a table has at most %d columns; add @field=NAME",
                        COLUMNS_MAX);
     if (!PZ_GROW(table->columns, table->column_capacity, table->column_count + 1))
         return pz_fail_memory(err);
-    /* Sizes that C has no type for are shown as bytes. */
-    if (column.dtype.kind <= PZ_INT && column.dtype.size > sizeof(uint64_t))
+    /* Numbers of a size that NumPy has no type for are shown as bytes. */
+    if (!pz_dtype_parse(pz_dtype_name(column.dtype, name), &column.dtype))
         column.dtype.kind = PZ_RECORD;
     table->columns[table->column_count++] = column;
     return PZ_OK;

@@ -9,14 +9,35 @@
 
 typedef unsigned __int128 uint128;
 
+/* Writes the last `count` digits of `value`, two at a time. Returns the digits before them. */
+static uint64_t write_digits(char *out, int count, uint64_t value)
+{
+    for (; count >= 2; count -= 2, value /= 100) {
+        unsigned pair = (unsigned)(value % 100);
+        out[count - 2] = (char)('0' + pair / 10);
+        out[count - 1] = (char)('0' + pair % 10);
+    }
+    if (count == 0)
+        return value;
+    *out = (char)('0' + value % 10);
+    return value / 10;
+}
+
+static int count_digits(uint64_t value)
+{
+    int count = 1;
+
+    for (uint64_t power = 10; count < 20 && value >= power; power *= 10)
+        count++;
+    return count;
+}
+
 char *pz_decimal_unsigned(char *out, uint64_t value)
 {
-    char digits[20], *end = digits + sizeof digits, *at = end;
+    int count = count_digits(value);
 
-    do
-        *--at = (char)('0' + value % 10);
-    while (value /= 10);
-    return mempcpy(out, at, (size_t)(end - at));
+    write_digits(out, count, value);
+    return out + count;
 }
 
 char *pz_decimal_signed(char *out, int64_t value)
@@ -37,34 +58,30 @@ static char *print_by_trial(char *out, double value, bool single)
 /* Writes `digits` / 10^`places`, with a digit on each side of the point. */
 static char *place_point(char *out, uint64_t digits, int places)
 {
-    char text[PZ_DECIMAL_MAX];
-    int length = (int)(pz_decimal_unsigned(text, digits) - text), whole = length - places;
+    enum { ZEROS_MAX = 3 }; /* after the point; smaller numbers take an exponent, as in Python */
+    int length = count_digits(digits), whole = length - places;
 
-    if (places <= 0) {
-        out = mempcpy(out, text, (size_t)length);
-        memset(out, '0', (size_t)-places);
-        return stpcpy(out - places, ".0");
+    if (whole < -ZEROS_MAX) {
+        out = stpcpy(place_point(out, digits, length - 1), "e");
+        return pz_decimal_signed(out, whole - 1);
     }
-    if (whole > 0) {
-        out = mempcpy(out, text, (size_t)whole);
-        *out++ = '.';
-        return mempcpy(out, text + whole, (size_t)places);
-    }
-    if (whole > -4) {
-        out = mempcpy(out, "0.000", (size_t)(2 - whole));
-        return mempcpy(out, text, (size_t)length);
-    }
-    out = stpcpy(place_point(out, digits, length - 1), "e");
-    return pz_decimal_signed(out, whole - 1);
+    for (; places < 1; places++)
+        digits *= 10;
+    whole = whole < 1 ? 1 : whole;
+    write_digits(out, whole, write_digits(out + whole + 1, places, digits));
+    out[whole] = '.';
+    return out + whole + 1 + places;
 }
 
+/* Up to 5^39. */
 static uint128 power_of_five(int exponent)
 {
-    uint128 power = 1;
+#define EIGHTH ((uint128)390625)
+    static const uint32_t low[] = {1, 5, 25, 125, 625, 3125, 15625, 78125};
+    static const uint128 high[] = {1, EIGHTH, EIGHTH * EIGHTH, EIGHTH * EIGHTH * EIGHTH,
+                                   EIGHTH * EIGHTH * EIGHTH * EIGHTH};
 
-    for (uint128 square = 5; exponent > 0; exponent /= 2, square *= square)
-        power *= exponent % 2 ? square : 1;
-    return power;
+    return high[exponent / 8] * low[exponent % 8];
 }
 
 /*

@@ -48,7 +48,7 @@ enum { UNKNOWN_INTERVAL = 1000 }; /* one millisecond; readers divide by it, so i
 
 struct traces {
     struct pz_generated generated;
-    uint64_t crosslines, samples;
+    uint64_t crosslines, samples, trace_bytes;
     uint16_t interval;
     double x_step, y_step; /* in centimetres; 0 if unknown */
 };
@@ -111,33 +111,45 @@ PZ_TARGET_AVX2 static void swap_avx2(const uint8_t *in, uint8_t *out, size_t cou
 #define swap_avx2 swap_c
 #endif
 
+/* How many bytes of samples come before this offset in the traces. */
+static uint64_t samples_before(const struct traces *traces, uint64_t offset)
+{
+    uint64_t headers = offset / traces->trace_bytes * TRACE_HEADER_BYTES;
+
+    return offset - headers - pz_min(offset % traces->trace_bytes, TRACE_HEADER_BYTES);
+}
+
+/* It reads no sample that it does not show, so that a pass over the file is one over the volume. */
 static enum pz_status read_traces(const struct pz_generated *generated,
                                   const struct pz_values *values, uint64_t offset, size_t length,
                                   uint8_t *out, struct pz_error *err)
 {
     const struct traces *traces = PZ_CONTAINER(generated, struct traces, generated);
-    uint64_t sample_bytes = traces->samples * sizeof(float),
-             each = TRACE_HEADER_BYTES + sample_bytes;
-    uint64_t first = offset / each, count = pz_div_up(offset + length, each) - first;
+    uint64_t end = offset + length, first = samples_before(traces, offset) / 4 * 4;
+    uint64_t bytes = pz_round_up(samples_before(traces, end), 4) - first;
     void (*swap)(const uint8_t *, uint8_t *, size_t) = pz_cpu_has(PZ_ISA_AVX2) ? swap_avx2 : swap_c;
+    uint8_t header[TRACE_HEADER_BYTES], *samples = malloc(bytes + 1);
 
-    /* The samples of whole traces, then room to make a trace of which only a part is wanted. */
-    uint8_t *samples = malloc(count * sample_bytes + each);
     if (!samples)
         return pz_fail_memory(err);
     enum pz_status status =
-        pz_values_read(values, first * sample_bytes, count * sample_bytes, samples, NULL, err);
+        bytes ? pz_values_read(values, first, bytes, samples, NULL, err) : PZ_OK;
 
-    for (uint64_t i = 0, skip = offset % each; status == PZ_OK && i < count; i++, skip = 0) {
-        size_t take = pz_min(length, each - skip);
-        uint8_t *trace = take == each ? out : samples + count * sample_bytes;
+    for (uint64_t take = 0; status == PZ_OK && offset < end; offset += take, out += take) {
+        uint64_t place = offset % traces->trace_bytes,
+                 from = samples_before(traces, offset) - first;
 
-        write_trace_header(traces, first + i, trace);
-        swap(samples + i * sample_bytes, trace + TRACE_HEADER_BYTES, traces->samples);
-        if (take < each)
-            memcpy(out, trace + skip, take);
-        out += take;
-        length -= take;
+        take = pz_min(end - offset,
+                      (place < sizeof header ? sizeof header : traces->trace_bytes) - place);
+        if (place < sizeof header) {
+            write_trace_header(traces, offset / traces->trace_bytes, header);
+            memcpy(out, header + place, take);
+        } else if ((from | take) % 4 == 0) {
+            swap(samples + from, out, take / 4);
+        } else {
+            for (uint64_t i = 0; i < take; i++)
+                out[i] = samples[(from + i) ^ 3];
+        }
     }
     free(samples);
     return status;
@@ -204,6 +216,7 @@ static enum pz_status wrap(const struct pz_view_input *input, struct pz_wrapping
     unsigned last = meaning->array.rank - 1;
     uint64_t samples = meaning->array.shape[last], crosslines = meaning->array.shape[last - 1];
     uint64_t count = pz_array_frame_count(&meaning->array) * crosslines;
+    uint64_t trace_bytes = TRACE_HEADER_BYTES + samples * sizeof(float);
     uint8_t *head = calloc(1, HEAD_BYTES);
     struct traces *traces = head ? malloc(sizeof *traces) : NULL;
 
@@ -212,10 +225,10 @@ static enum pz_status wrap(const struct pz_view_input *input, struct pz_wrapping
     if (!traces)
         return pz_fail_memory(err);
     *traces = (struct traces){
-        .generated = {.bytes = count * (TRACE_HEADER_BYTES + samples * sizeof(float)),
-                      .read = read_traces},
+        .generated = {.bytes = count * trace_bytes, .read = read_traces},
         .crosslines = crosslines,
         .samples = samples,
+        .trace_bytes = trace_bytes,
         .x_step = coordinate_step(meaning, last - 1),
         .y_step = last == 2 ? coordinate_step(meaning, 0) : 0,
     };

@@ -13,8 +13,9 @@ import h5py
 import hdf5plugin
 import numpy as np
 
-from .settings import CORES, FOLDER, PZFS, SYSTEM_PYTHON, scaled
-from .volumes import (DOUBLE, FLOAT, MAIN, SEISMIC, SMALL, SMALL_FLOAT, TINY, Shape, Volume)
+from .settings import CORES, FOLDER, PZFS, SIDE, SYSTEM_PYTHON, scaled
+from .volumes import (DOUBLE, FLOAT, MAIN, SEISMIC, SMALL, SMALL_FLOAT, TINY, Shape, Volume,
+                      seismic)
 
 PARTS = 8
 SPARSE_BYTES = 10**13
@@ -209,7 +210,7 @@ FILES = {file.name: file for file in [
     File("small.cubes", SMALL, cubes(SMALL), with_h5py, ZSTD),
     *(File(f"{volume.name}.frames", volume, frames(volume), with_h5py, ZSTD)
       for volume in (FLOAT, Volume("half", FLOAT.shape), Volume("complex", SMALL.shape, "complex64"),
-                     SEISMIC)),
+                     Volume("table", (1, 2 * SIDE, SIDE), "float32", seismic))),
     File("ten-times", SMALL, frames(SMALL), ten_times, ZSTD),
     File("sparse", SMALL, frames(SMALL), as_sparse, ZSTD),
     File("many-files", TINY, (), as_many, {"files": scaled(2000), "datasets": 1}),

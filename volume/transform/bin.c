@@ -5,6 +5,8 @@
  */
 #include "volume/transform/bin.h"
 
+#include <stdlib.h>
+
 #include "base/arith.h"
 #include "base/wait.h"
 #include "volume/transform/convert.h"
@@ -18,6 +20,11 @@ enum { ROW_MIN = 16 };
 /* A piece takes at most this share of the cache: its sums can be 8 times as large, for each load.
  */
 enum { PIECES_IN_CACHE = 128 };
+/*
+ * The mean of many frames is one chunk, so threads share its pieces. Merging their sums costs about
+ * one piece each. The count ignores the threads that there are, so that floats add up the same.
+ */
+enum { PIECES_IN_SHARE = 16, SHARES_MAX = 16, SHARES_IN_CACHE = 8 };
 
 /* It has no padding, as pz_derivation asks. */
 struct binning {
@@ -27,13 +34,17 @@ struct binning {
     uint64_t terms;              /* elements in a block */
     /* A row runs along this axis. Those after it are not binned, and form cells of `width`. */
     uint64_t row_axis, width;
+    uint64_t shares; /* threads take turns at the pieces under a chunk, each with sums of its own */
     uint64_t block_count, row_count; /* the sums for a chunk, and for a row of a piece */
 };
 
+/* What one thread adds up: all of a chunk's blocks, or a share of their pieces. */
 struct work {
     const struct pz_derivation *self;
+    const struct pz_chunk_load *load;
     const struct binning *how;
     const struct pz_sum_kernels *kernels;
+    uint64_t share, pieces_seen;
     uint8_t *blocks, *row, *values;
     uint64_t start[PZ_RANK_MAX], end[PZ_RANK_MAX];    /* the chunk's blocks, in the source */
     uint64_t corner[PZ_RANK_MAX], shape[PZ_RANK_MAX]; /* the piece in `values` */
@@ -84,13 +95,15 @@ static void add_slice(const struct work *work, unsigned axis, uint64_t slice, ui
 }
 
 /* Adds every piece that has the present corner along the axes before `axis`. */
-static enum pz_status add_pieces(struct work *work, const struct pz_chunk_load *load, unsigned axis,
-                                 struct pz_error *err)
+static enum pz_status add_pieces(struct work *work, unsigned axis, struct pz_error *err)
 {
     if (axis > work->how->row_axis) {
+        if (work->pieces_seen++ % work->how->shares != work->share)
+            return PZ_OK;
         if (pz_interrupted())
             return pz_fail(err, PZ_INTERRUPTED, "interrupted");
-        PZ_TRY(pz_derived_read(work->self, load, work->corner, work->shape, work->values, err));
+        PZ_TRY(
+            pz_derived_read(work->self, work->load, work->corner, work->shape, work->values, err));
         add_slice(work, 0, 0, 0);
         return PZ_OK;
     }
@@ -102,37 +115,58 @@ static enum pz_status add_pieces(struct work *work, const struct pz_chunk_load *
     for (uint64_t at = work->start[axis]; at < end; at += work->shape[axis]) {
         work->corner[axis] = at;
         work->shape[axis] = pz_min((at / piece + 1) * piece, limit) - at;
-        PZ_TRY(add_pieces(work, load, axis + 1, err));
+        PZ_TRY(add_pieces(work, axis + 1, err));
     }
     return PZ_OK;
+}
+
+static enum pz_status add_share(void *works, size_t share, struct pz_error *err)
+{
+    struct work *work = (struct work *)works + share;
+    const struct pz_derivation *self = work->self;
+    const struct binning *how = work->how;
+    bool has_margin = false;
+
+    for (unsigned axis = 0; axis < self->array.rank; axis++) {
+        uint64_t first = work->load->corner[axis], end = first + self->chunk[axis];
+        work->corner[axis] = work->start[axis] = first * how->factors[axis];
+        work->end[axis] = pz_min(end, self->array.shape[axis]) * how->factors[axis];
+        work->shape[axis] = self->chunk[axis];
+        has_margin |= axis > how->row_axis && end > self->array.shape[axis];
+    }
+    work->blocks = pz_cache_alloc(work->load->cache, self->scratch_bytes);
+    if (!work->blocks)
+        return pz_fail_memory(err);
+    work->row = work->blocks + how->block_count * work->kernels->sum_bytes;
+    work->values = work->row + how->row_count * work->kernels->sum_bytes;
+    /* A cell's margin past the edge is added too, though its means are never read. */
+    memset(work->blocks, 0,
+           has_margin ? self->scratch_bytes : (size_t)(work->values - work->blocks));
+    return add_pieces(work, 0, err);
 }
 
 static enum pz_status compute(const struct pz_derivation *self, const struct pz_chunk_load *load,
                               struct pz_error *err)
 {
     const struct binning *how = self->arg;
-    struct work work = {.self = self, .how = how, .kernels = pz_sum_kernels(how->in, how->terms)};
-    bool has_margin = false;
+    const struct pz_sum_kernels *kernels = pz_sum_kernels(how->in, how->terms);
+    const struct pz_row all = {.cells = how->block_count, .width = 1, .factor = 1};
+    struct work *works = calloc(how->shares, sizeof *works);
 
-    for (unsigned axis = 0; axis < self->array.rank; axis++) {
-        uint64_t end = load->corner[axis] + self->chunk[axis];
-        work.corner[axis] = work.start[axis] = load->corner[axis] * how->factors[axis];
-        work.end[axis] = pz_min(end, self->array.shape[axis]) * how->factors[axis];
-        work.shape[axis] = self->chunk[axis];
-        has_margin |= axis > how->row_axis && end > self->array.shape[axis];
-    }
-    work.blocks = pz_cache_alloc(load->cache, self->scratch_bytes);
-    if (!work.blocks)
+    if (!works)
         return pz_fail_memory(err);
-    work.row = work.blocks + how->block_count * work.kernels->sum_bytes;
-    work.values = work.row + how->row_count * work.kernels->sum_bytes;
-    /* A cell's margin past the edge is added too, though its means are never read. */
-    memset(work.blocks, 0, has_margin ? self->scratch_bytes : (size_t)(work.values - work.blocks));
+    for (uint64_t i = 0; i < how->shares; i++)
+        works[i] =
+            (struct work){.self = self, .load = load, .how = how, .kernels = kernels, .share = i};
 
-    enum pz_status status = add_pieces(&work, load, 0, err);
+    enum pz_status status = pz_parallel_for(load->parallel, how->shares, add_share, works, err);
+    for (uint64_t i = 1; status == PZ_OK && i < how->shares; i++)
+        kernels->fold(&all, works[i].blocks, works->blocks);
     if (status == PZ_OK)
-        work.kernels->average(work.blocks, how->terms, how->out, load->out, how->block_count);
-    pz_cache_release(load->cache, work.blocks, self->scratch_bytes);
+        kernels->average(works->blocks, how->terms, how->out, load->out, how->block_count);
+    for (uint64_t i = 0; i < how->shares; i++)
+        pz_cache_release(load->cache, works[i].blocks, self->scratch_bytes);
+    free(works);
     return status;
 }
 
@@ -142,7 +176,7 @@ static void lay_out(struct pz_derivation *derivation, struct binning *how)
     const struct pz_volume *source = derivation->source;
     const struct pz_array *result = &derivation->array;
     struct pz_cache *cache = source->chunking.cache;
-    uint64_t most = cache ? pz_cache_budget(cache) / PIECES_IN_CACHE : PZ_MIB;
+    uint64_t budget = cache ? pz_cache_budget(cache) : PZ_GIB, most = budget / PIECES_IN_CACHE;
     struct pz_array stored = source->array;
     uint64_t piece_bytes = stored.dtype.size, covered = stored.dtype.size * how->terms;
     uint64_t *chunk = derivation->chunk;
@@ -175,6 +209,9 @@ static void lay_out(struct pz_derivation *derivation, struct binning *how)
         how->block_count *= chunk[axis];
     derivation->scratch_bytes = piece_bytes + (how->block_count + how->row_count) *
                                                   pz_sum_kernels(how->in, how->terms)->sum_bytes;
+    how->shares = pz_min(covered / piece_bytes / PIECES_IN_SHARE,
+                         budget / SHARES_IN_CACHE / derivation->scratch_bytes);
+    how->shares = pz_max(pz_min(how->shares, SHARES_MAX), 1);
 }
 
 /* The type of the numbers that make up an element. */

@@ -72,6 +72,15 @@ def binning(file: File, factor: int) -> list[Row]:
                  with_numpy(file, partial(binned, factor=factor)), 2)]
 
 
+def projection(file: File) -> list[Row]:
+    depth = file.volume.shape[0]
+    sums = np.zeros(file.volume.shape[1:], "uint32")
+    mean = np.rint(file.volume.array().mean(0)).astype(file.volume.dtype)
+    _, seconds = by_dd(file, f"@bin={depth},1,1.raw", holds(file, [mean]))
+    return [Race(f"the mean of all frames, {file.name}", file.volume.size, seconds,
+                 with_numpy(file, lambda layer: np.add(sums, layer[0], out=sums)), 2)]
+
+
 def conversion(file: File, dtype: str, larger: File) -> list[Row]:
     def converted(frame: Array) -> Array:
         return (np.rint(frame) if frame.dtype.kind == "f" else frame).astype(dtype)
@@ -97,6 +106,7 @@ def operations() -> Iterator[Case]:
     for name, factor in (("zstd.frames", 4), ("zstd.cubes", 4), ("bitshuffle+lz4.frames", 4),
                          ("zstd.frames", 2), ("small.frames", 8)):
         yield Case(f"bin{factor}.{name}", [FILES[name]], partial(binning, FILES[name], factor))
+    yield Case("projection", [FILES["zstd.frames"]], partial(projection, FILES["zstd.frames"]))
     narrow, wide, pairs = FILES["half.frames"], FILES["float.frames"], FILES["complex.frames"]
     yield Case("widen", [narrow, wide], partial(conversion, narrow, "float32", wide))
     yield Case("narrow", [wide], partial(conversion, wide, "uint16", wide))
@@ -135,6 +145,6 @@ def text(file: File) -> list[Row]:
 def formats() -> Iterator[Case]:
     """`dd bs=1M` of a float32 zstd volume. The peer is the same number of bytes from `.raw`, and
     for `.csv`, whose lookup is timed too, h5py and `numpy.savetxt`."""
-    volume, noisy = FILES["float.frames"], FILES["seismic.frames"]
+    volume, noisy = FILES["float.frames"], FILES["table.frames"]
     yield Case("binary", [volume], partial(binary_formats, volume))
     yield Case("csv", [noisy], partial(text, noisy))
