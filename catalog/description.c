@@ -4,14 +4,16 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "catalog/metadata_cache.h"
+#include "catalog/values.h"
 #include "volume/mosaic/mosaic.h"
 
 #define STACK_LAYOUT "stack"
 
 /* A listing's word for a plain member: these flags, and above them the size of its text or 0. */
-enum { OPENED = 1, LOSSY = 2, UNREADABLE = 4, CLAIMED = 8, SIZE_SHIFT = 4 };
+enum { OPENED = 1, LOSSY = 2, UNREADABLE = 4, SAYS_NOTHING = 8, CLAIMED = 16, SIZE_SHIFT = 5 };
 
 enum {
     /* So many sizes of one listing are found alone: describing a neighbour can take long. */
@@ -26,15 +28,16 @@ char *pz_json_text(json_t *object)
     char *text = NULL;
     size_t length;
     FILE *out = object ? open_memstream(&text, &length) : NULL;
-    const char *key, *before = "{";
+    const char *key, *before = "";
     json_t *value;
     bool failed = false;
 
     if (!out)
         return NULL;
+    fputc('{', out);
     json_object_foreach (object, key, value) {
-        fprintf(out, "%s\n  \"%s\":", before, key); /* the outermost keys are our own */
-        failed |= json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0;
+        fprintf(out, "%s\n  ", before);
+        failed |= pz_json_write_member(key, value, out) != 0;
         before = ",";
     }
     fputs("\n}\n", out);
@@ -51,19 +54,6 @@ static int set_text(json_t *json, const char *key, const char *text)
     return json_object_set_new(json, key, pz_text_json(text, strlen(text)));
 }
 
-static json_t *shape_json(unsigned rank, const uint64_t *shape)
-{
-    json_t *list = json_array();
-
-    for (unsigned axis = 0; list && axis < rank; axis++) {
-        if (json_array_append_new(list, json_integer((json_int_t)shape[axis])) != 0) {
-            json_decref(list);
-            list = NULL;
-        }
-    }
-    return list;
-}
-
 static json_t *count_json(uint64_t count)
 {
     return count > INT64_MAX ? json_null() : json_integer((json_int_t)count);
@@ -77,15 +67,15 @@ static int set_array(json_t *json, const struct pz_array *array)
         return json_object_update_new(json, json_pack("{snsnsn}", "dtype", "shape", "bytes"));
     return json_object_update_new(json,
                                   json_pack("{sssoso}", "dtype", pz_dtype_name(array->dtype, name),
-                                            "shape", shape_json(array->rank, array->shape), "bytes",
-                                            count_json(pz_array_bytes(array))));
+                                            "shape", pz_json_shape(array->rank, array->shape),
+                                            "bytes", count_json(pz_array_bytes(array))));
 }
 
 static int set_record(json_t *json, const struct pz_record *record)
 {
     int failed =
         json_object_set_new(json, "chunks",
-                            record->chunk_rank ? shape_json(record->chunk_rank, record->chunk)
+                            record->chunk_rank ? pz_json_shape(record->chunk_rank, record->chunk)
                                                : json_null()) |
         json_object_set_new(json, "stored_bytes", count_json(record->stored_bytes));
 
@@ -103,7 +93,20 @@ static int set_record(json_t *json, const struct pz_record *record)
     return failed;
 }
 
-json_t *pz_description_json(const struct pz_description *description)
+/* Variable-length strings have no raw form, but "value" and the .csv show them. */
+static bool is_text(json_t *type)
+{
+    json_t *fields = json_object_get(type, "fields"), *field;
+    const char *class = json_string_value(json_object_get(type, "class"));
+    bool all = fields || (class && strcmp(class, "variable-length string") == 0);
+    size_t i;
+
+    json_array_foreach (fields, i, field)
+        all &= json_is_string(json_object_get(field, "dtype")) || is_text(field);
+    return all;
+}
+
+static json_t *description_json(const struct pz_description *description)
 {
     const struct pz_record *record = &description->object.record;
     json_t *json = json_object();
@@ -118,6 +121,10 @@ json_t *pz_description_json(const struct pz_description *description)
         failed |= set_text(json, "description_error", record->reason);
     if (*record->layout && !description->is_stack)
         failed |= set_record(json, record);
+    if (record->no_raw_form && (is_text(json) || is_text(json_object_get(json, "stored_type"))))
+        json_object_del(json, "error");
+    else if (description->error && !record->no_raw_form)
+        json_object_del(json, "value");
     if (description->notes)
         failed |= json_object_update_new(json, json_deep_copy(description->notes));
     if (!failed)
@@ -130,6 +137,8 @@ void pz_description_clear(struct pz_description *description)
 {
     pz_object_clear(&description->object);
     json_decref(description->notes);
+    json_decref(description->json);
+    pz_interpretation_clear(&description->interpretation);
     PZ_DROP(description->dataset);
 }
 
@@ -194,9 +203,8 @@ static enum pz_status series_flags(const struct pz_group *group, const struct pz
     return status;
 }
 
-enum pz_status pz_item_description(const struct pz_group *group, const struct pz_item *item,
-                                   unsigned wanted, struct pz_description *out,
-                                   struct pz_error *err)
+static enum pz_status gather(const struct pz_group *group, const struct pz_item *item,
+                             unsigned wanted, struct pz_description *out, struct pz_error *err)
 {
     const struct pz_series *series = item->series;
     struct pz_record *record = &out->object.record;
@@ -233,10 +241,37 @@ enum pz_status pz_item_description(const struct pz_group *group, const struct pz
     return PZ_OK;
 }
 
+enum pz_status pz_item_description(const struct pz_group *group, const struct pz_item *item,
+                                   unsigned wanted, struct pz_description *out,
+                                   struct pz_error *err)
+{
+    const struct pz_record *record = &out->object.record;
+    json_t *value = NULL;
+
+    PZ_TRY(gather(group, item, wanted & (PZ_WANT_DETAILS | PZ_WANT_ATTRIBUTES), out, err));
+    if (!(wanted & PZ_WANT_DETAILS))
+        return PZ_OK;
+    if (!(out->json = description_json(out)))
+        return pz_fail_memory(err);
+    if (!record->has_array)
+        return PZ_OK;
+    if (!item->series && !json_object_get(out->json, "value"))
+        PZ_TRY(pz_dataset_value(group->catalog, out->dataset, &value, err));
+    if (value && json_object_set_new(out->json, "value", value) != 0)
+        return pz_fail_memory(err);
+    PZ_TRY(pz_interpret(group, item, &record->array, out->json, &out->interpretation, err));
+    return pz_interpretation_to_json(&out->interpretation, &record->array, out->json) == 0
+               ? PZ_OK
+               : pz_fail_memory(err);
+}
+
 struct text {
     struct pz_ref ref;
     struct pz_dependencies dependencies; /* of the record; the key stands for the dataset's */
     char *bytes;
+    bool is_borrowed;           /* some of it comes from other files, which may change alone */
+    struct pz_array stored;     /* what the meaning was found for */
+    struct pz_meaning *meaning; /* NULL if the file says nothing */
 };
 
 static void destroy_text(struct pz_ref *ref)
@@ -244,6 +279,9 @@ static void destroy_text(struct pz_ref *ref)
     struct text *text = PZ_CONTAINER(ref, struct text, ref);
 
     pz_dependencies_clear(&text->dependencies);
+    if (text->meaning)
+        json_decref(text->meaning->fields);
+    free(text->meaning);
     free(text->bytes);
     free(text);
 }
@@ -266,29 +304,38 @@ static enum pz_status make_text(void *arg, struct pz_ref *outdated, struct pz_me
     pz_ref_init(&text->ref, destroy_text);
     enum pz_status status = pz_item_description(
         request->group, request->item, PZ_WANT_DETAILS | PZ_WANT_ATTRIBUTES, &description, err);
-    json_t *json = status == PZ_OK ? pz_description_json(&description) : NULL;
+    struct pz_interpretation *found = &description.interpretation;
+    if (found->says_anything && (text->meaning = malloc(sizeof *text->meaning))) {
+        *text->meaning = found->meaning;
+        json_incref(found->meaning.fields);
+    }
+    if (status == PZ_OK && found->says_anything == (text->meaning != NULL))
+        text->bytes = pz_json_text(description.json);
+    text->stored = description.object.record.array;
+    text->is_borrowed = found->dependencies.count > 0 || found->dependencies.unsure;
+    pz_dependencies_merge(&text->dependencies, &found->dependencies);
     if (description.object.records)
         pz_dependencies_merge(&text->dependencies,
                               &description.object.records->answer.dependencies);
     text->dependencies.unsure |=
         description.dataset && description.dataset->opened.dependencies.unsure;
-    text->bytes = pz_json_text(json);
-    json_decref(json);
+    pz_dependencies_seal(&text->dependencies);
     pz_description_clear(&description);
     if (!text->bytes) {
         PZ_DROP(text);
         return status == PZ_OK ? pz_fail_memory(err) : status;
     }
-    *out =
-        (struct pz_metadata){&text->ref, &text->dependencies, sizeof *text + strlen(text->bytes)};
+    *out = (struct pz_metadata){&text->ref, &text->dependencies,
+                                sizeof *text + strlen(text->bytes) +
+                                    (text->meaning ? sizeof *text->meaning : 0)};
     return PZ_OK;
 }
 
 static enum pz_status get_text(const struct pz_group *group, const struct pz_item *item,
                                struct text **out, struct pz_error *err)
 {
-    const struct pz_place *place = item->series ? &group->place : &item->object.place;
-    struct pz_metadata_key key = {make_text, place->file, place->path, 0};
+    /* The group in which a dataset is shown bears on its meaning, so that is what the key names. */
+    struct pz_metadata_key key = {make_text, group->place.file, group->place.path, 0};
     struct request request = {group, item};
     struct pz_metadata made = {0};
     struct pz_facts facts;
@@ -297,15 +344,16 @@ static enum pz_status get_text(const struct pz_group *group, const struct pz_ite
         PZ_TRY(make_text(&request, NULL, &made, err));
     } else {
         PZ_TRY(pz_item_facts(group->catalog, group, item, &facts, NULL, err));
-        key.variant = facts.stamp;
+        key.variant = pz_hash_text(facts.stamp, item->name);
         PZ_TRY(pz_metadata_get(group->catalog->metadata, &key, &request, &made.object, err));
     }
     *out = PZ_CONTAINER(made.object, struct text, ref);
 
     /* In SWMR mode the text can change while the listing stays, so the latest size replaces it. */
     _Atomic uint32_t *word = word_of(group, item);
-    if (word)
-        *word = *word % (1 << SIZE_SHIFT) | (uint32_t)strlen((*out)->bytes) << SIZE_SHIFT;
+    if (word && !(*out)->is_borrowed)
+        *word = *word % (1 << SIZE_SHIFT) | ((*out)->meaning ? 0 : SAYS_NOTHING) |
+                (uint32_t)strlen((*out)->bytes) << SIZE_SHIFT;
     return PZ_OK;
 }
 
@@ -352,11 +400,10 @@ void pz_group_find_sizes(const struct pz_group *group, size_t *next)
     *next = find_sizes(group, *next, PZ_RECORDS_PER_REQUEST);
 }
 
-enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
-                                        size_t *out, struct pz_error *err)
+/* The item's word, or 0. If it is one of many that are unknown, this describes a batch of them. */
+static uint32_t load_word(const struct pz_group *group, const struct pz_item *item)
 {
     _Atomic uint32_t *word = word_of(group, item);
-    struct text *text = NULL;
 
     if (word && *word < CLAIMED) {
         unsigned misses = group->listing->misses++;
@@ -364,7 +411,47 @@ enum pz_status pz_item_description_size(const struct pz_group *group, const stru
             find_sizes(group, item->index,
                        (size_t)BATCH_MIN << pz_min(misses - LONE_MISSES, BATCH_DOUBLINGS));
     }
-    if (word && (*out = *word >> SIZE_SHIFT))
+    return word ? *word : 0;
+}
+
+enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
+                               const struct pz_item *item, const struct pz_array *stored,
+                               struct pz_meaning *out, struct pz_error *err)
+{
+    struct text *text = NULL;
+
+    (void)catalog;
+    *out = (struct pz_meaning){.array = *stored};
+    if (item->series || !pz_item_needs_record(item)) {
+        struct pz_interpretation found = {0};
+        enum pz_status status = pz_interpret(group, item, stored, NULL, &found, err);
+        if (status == PZ_OK) {
+            *out = found.meaning;
+            json_incref(out->fields);
+        }
+        pz_interpretation_clear(&found);
+        return status;
+    }
+    if (load_word(group, item) & SAYS_NOTHING)
+        return PZ_OK;
+    PZ_TRY(get_text(group, item, &text, err));
+    if (text->meaning) {
+        *out = *text->meaning;
+        json_incref(out->fields);
+    }
+    /* A SWMR dataset may have grown since `stored` was found, or since it was described. */
+    if (text->meaning && pz_array_bytes(&out->array) == pz_array_bytes(&text->stored))
+        memcpy(out->array.shape, stored->shape, sizeof stored->shape);
+    PZ_DROP(text);
+    return PZ_OK;
+}
+
+enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
+                                        size_t *out, struct pz_error *err)
+{
+    struct text *text = NULL;
+
+    if ((*out = load_word(group, item) >> SIZE_SHIFT))
         return PZ_OK;
     PZ_TRY(get_text(group, item, &text, err));
     *out = strlen(text->bytes);

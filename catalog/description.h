@@ -2,7 +2,7 @@
 #ifndef PZ_CATALOG_DESCRIPTION_H
 #define PZ_CATALOG_DESCRIPTION_H
 
-#include "catalog/item.h"
+#include "catalog/conventions/conventions.h"
 
 /* It starts zeroed, and is for pz_description_clear() whatever happens. */
 struct pz_description {
@@ -12,15 +12,17 @@ struct pz_description {
     json_t *notes;     /* further keys for NAME.json, or NULL */
     bool is_stack;
     struct pz_dataset *dataset;
+
+    /* Only if all parts of the record were wanted: */
+    json_t *json; /* the object of NAME.json */
+    struct pz_interpretation interpretation;
 };
 
-/* `wanted` may add details and attributes. */
+/* `wanted` is 0, or PZ_WANT_ALL. */
 enum pz_status pz_item_description(const struct pz_group *group, const struct pz_item *item,
                                    unsigned wanted, struct pz_description *out,
                                    struct pz_error *err);
 void pz_description_clear(struct pz_description *description);
-/* The object of NAME.json. NULL when out of memory. */
-json_t *pz_description_json(const struct pz_description *description);
 
 /* The text of NAME.json, for free(). */
 enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
@@ -35,6 +37,15 @@ enum pz_status pz_item_description_size(const struct pz_group *group, const stru
 
 /* Finds those of the next few members of a listed group from `*next` on, and moves that. */
 void pz_group_find_sizes(const struct pz_group *group, size_t *next);
+
+/*
+ * For a dataset or a stack whose pz_item_facts() gave `stored`. It may wait for a worker. It
+ * succeeds for a dataset that says nothing or cannot be read, unless trying again might help.
+ * The caller drops `out->fields` with json_decref().
+ */
+enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
+                               const struct pz_item *item, const struct pz_array *stored,
+                               struct pz_meaning *out, struct pz_error *err);
 
 /* An object with one key to a line, for free(). NULL when out of memory. */
 char *pz_json_text(json_t *object);

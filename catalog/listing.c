@@ -68,7 +68,9 @@ static enum pz_status add_records(struct pz_listing *listing, const struct pz_re
             return pz_fail(err, PZ_DAMAGED, "a member's record makes no sense");
         if (record.kind == PZ_RECORD_ABSENT && record.fault)
             return pz_fail(err, record.fault, "%s: %s", record.name, record.reason);
-        if (record.kind != PZ_RECORD_ABSENT) {
+        if (!*record.name) {
+            listing->has_attributes = record.has_attributes;
+        } else if (record.kind != PZ_RECORD_ABSENT) {
             listing->offsets[listing->count++] = (uint32_t)all->body.length;
             pz_wire_put_raw(&all->body, start, (size_t)(reader.next - start));
         }
@@ -114,15 +116,19 @@ static enum pz_status describe_members(struct builder *builder, const struct pz_
     struct pz_member *members = NULL;
     size_t count = 0, capacity = 0;
 
+    /* The group itself is described along with them, which saves a request. */
+    if (PZ_GROW(members, capacity, 1))
+        members[count++] = (struct pz_member){"", 0};
     for (; reader.left && !reader.bad && PZ_GROW(members, capacity, count + 1); count++) {
         members[count].name = pz_wire_take_text(&reader);
         members[count].hint = pz_wire_take(&reader, UINT64_MAX);
     }
     listing->offsets = calloc(count + 1, sizeof *listing->offsets);
     listing->described = calloc(count + 1, sizeof *listing->described);
-    enum pz_status status =
-        reader.left || !listing->offsets || !listing->described ? pz_fail_memory(err) : PZ_OK;
-    if (status == PZ_OK && count > 0) {
+    enum pz_status status = reader.left || !members || !listing->offsets || !listing->described
+                                ? pz_fail_memory(err)
+                                : PZ_OK;
+    if (status == PZ_OK) {
         /* HDF5's hints are addresses, so the file is read from front to back. */
         qsort(members, count, sizeof *members, by_hint);
         builder->query.members = members;

@@ -10,6 +10,7 @@ struct pz_listing {
     struct pz_records records;
     uint32_t *offsets; /* of the records, in the order of their names */
     size_t count;
+    bool has_attributes; /* the group itself */
     struct pz_series_list series;
     uint64_t serial; /* no other listing has the same */
 

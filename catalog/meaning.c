@@ -1,28 +1,6 @@
 #include "catalog/meaning.h"
 
-#include <stdlib.h>
-
 #include "base/text.h"
-#include "catalog/description.h"
-
-enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
-                               const struct pz_item *item, const struct pz_array *stored,
-                               struct pz_meaning *out, struct pz_error *err)
-{
-    char *text;
-
-    *out = (struct pz_meaning){.array = *stored};
-    if (stored->dtype.kind != PZ_RECORD)
-        return PZ_OK;
-    PZ_TRY(pz_item_describe(catalog, group, item, &text, err));
-    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
-    free(text);
-    if (!json)
-        return pz_fail_memory(err);
-    out->fields = json_incref(json_object_get(json, "fields"));
-    json_decref(json);
-    return PZ_OK;
-}
 
 static json_t *text_or_null(const char *text)
 {

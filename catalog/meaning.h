@@ -28,15 +28,6 @@ struct pz_meaning {
 };
 
 /*
- * For a dataset or a stack whose pz_item_facts() gave `stored`. It may wait for a worker. It
- * succeeds for a dataset that says nothing or cannot be read, unless trying again might help.
- * The caller drops `out->fields` with json_decref().
- */
-enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
-                               const struct pz_item *item, const struct pz_array *stored,
-                               struct pz_meaning *out, struct pz_error *err);
-
-/*
  * Sets "dims", "spacing" and "units" in the object for NAME.json, and removes any of them that no
  * axis has. Returns 0, or -1 when out of memory.
  */

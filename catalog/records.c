@@ -182,9 +182,8 @@ enum pz_status pz_catalog_member(struct pz_catalog *catalog, const struct pz_pla
     return get_member(catalog, group, (struct pz_member){name, 0}, wanted, true, out, err);
 }
 
-static enum pz_status complete(struct pz_catalog *catalog, const struct pz_object *object,
-                               unsigned wanted, bool cached, struct pz_object *out,
-                               struct pz_error *err)
+enum pz_status pz_object_complete(struct pz_catalog *catalog, const struct pz_object *object,
+                                  unsigned wanted, struct pz_object *out, struct pz_error *err)
 {
     const struct pz_place *place = &object->place;
 
@@ -198,32 +197,8 @@ static enum pz_status complete(struct pz_catalog *catalog, const struct pz_objec
     struct pz_place group = {place->file, pz_path_parent(place->path)};
     struct pz_member member = {strrchr(place->path, '/') + 1, object->record.object};
     enum pz_status status = group.path
-                                ? get_member(catalog, &group, member, wanted, cached, out, err)
+                                ? get_member(catalog, &group, member, wanted, false, out, err)
                                 : pz_fail_memory(err);
     free(group.path);
-    return status;
-}
-
-enum pz_status pz_object_complete(struct pz_catalog *catalog, const struct pz_object *object,
-                                  unsigned wanted, struct pz_object *out, struct pz_error *err)
-{
-    return complete(catalog, object, wanted, false, out, err);
-}
-
-enum pz_status pz_object_attributes(struct pz_catalog *catalog, const struct pz_object *object,
-                                    json_t **out, struct pz_error *err)
-{
-    struct pz_object full = {.record.attributes = ""};
-    enum pz_status status = object->record.has_attributes
-                                ? complete(catalog, object, PZ_WANT_ATTRIBUTES, true, &full, err)
-                                : PZ_OK;
-    const char *text = full.record.attributes;
-
-    if (status == PZ_OK && !*text && full.record.fault)
-        status = pz_fail(err, full.record.fault, "%s:%s: %s", full.place.file->label,
-                         full.place.path, full.record.reason);
-    if (status == PZ_OK && !(*out = json_loads(*text ? text : "{}", JSON_ALLOW_NUL, NULL)))
-        status = pz_fail_memory(err);
-    pz_object_clear(&full);
     return status;
 }

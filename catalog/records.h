@@ -66,8 +66,4 @@ enum pz_status pz_catalog_member(struct pz_catalog *catalog, const struct pz_pla
 enum pz_status pz_object_complete(struct pz_catalog *catalog, const struct pz_object *object,
                                   unsigned wanted, struct pz_object *out, struct pz_error *err);
 
-/* The attributes of a group or a dataset as a new JSON object, which is empty if it has none. */
-enum pz_status pz_object_attributes(struct pz_catalog *catalog, const struct pz_object *object,
-                                    json_t **out, struct pz_error *err);
-
 #endif

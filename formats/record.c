@@ -1,6 +1,13 @@
 #include "formats/record.h"
 
-enum { HAS_ATTRIBUTES = 1, HAS_ARRAY = 2, NO_RAW_FORM = 4, INDIRECT = 8, LOSSY = 16 };
+enum {
+    HAS_ATTRIBUTES = 1,
+    HAS_ARRAY = 2,
+    NO_RAW_FORM = 4,
+    INDIRECT = 8,
+    LOSSY = 16,
+    PLACEHOLDER = 32
+};
 
 bool pz_record_accepts(struct pz_dtype dtype)
 {
@@ -29,7 +36,7 @@ void pz_record_put(struct pz_wire_writer *writer, const struct pz_record *record
     pz_wire_put(writer, record->hard_links);
     pz_wire_put(writer, record->has_attributes * HAS_ATTRIBUTES | record->has_array * HAS_ARRAY |
                             record->no_raw_form * NO_RAW_FORM | record->indirect * INDIRECT |
-                            record->lossy * LOSSY);
+                            record->lossy * LOSSY | record->is_placeholder * PLACEHOLDER);
     pz_wire_put_text(writer, record->target_file);
     pz_wire_put_text(writer, record->target_path);
     if (record->has_array) {
@@ -73,6 +80,7 @@ void pz_record_take(struct pz_wire_reader *reader, struct pz_record *out)
     out->no_raw_form = flags & NO_RAW_FORM;
     out->indirect = flags & INDIRECT;
     out->lossy = flags & LOSSY;
+    out->is_placeholder = flags & PLACEHOLDER;
     out->target_file = pz_wire_take_text(reader);
     out->target_path = pz_wire_take_text(reader);
     if (out->has_array)

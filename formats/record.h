@@ -13,7 +13,23 @@ enum {
     PZ_WANT_DETAILS = 4,
     PZ_WANT_ATTRIBUTES = 8,
     PZ_WANT_ALL = 15,
+    PZ_WANT_VALUES = 16, /* with the details, of a dataset with no raw form: a far larger "value" */
 };
+
+/* The limits of "value". A listing waits for it, so it must not take a large chunk to decode. */
+enum { PZ_VALUE_ELEMENTS_MAX = 64, PZ_VALUE_CHUNK_MAX = 1 << 20 };
+/* Those with PZ_WANT_VALUES, which must fit in a worker's memory as JSON. */
+enum { PZ_VALUES_ELEMENTS_MAX = 1 << 20, PZ_VALUES_TEXT_MAX = 64 << 20 };
+
+/* How many items the innermost lists of a "value" have. An empty list counts as one. */
+static inline uint64_t pz_value_count(unsigned rank, const uint64_t *shape)
+{
+    uint64_t count = 1;
+
+    for (unsigned axis = 0; axis < rank && shape[axis] > 0; axis++)
+        count = pz_mul_capped(count, shape[axis]);
+    return count;
+}
 
 #define PZ_UNKNOWN UINT64_MAX /* a count that would take too long to find */
 
@@ -24,6 +40,7 @@ struct pz_record {
     uint64_t object;          /* tells the objects of one source apart; not 0 */
     unsigned hard_links;      /* how many lead to it, if more than one can */
     bool has_attributes;
+    bool is_placeholder; /* a dataset that holds no data, and so is not listed */
 
     const char *target_file, *target_path; /* of a link; no file means the same one */
 

@@ -92,7 +92,8 @@ enum pz_status pz_group_describe(const struct pz_group *group, struct pz_node *n
     *rest = calloc(listing->count + 1, sizeof **rest);
     for (uint32_t i = 0; datasets && *rest && i < listing->count; i++) {
         struct pz_record record = pz_listing_record(listing, i);
-        if (record.kind == PZ_RECORD_DATASET && !record.indirect && pz_name_is_stem(record.name))
+        if (record.kind == PZ_RECORD_DATASET && !record.indirect && !record.is_placeholder &&
+            pz_name_is_stem(record.name))
             datasets[visit.count++] = i;
         else
             (*rest)[(*rest_count)++] = i;

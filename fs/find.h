@@ -113,6 +113,15 @@ enum pz_status pz_dataset_files_list(struct pz_tree *tree, struct pz_names *name
                                      const struct pz_shown *shown, struct pz_directory *out,
                                      struct pz_error *err);
 
+/* attributes_file.c */
+
+/* Whether `name` is that of the group's attributes.json, which gives way to every member. */
+bool pz_attributes_file_is(struct pz_names *names, const char *name);
+enum pz_status pz_attributes_file_find(const struct pz_group *group, struct pz_found *found,
+                                       struct pz_error *err);
+enum pz_status pz_attributes_file_list(struct pz_names *names, struct pz_directory *out,
+                                       struct pz_error *err);
+
 /* symlinks.c */
 
 /* Whether the item is a link to something that the tree shows elsewhere. */

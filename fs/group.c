@@ -129,6 +129,8 @@ static enum pz_status find_among(const struct pz_search *search, struct pz_names
     const struct pz_shown *shown = pz_names_whole(names, search->name);
 
     found->modified_ns = names->group.place.file->version.modified_ns;
+    if (!shown && pz_attributes_file_is(names, search->name))
+        return pz_attributes_file_find(&names->group, found, err);
     if (!shown)
         return find_file(search, names, found, err);
     if (shown->item->kind == PZ_ITEM_DANGLING)
@@ -230,6 +232,8 @@ static enum pz_status list_item(void *arg, size_t position, struct pz_item *item
     enum pz_status status = PZ_OK;
 
     (void)position;
+    if (item->object.record.is_placeholder)
+        return PZ_OK;
     if (shown.text && pz_item_has_views(item)) {
         pz_directory_mark(listing->out, raw_identity(listing->node, item), !pz_item_is_plain(item));
         status = pz_dataset_files_list(listing->tree, &listing->names, &shown, listing->out, err);
@@ -262,7 +266,7 @@ static enum pz_status list_group(struct listing *listing, const struct pz_descri
         if (is_listed)
             PZ_TRY(list_item(listing, 0, &stack, err));
     }
-    return PZ_OK;
+    return pz_attributes_file_list(&listing->names, listing->out, err);
 }
 
 /* `names` need closing whatever happens. */

@@ -31,7 +31,8 @@ enum pz_node_kind {
     PZ_NODE_CONTROL, /* .pzfs */
     /* Files */
     PZ_NODE_VIEW,
-    PZ_NODE_ERROR, /* ERROR.txt */
+    PZ_NODE_ATTRIBUTES, /* attributes.json */
+    PZ_NODE_ERROR,      /* ERROR.txt */
     PZ_NODE_STATS,
     PZ_NODE_LOG,
     /* Symbolic links */

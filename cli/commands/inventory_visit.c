@@ -98,7 +98,6 @@ static enum pz_status read_json(const struct pz_inventory *inventory, struct pz_
     PZ_TRY(pz_inventory_open(inventory, finding, PZ_VIEW_JSON, &handle, err));
     PZ_TRY(read_text(handle, &text, err));
     finding->json = json_loads(text, JSON_ALLOW_NUL, NULL);
-    json_object_del(finding->json, "attributes");
     free(text);
     return PZ_OK;
 }
@@ -129,9 +128,10 @@ static enum pz_status set_dataset(const struct pz_inventory *inventory, struct p
     if (inventory->with_json && dataset->selected)
         PZ_TRY(read_json(inventory, finding, err));
     else if (inventory->with_json)
-        finding->json = pz_description_json(description);
+        finding->json = json_incref(description->json);
     if (inventory->with_json && !finding->json)
         return pz_fail_memory(err);
+    json_object_del(finding->json, "attributes");
 
     visit->outcome = PZ_VISIT_FOUND;
     if (record.no_raw_form) {
@@ -161,7 +161,7 @@ static enum pz_status visit_dataset(const struct pz_inventory *inventory, struct
                                     struct pz_error *err)
 {
     struct taker taker = {.inventory = inventory, .visit = visit};
-    struct pz_describer describer = {inventory->with_json ? PZ_WANT_DETAILS : 0, take_own, &taker};
+    struct pz_describer describer = {inventory->with_json ? PZ_WANT_ALL : 0, take_own, &taker};
 
     visit->finding.path[stem_length(visit->finding.path)] = '\0';
     return pz_node_describe(inventory->target.tree, visit->node, &describer, err);
@@ -189,7 +189,7 @@ static bool is_of_interest(enum pz_node_kind kind, enum pz_view view)
 {
     if (kind == PZ_NODE_VIEW || kind == PZ_NODE_LINK)
         return view == PZ_VIEW_JSON || view == PZ_VIEW_COUNT;
-    return kind != PZ_NODE_FRAMES && kind != PZ_NODE_CONTROL;
+    return kind != PZ_NODE_FRAMES && kind != PZ_NODE_CONTROL && kind != PZ_NODE_ATTRIBUTES;
 }
 
 /* Its path is NULL when out of memory. */
@@ -235,8 +235,7 @@ static enum pz_status visit_directory(const struct pz_inventory *inventory, stru
                                       struct pz_error *err)
 {
     struct taker taker = {inventory, visit, PTHREAD_MUTEX_INITIALIZER};
-    struct pz_describer describer = {inventory->with_json ? PZ_WANT_DETAILS : 0, take_child,
-                                     &taker};
+    struct pz_describer describer = {inventory->with_json ? PZ_WANT_ALL : 0, take_child, &taker};
     struct pz_directory *directory;
 
     PZ_TRY(pz_directory_describe(inventory->target.tree, visit->node, &describer, &directory, err));

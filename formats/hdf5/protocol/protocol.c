@@ -27,7 +27,7 @@ void pz_request_take(struct pz_wire_reader *reader, struct pz_request *out)
     struct pz_wire_reader version = pz_wire_take_bytes(reader);
     memcpy(&out->version, version.next, pz_min(version.left, sizeof out->version));
     out->path = pz_wire_take_text(reader);
-    out->wanted = (unsigned)pz_wire_take(reader, PZ_WANT_ALL);
+    out->wanted = (unsigned)pz_wire_take(reader, PZ_WANT_ALL | PZ_WANT_VALUES);
     out->members = pz_wire_take_bytes(reader);
     out->shared_bytes = pz_wire_take(reader, UINT64_MAX);
     out->first = pz_wire_take(reader, UINT64_MAX);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/hdf5/worker/answers.h"
+#include "formats/hdf5/worker/scales.h"
 #include "formats/hdf5/worker/values.h"
 
 enum {
@@ -10,22 +11,13 @@ enum {
     TYPE_MEMBERS_MAX = 16384, /* fields and enumerated names that one description lists */
 };
 
-/* json_array_append_new(), which drops the whole list on failure. */
-static json_t *append(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
 /* An unlimited axis is null. */
 static json_t *shape_json(const hsize_t *shape, unsigned rank)
 {
     json_t *list = json_array();
     for (unsigned axis = 0; axis < rank; axis++)
-        list = append(list,
-                      shape[axis] == H5S_UNLIMITED ? json_null() : pz_json_unsigned(shape[axis]));
+        list = pz_json_append(list, shape[axis] == H5S_UNLIMITED ? json_null()
+                                                                 : pz_json_unsigned(shape[axis]));
     return list;
 }
 
@@ -107,7 +99,7 @@ static bool add_members(json_t *json, hid_t type, unsigned depth, int *left)
     json_t *fields = json_array();
     int count = H5Tget_nmembers(type);
     for (unsigned i = 0; (int)i < count && --*left >= 0; i++)
-        fields = append(fields, field_json(type, i, depth, left));
+        fields = pz_json_append(fields, field_json(type, i, depth, left));
     return pz_json_set(json, "fields", fields);
 }
 
@@ -155,10 +147,10 @@ static json_t *filters_json(const struct pz_h5_dataset *dataset)
          i++) {
         json_t *values = json_array();
         for (size_t k = 0; k < stored.filter.value_count; k++)
-            values = append(values, json_integer(stored.values[k]));
+            values = pz_json_append(values, json_integer(stored.values[k]));
         const char *name = pz_h5_filter_name(&stored);
-        list = append(list, json_pack("{si so so}", "id", (int)stored.filter.id, "name",
-                                      pz_text_json(name, strlen(name)), "values", values));
+        list = pz_json_append(list, json_pack("{si so so}", "id", (int)stored.filter.id, "name",
+                                              pz_text_json(name, strlen(name)), "values", values));
     }
     return list;
 }
@@ -230,7 +222,7 @@ static json_t *fill_json(const struct pz_h5_dataset *dataset)
     return json;
 }
 
-json_t *pz_answer_details(const struct pz_h5_dataset *dataset)
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request)
 {
     json_t *json = json_object();
     int members_left = TYPE_MEMBERS_MAX;
@@ -245,7 +237,9 @@ json_t *pz_answer_details(const struct pz_h5_dataset *dataset)
                 add_members(json, dataset->type, 0, &members_left) &&
                 pz_json_set(json, "stored_type", stored_type_json(dataset->type)) &&
                 pz_json_set(json, "filters", filters_json(dataset)) &&
-                pz_json_set(json, "fill_value", fill_json(dataset));
+                pz_json_set(json, "fill_value", fill_json(dataset)) &&
+                pz_scales_add(json, dataset, request) &&
+                pz_json_add_values(json, dataset, request->wanted & PZ_WANT_VALUES);
     if (made)
         return json;
     json_decref(json);

@@ -27,12 +27,14 @@ void pz_h5_close_at(const hid_t *id);
 #if H5_VERSION_GE(1, 12, 0)
 typedef H5L_info2_t pz_h5_link;
 #define pz_h5_iterate_links H5Literate2
+#define pz_h5_visit_links H5Lvisit2
 #define pz_h5_get_link H5Lget_info2
 typedef H5O_info2_t pz_h5_header;
 #define pz_h5_get_header H5Oget_info3
 #else
 typedef H5L_info_t pz_h5_link;
 #define pz_h5_iterate_links H5Literate
+#define pz_h5_visit_links H5Lvisit
 #define pz_h5_get_link H5Lget_info
 typedef H5O_info_t pz_h5_header;
 #define pz_h5_get_header H5Oget_info2

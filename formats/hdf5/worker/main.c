@@ -15,6 +15,7 @@
 #include "formats/hdf5/worker/handles.h"
 #include "formats/hdf5/worker/plugins.h"
 #include "formats/hdf5/worker/sandbox.h"
+#include "formats/hdf5/worker/scales.h"
 #include "formats/hdf5/worker/shared.h"
 
 static bool await_request(int timeout_ms)
@@ -26,6 +27,7 @@ static bool await_request(int timeout_ms)
 static void release_everything(void)
 {
     pz_handles_close_all();
+    pz_scales_release();
     H5garbage_collect();
     malloc_trim(0);
 }

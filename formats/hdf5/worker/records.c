@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "formats/hdf5/worker/answers.h"
+#include "formats/hdf5/worker/scales.h"
 #include "formats/hdf5/worker/shared.h"
 #include "formats/hdf5/worker/values.h"
 
@@ -11,7 +12,7 @@
 /* A record, and what its pointers lead to. */
 struct member {
     struct pz_record record;
-    unsigned wanted;
+    const struct pz_request *request;
     struct pz_wire_writer storage, codec;
     char *link, *details, *attributes;
 };
@@ -66,26 +67,27 @@ static enum pz_status read_dataset(struct member *member, const struct pz_h5_dat
                                    struct pz_error *err)
 {
     struct pz_record *record = &member->record;
-    if (member->wanted & (PZ_WANT_STORAGE | PZ_WANT_SUMMARY))
+    if (member->request->wanted & (PZ_WANT_STORAGE | PZ_WANT_SUMMARY))
         PZ_TRY(read_filters(member, dataset, err));
-    if (member->wanted & PZ_WANT_SUMMARY) {
+    if (member->request->wanted & PZ_WANT_SUMMARY) {
         pz_answer_summary(dataset, record);
         record->codec = (const char *)member->codec.bytes;
     }
-    if (member->wanted & PZ_WANT_DETAILS)
-        PZ_TRY(dump(pz_answer_details(dataset), &member->details, err));
+    if (member->request->wanted & PZ_WANT_DETAILS)
+        PZ_TRY(dump(pz_answer_details(dataset, member->request), &member->details, err));
     if (!dataset->has_array) {
         *err = dataset->why_no_array;
         record->no_raw_form = err->status == PZ_UNSUPPORTED;
         return pz_error_status(err);
     }
 
+    record->is_placeholder = record->has_attributes && pz_scales_is_placeholder(dataset);
     record->has_array = true;
     record->array = dataset->array;
     record->type_signature = pz_type_signature(dataset->type);
     record->indirect = dataset->creation >= 0 && (dataset->layout == H5D_VIRTUAL ||
                                                   H5Pget_external_count(dataset->creation) > 0);
-    if (!(member->wanted & PZ_WANT_STORAGE))
+    if (!(member->request->wanted & PZ_WANT_STORAGE))
         return PZ_OK;
     if (pz_answer_storage(dataset, &member->storage, err) != PZ_OK ||
         pz_wire_check(&member->storage, err) != PZ_OK) {
@@ -107,7 +109,7 @@ static enum pz_status read_object(struct member *member, hid_t object, struct pz
     record->object = pz_h5_header_address(&header);
     record->hard_links = header.rc;
     record->has_attributes = !counted || header.num_attrs > 0;
-    if (member->wanted & PZ_WANT_ATTRIBUTES)
+    if (member->request->wanted & PZ_WANT_ATTRIBUTES)
         PZ_TRY(dump(record->has_attributes ? pz_json_attributes(object) : json_object(),
                     &member->attributes, err));
     if (header.type != H5O_TYPE_DATASET) {
@@ -118,7 +120,7 @@ static enum pz_status read_object(struct member *member, hid_t object, struct pz
     struct pz_h5_dataset dataset;
     H5Iinc_ref(object);
     enum pz_status status =
-        pz_h5_dataset_load(object, !(member->wanted & ~PZ_WANT_ATTRIBUTES), &dataset, err);
+        pz_h5_dataset_load(object, !(member->request->wanted & ~PZ_WANT_ATTRIBUTES), &dataset, err);
     if (status == PZ_OK)
         status = read_dataset(member, &dataset, err);
     pz_h5_dataset_close(&dataset);
@@ -152,7 +154,7 @@ enum pz_status pz_answer_describe(hid_t group, const struct pz_request *request,
     struct pz_wire_reader asked = request->members;
     enum pz_status status = PZ_OK;
     while (status == PZ_OK && asked.left && !asked.bad && body->length < REPLY_BYTES) {
-        struct member member = {.record.kind = PZ_RECORD_DATASET, .wanted = request->wanted};
+        struct member member = {.record.kind = PZ_RECORD_DATASET, .request = request};
         struct pz_record *record = &member.record;
         record->name = pz_wire_take_text(&asked);
         record->object = pz_wire_take(&asked, UINT64_MAX);

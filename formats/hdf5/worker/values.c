@@ -1,7 +1,6 @@
 #include "formats/hdf5/worker/values.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -39,12 +38,6 @@ bool pz_json_set(json_t *object, const char *key, json_t *value)
     return set;
 }
 
-json_t *pz_json_unsigned(uint64_t number)
-{
-    return number <= INT64_MAX ? json_integer((json_int_t)number)
-                               : json_sprintf("%" PRIu64, number);
-}
-
 static json_t *number_json(hid_t type, const uint8_t *value)
 {
     union {
@@ -67,9 +60,7 @@ static json_t *number_json(hid_t type, const uint8_t *value)
     if (class != H5T_FLOAT)
         return wide == H5T_NATIVE_INT64 ? json_integer(number.integer)
                                         : pz_json_unsigned(number.natural);
-    if (isfinite(number.real))
-        return json_real(number.real);
-    return json_string(isnan(number.real) ? "NaN" : number.real > 0 ? "Infinity" : "-Infinity");
+    return pz_json_real(number.real);
 }
 
 static json_t *string_json(hid_t type, const uint8_t *value, struct budget *budget)
@@ -102,6 +93,12 @@ static json_t *hex_json(const uint8_t *value, size_t size, struct budget *budget
     return json;
 }
 
+/* Imaris, MATLAB and netCDF store text as an array of strings of one byte. */
+static bool is_letter(hid_t type)
+{
+    return H5Tget_class(type) == H5T_STRING && H5Tget_size(type) == 1;
+}
+
 /* Lists within lists. `*next` moves past the values. */
 static json_t *array_json(hid_t type, const uint8_t **next, int rank, const hsize_t *shape,
                           struct budget *budget)
@@ -111,14 +108,19 @@ static json_t *array_json(hid_t type, const uint8_t **next, int rank, const hsiz
         *next += H5Tget_size(type);
         return value_json(type, value, budget);
     }
+    if (rank == 1 && is_letter(type)) {
+        const char *text = shape[0] ? (const char *)*next : "";
+        size_t length = shape[0];
+        if (length > 0)
+            *next += length;
+        while (length > 0 && text[length - 1] == '\0')
+            length--;
+        return charge(budget, NUMBER_TEXT + length) ? pz_text_json(text, length) : json_null();
+    }
     json_t *list = json_array();
     budget->nesting++;
-    for (hsize_t i = 0; list && i < shape[0] && charge(budget, 1); i++) {
-        if (json_array_append_new(list, array_json(type, next, rank - 1, shape + 1, budget)) != 0) {
-            json_decref(list);
-            list = NULL;
-        }
-    }
+    for (hsize_t i = 0; list && i < shape[0] && charge(budget, 1); i++)
+        list = pz_json_append(list, array_json(type, next, rank - 1, shape + 1, budget));
     budget->nesting--;
     return list;
 }
@@ -200,11 +202,11 @@ static json_t *omitted(const char *why)
     return json_pack("{so}", "omitted", pz_text_json(why, strlen(why)));
 }
 
-/* Takes what it costs off `*left`. */
+/* Takes what it costs, which is `most` at most, off `*left`. */
 static json_t *bounded_json(hid_t type, const uint8_t *values, int rank, const hsize_t *shape,
-                            int64_t *left)
+                            int64_t most, int64_t *left)
 {
-    int64_t allowed = *left < PZ_VALUE_TEXT_MAX ? *left : PZ_VALUE_TEXT_MAX;
+    int64_t allowed = *left < most ? *left : most;
     struct budget budget = {.left = allowed};
     json_t *json = array_json(type, &values, rank, shape, &budget);
     if (budget.left >= 0) {
@@ -218,7 +220,7 @@ static json_t *bounded_json(hid_t type, const uint8_t *values, int rank, const h
 json_t *pz_json_value(hid_t type, const void *value)
 {
     int64_t left = PZ_VALUE_TEXT_MAX;
-    return bounded_json(type, value, 0, NULL, &left);
+    return bounded_json(type, value, 0, NULL, left, &left);
 }
 
 static json_t *unreadable(void)
@@ -255,11 +257,70 @@ static json_t *attribute_json(hid_t object, const char *name, int64_t *left)
     if (H5Aread(attribute, type, values) < 0) {
         json = unreadable();
     } else {
-        json = bounded_json(type, values, rank, shape, left);
+        json = bounded_json(type, values, rank, shape, PZ_VALUE_TEXT_MAX, left);
         pz_h5_reclaim(type, space, values);
     }
     free(values);
     return json;
+}
+
+json_t *pz_json_attribute(hid_t object, const char *name)
+{
+    return attribute_json(object, name, &(int64_t){PZ_VALUE_TEXT_MAX});
+}
+
+/* Without a plugin, another file or the decoding of a large chunk. */
+static bool is_easily_read(const struct pz_h5_dataset *dataset, uint64_t chunk_max)
+{
+    int filters = H5Pget_nfilters(dataset->creation);
+    uint64_t chunk_bytes = H5Tget_size(dataset->type);
+    struct pz_h5_filter stored;
+    struct pz_error ignored;
+
+    if (dataset->layout == H5D_VIRTUAL || H5Pget_external_count(dataset->creation) > 0)
+        return false;
+    if (dataset->layout != H5D_CHUNKED || filters <= 0)
+        return true;
+    for (unsigned i = 0; i < (unsigned)filters; i++)
+        if (pz_h5_dataset_filter(dataset, i, &stored, &ignored) != PZ_OK ||
+            !pz_filter_is_built_in(&stored.filter))
+            return false;
+    for (unsigned axis = 0; axis < dataset->rank; axis++)
+        chunk_bytes = pz_mul_capped(chunk_bytes, dataset->chunk[axis]);
+    return chunk_bytes <= chunk_max;
+}
+
+bool pz_json_add_values(json_t *details, const struct pz_h5_dataset *dataset, bool is_whole)
+{
+    const struct pz_array *array = &dataset->array;
+    int64_t left = is_whole ? PZ_VALUES_TEXT_MAX : PZ_VALUE_TEXT_MAX;
+    uint64_t bytes = H5Tget_size(dataset->type), shape[H5S_MAX_RANK];
+
+    for (unsigned axis = 0; axis < dataset->rank; axis++)
+        bytes = pz_mul_capped(bytes, shape[axis] = dataset->shape[axis]);
+    /* A row of letters counts as one. */
+    uint64_t count = dataset->rank > 0 && is_letter(dataset->type)
+                         ? pz_value_count(dataset->rank - 1, shape)
+                     : dataset->has_array ? pz_value_count(array->rank, array->shape)
+                                          : pz_value_count(dataset->rank, shape);
+    if (count > (is_whole ? PZ_VALUES_ELEMENTS_MAX : PZ_VALUE_ELEMENTS_MAX) ||
+        bytes > (uint64_t)left || H5Sget_simple_extent_type(dataset->space) == H5S_NULL ||
+        H5Tdetect_class(dataset->type, H5T_REFERENCE) != 0 ||
+        !is_easily_read(dataset, is_whole ? PZ_VALUES_TEXT_MAX : PZ_VALUE_CHUNK_MAX))
+        return true;
+
+    uint8_t *values = calloc(pz_max(bytes, 1), 1);
+    bool made = values;
+    if (values && H5Dread(dataset->id, dataset->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0) {
+        made = pz_json_set(
+            details, "value",
+            bounded_json(dataset->type, values, (int)dataset->rank, dataset->shape, left, &left));
+        pz_h5_reclaim(dataset->type, dataset->space, values);
+    } else if (values && !dataset->has_array) { /* otherwise the catalog tries for itself */
+        made = pz_json_set(details, "value", unreadable());
+    }
+    free(values);
+    return made;
 }
 
 struct attributes {

@@ -2,9 +2,8 @@
 #ifndef PZ_FORMATS_HDF5_WORKER_VALUES_H
 #define PZ_FORMATS_HDF5_WORKER_VALUES_H
 
-#include <jansson.h>
-
-#include "formats/hdf5/worker/library.h"
+#include "base/json.h"
+#include "formats/hdf5/worker/dataset.h"
 
 /* In bytes of JSON, roughly. A value past either limit is left out, and says so. */
 enum {
@@ -12,12 +11,16 @@ enum {
     PZ_ATTRIBUTES_TEXT_MAX = 1024 * 1024,
 };
 
-/* Numbers past JSON's reach (NaN, the infinities, integers from 2^63) become strings. */
-json_t *pz_json_unsigned(uint64_t number);
-
 /* One value of `type`, which must be a type for memory. */
 json_t *pz_json_value(hid_t type, const void *value);
+json_t *pz_json_attribute(hid_t object, const char *name);
 json_t *pz_json_attributes(hid_t object);
+
+/*
+ * Adds "value" to `details` if the dataset is small, or with `is_whole` within the far higher
+ * limits of PZ_WANT_VALUES. False when out of memory.
+ */
+bool pz_json_add_values(json_t *details, const struct pz_h5_dataset *dataset, bool is_whole);
 
 /* json_object_set_new() for a key of any bytes. */
 bool pz_json_set(json_t *object, const char *key, json_t *value);

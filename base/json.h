@@ -1,0 +1,21 @@
+/* What jansson lacks. Every result is NULL when out of memory. */
+#ifndef PZ_BASE_JSON_H
+#define PZ_BASE_JSON_H
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Numbers past JSON's reach (NaN, the infinities, integers from 2^63) become strings. */
+json_t *pz_json_real(double number);
+json_t *pz_json_unsigned(uint64_t number);
+
+json_t *pz_json_shape(unsigned rank, const uint64_t *shape);
+
+/* json_array_append_new(), which returns the list, or on failure drops it. */
+json_t *pz_json_append(json_t *list, json_t *item);
+
+/* Writes `"key":value` on one line, with 0.1 as that and not 0.10000000000000001. 0, or -1. */
+int pz_json_write_member(const char *key, json_t *value, FILE *out);
+
+#endif

@@ -1,0 +1,135 @@
+#include "catalog/conventions/conventions.h"
+
+#include "base/json.h"
+#include "catalog/conventions/subject.h"
+
+/* Where two disagree the earlier wins, so those that name axes come before those that assume. */
+static pz_convention *const conventions[] = {
+    pz_read_matlab,           /* complex values, empty arrays and text */
+    pz_read_imaris,           /* the size without padding, and the extent */
+    pz_read_bigdataviewer,    /* unsigned values */
+    pz_read_axistags,         /* ilastik's axes */
+    pz_read_image,            /* HDF5's own pictures */
+    pz_read_dimension_scales, /* with HDF5's labels, and netCDF's coordinates */
+    pz_read_nexus_axes,       /* NXdata */
+    pz_read_nexus_pixels,     /* NXdetector */
+    pz_read_element_size,     /* Fiji's element_size_um */
+};
+
+static bool same_array(const struct pz_array *a, const struct pz_array *b)
+{
+    return pz_dtype_equal(a->dtype, b->dtype) && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
+}
+
+static enum pz_status interpret_dataset(const struct pz_group *group, const struct pz_item *item,
+                                        const struct pz_array *stored, json_t *described,
+                                        struct pz_interpretation *out, struct pz_error *err)
+{
+    struct pz_subject subject = {.group = group,
+                                 .item = item,
+                                 .attributes = json_object_get(described, "attributes"),
+                                 .details = described,
+                                 .meaning = &out->meaning,
+                                 .result = out};
+
+    out->meaning.array = *stored;
+    /* A copy, since it outlives this thread's use of `described`. */
+    out->meaning.fields = json_deep_copy(json_object_get(described, "fields"));
+    for (size_t i = 0; i < PZ_COUNT(conventions); i++)
+        conventions[i](&subject);
+    for (size_t i = 0; i < subject.held_count; i++)
+        PZ_DROP(subject.held[i]);
+    free(subject.held);
+    if (subject.failure.status != PZ_OK)
+        *err = subject.failure;
+    return subject.failure.status;
+}
+
+static enum pz_status interpret_part(const struct pz_group *group, const struct pz_item *part,
+                                     struct pz_interpretation *out, struct pz_error *err)
+{
+    struct pz_object full = {0};
+    json_t *described = NULL;
+    enum pz_status status = PZ_OK;
+
+    if (pz_item_needs_record(part)) {
+        status = pz_object_complete(group->catalog, &part->object,
+                                    PZ_WANT_DETAILS | PZ_WANT_ATTRIBUTES, &full, err);
+        if (status == PZ_OK && (described = json_loads(full.record.details, JSON_ALLOW_NUL, NULL)))
+            json_object_set_new(described, "attributes",
+                                json_loads(full.record.attributes, JSON_ALLOW_NUL, NULL));
+    }
+    if (status == PZ_OK)
+        status = interpret_dataset(group, part, &part->object.record.array, described, out, err);
+    json_decref(described);
+    pz_object_clear(&full);
+    return status;
+}
+
+/* A stack has the axes and the fields of its first part. */
+static enum pz_status interpret_stack(const struct pz_group *group, const struct pz_series *series,
+                                      const struct pz_array *stored, struct pz_interpretation *out,
+                                      struct pz_error *err)
+{
+    struct pz_meaning *meaning = &out->meaning;
+    struct pz_interpretation first = {0};
+    struct pz_item part = {0};
+    enum pz_status status =
+        pz_group_find(group, pz_listing_name(group->listing, series->members[0]), &part, err);
+
+    meaning->array = *stored;
+    if (status == PZ_OK && part.kind == PZ_ITEM_DATASET && part.object.record.has_array)
+        status = interpret_part(group, &part, &first, err);
+    const struct pz_array *array = &first.meaning.array;
+    if (status == PZ_OK && array->rank <= stored->rank && array->dtype.size == stored->dtype.size &&
+        pz_array_bytes(array) == pz_array_bytes(&part.object.record.array)) {
+        meaning->array.dtype = array->dtype;
+        meaning->fields = json_incref(first.meaning.fields);
+        memcpy(meaning->axes + stored->rank - array->rank, first.meaning.axes,
+               array->rank * sizeof *meaning->axes);
+    }
+    pz_dependencies_merge(&out->dependencies, &first.dependencies);
+    pz_interpretation_clear(&first);
+    pz_item_clear(&part);
+    return status;
+}
+
+enum pz_status pz_interpret(const struct pz_group *group, const struct pz_item *item,
+                            const struct pz_array *stored, json_t *described,
+                            struct pz_interpretation *out, struct pz_error *err)
+{
+    const struct pz_meaning *meaning = &out->meaning;
+
+    PZ_TRY(item->series ? interpret_stack(group, item->series, stored, out, err)
+                        : interpret_dataset(group, item, stored, described, out, err));
+    out->says_anything = meaning->fields || !same_array(&meaning->array, stored);
+    for (const struct pz_axis *axis = meaning->axes; axis < meaning->axes + stored->rank; axis++)
+        out->says_anything |= axis->role || *axis->name || axis->spacing > 0;
+    return PZ_OK;
+}
+
+void pz_interpretation_clear(struct pz_interpretation *interpretation)
+{
+    json_decref(interpretation->meaning.fields);
+    json_decref(interpretation->keys);
+    pz_dependencies_clear(&interpretation->dependencies);
+}
+
+int pz_interpretation_to_json(const struct pz_interpretation *interpretation,
+                              const struct pz_array *stored, json_t *json)
+{
+    struct pz_array meant = interpretation->meaning.array;
+    char name[PZ_DTYPE_NAME_MAX];
+    int failed = 0;
+
+    if (!pz_dtype_equal(meant.dtype, stored->dtype))
+        failed |=
+            json_object_set_new(json, "true_dtype", json_string(pz_dtype_name(meant.dtype, name)));
+    meant.dtype = stored->dtype;
+    if (!same_array(&meant, stored))
+        failed |= json_object_set_new(json, "true_shape", pz_json_shape(meant.rank, meant.shape));
+    if (interpretation->says_anything)
+        failed |= pz_axes_to_json(interpretation->meaning.axes, meant.rank, json);
+    return failed | (interpretation->keys ? json_object_update(json, interpretation->keys) : 0);
+}
