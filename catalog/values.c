@@ -105,6 +105,32 @@ enum pz_status pz_dataset_value(struct pz_catalog *catalog, const struct pz_data
     return *out ? PZ_OK : pz_fail_memory(err);
 }
 
+enum pz_status pz_object_values(struct pz_catalog *catalog, const struct pz_object *object,
+                                json_t **out, struct pz_error *err)
+{
+    struct pz_object full = {0};
+    enum pz_status status =
+        pz_object_complete(catalog, object, PZ_WANT_DETAILS | PZ_WANT_VALUES, &full, err);
+    bool has_details = status == PZ_OK && *full.record.details;
+    json_t *details = has_details ? json_loads(full.record.details, JSON_ALLOW_NUL, NULL) : NULL;
+    json_t *value = json_object_get(details, "value");
+    const char *omitted = json_string_value(json_object_get(value, "omitted"));
+
+    if (has_details && !details)
+        status = pz_fail_memory(err);
+    else if (status == PZ_OK && omitted)
+        status = pz_fail(err, PZ_UNSUPPORTED, "its values are left out: %s", omitted);
+    else if (status == PZ_OK && !value)
+        status = pz_fail(err, PZ_UNSUPPORTED,
+                         "it has over %d elements, or references, or needs a plugin or other files",
+                         PZ_VALUES_ELEMENTS_MAX);
+    else if (status == PZ_OK)
+        *out = json_incref(value);
+    json_decref(details);
+    pz_object_clear(&full);
+    return status;
+}
+
 double pz_number_shortened(double number, double error)
 {
     char text[32];

@@ -11,6 +11,13 @@
 enum pz_status pz_dataset_value(struct pz_catalog *catalog, const struct pz_dataset *dataset,
                                 json_t **out, struct pz_error *err);
 
+/*
+ * All of a dataset that has no raw form, such as variable-length strings, as "value" would have
+ * it: lists within lists, and an object for a compound. PZ_UNSUPPORTED says why not.
+ */
+enum pz_status pz_object_values(struct pz_catalog *catalog, const struct pz_object *object,
+                                json_t **out, struct pz_error *err);
+
 /* How a dataset's numbers run, in C order. */
 struct pz_progression {
     bool is_even;       /* they are finite, and lie on a line; only then are the next two set */

@@ -5,12 +5,19 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "catalog/conventions/conventions.h"
 #include "fs/view_file.h"
 
-/* A detached header names its raw file relative to itself, so it can never be a symbolic link. */
-static bool is_symlink(const struct pz_tree *tree, const struct pz_item *item, enum pz_view view)
+/*
+ * A detached header names its raw file relative to itself, so it can never be a symbolic link. Nor
+ * can a view that shows the axes that the link's own group gives it.
+ */
+static bool is_symlink(const struct pz_tree *tree, const struct pz_group *group,
+                       const struct pz_item *item, enum pz_view view)
 {
-    return view != PZ_VIEW_NHDR && view != PZ_VIEW_MHD && pz_item_is_symlink(tree, item);
+    return view != PZ_VIEW_NHDR && view != PZ_VIEW_MHD && pz_item_is_symlink(tree, item) &&
+           (view == PZ_VIEW_RAW || view == PZ_VIEW_NPY || !item->object.record.has_array ||
+            item->object.record.array.rank == 0 || !pz_group_gives_meaning(group));
 }
 
 static enum pz_node_kind kind_of(enum pz_view view)
@@ -56,7 +63,8 @@ static enum pz_status find_with_facts(const struct pz_view_name *wanted,
     if (!facts->has_array && (wanted->view != PZ_VIEW_JSON || wanted->chain))
         return refuse_no_array(wanted, err);
 
-    if (!wanted->chain && is_symlink(wanted->search->tree, item, wanted->view)) {
+    if (!wanted->chain &&
+        is_symlink(wanted->search->tree, &wanted->names->group, item, wanted->view)) {
         if (wanted->view != PZ_VIEW_JSON &&
             pz_view_suits(wanted->view, &facts->array, err) != PZ_OK)
             return refuse(wanted, err);
@@ -185,7 +193,7 @@ enum pz_status pz_dataset_files_list(struct pz_tree *tree, struct pz_names *name
         if (view != PZ_VIEW_JSON && !(facts.has_array && views >> view & 1 &&
                                       pz_view_suits(view, &facts.array, err) == PZ_OK))
             continue;
-        bool link = is_symlink(tree, item, view);
+        bool link = is_symlink(tree, &names->group, item, view);
         snprintf(text, sizeof text, "%s.%s", shown->text, pz_view_extension(view));
         PZ_TRY(pz_directory_add(
             out,

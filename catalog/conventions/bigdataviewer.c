@@ -8,7 +8,7 @@
 
 void pz_read_bigdataviewer(struct pz_subject *subject)
 {
-    const struct pz_place *place = &subject->item->object.place;
+    const struct pz_place *place = &subject->object->place;
     struct pz_dtype *dtype = &subject->meaning->array.dtype, meant = {PZ_UINT, 2};
     char number[11];
     int end = 0;

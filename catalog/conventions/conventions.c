@@ -26,11 +26,14 @@ static enum pz_status interpret_dataset(const struct pz_group *group, const stru
                                         const struct pz_array *stored, json_t *described,
                                         struct pz_interpretation *out, struct pz_error *err)
 {
-    struct pz_subject subject = {.group = group,
-                                 .item = item,
+    struct pz_subject subject = {.object = &item->object,
+                                 .group = &group->place,
+                                 .name = item->name,
                                  .attributes = json_object_get(described, "attributes"),
                                  .details = described,
                                  .meaning = &out->meaning,
+                                 .catalog = group->catalog,
+                                 .listing = group->listing,
                                  .result = out};
 
     out->meaning.array = *stored;
@@ -38,6 +41,12 @@ static enum pz_status interpret_dataset(const struct pz_group *group, const stru
     out->meaning.fields = json_deep_copy(json_object_get(described, "fields"));
     for (size_t i = 0; i < PZ_COUNT(conventions); i++)
         conventions[i](&subject);
+    if (item->is_link && (subject.parent = pz_subject_find_parent(&subject, &item->object.place))) {
+        subject.group = &subject.parent->object.place;
+        subject.name = strrchr(item->object.place.path, '/') + 1;
+        for (size_t i = 0; i < PZ_COUNT(conventions); i++)
+            conventions[i](&subject);
+    }
     for (size_t i = 0; i < subject.held_count; i++)
         PZ_DROP(subject.held[i]);
     free(subject.held);
@@ -107,6 +116,21 @@ enum pz_status pz_interpret(const struct pz_group *group, const struct pz_item *
     for (const struct pz_axis *axis = meaning->axes; axis < meaning->axes + stored->rank; axis++)
         out->says_anything |= axis->role || *axis->name || axis->spacing > 0;
     return PZ_OK;
+}
+
+bool pz_group_gives_meaning(const struct pz_group *group)
+{
+    struct pz_attributed *own;
+    struct pz_error ignored;
+
+    if ((group->listing && !group->listing->has_attributes) ||
+        pz_group_attributes(group->catalog, &group->place, &own, &ignored) != PZ_OK)
+        return false;
+    const char *class = pz_text_at(own->attributes, "NX_class");
+    bool gives = strcmp(class, "NXdata") == 0 || strcmp(class, "NXdetector") == 0 ||
+                 json_object_get(own->attributes, "axes");
+    PZ_DROP(own);
+    return gives;
 }
 
 void pz_interpretation_clear(struct pz_interpretation *interpretation)

@@ -25,6 +25,9 @@ void pz_interpretation_clear(struct pz_interpretation *interpretation);
 int pz_interpretation_to_json(const struct pz_interpretation *interpretation,
                               const struct pz_array *stored, json_t *json);
 
+/* Whether a link in this group may mean more than its target does. */
+bool pz_group_gives_meaning(const struct pz_group *group);
+
 /* Whether a dataset's attributes or details can bear on its meaning. */
 static inline bool pz_item_needs_record(const struct pz_item *item)
 {

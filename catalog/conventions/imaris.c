@@ -59,7 +59,7 @@ static void read_extent(struct pz_subject *subject, json_t *image)
 
 void pz_read_imaris(struct pz_subject *subject)
 {
-    const struct pz_place *place = &subject->item->object.place;
+    const struct pz_place *place = &subject->object->place;
     size_t prefix = strlen("/DataSet");
     int end = 0;
 
@@ -73,8 +73,7 @@ void pz_read_imaris(struct pz_subject *subject)
     if (end == 0 || number[digits + end])
         return;
 
-    const struct pz_attributed *channel = pz_subject_find(
-        subject, place->file, "%.*s", (int)(strrchr(place->path, '/') - place->path), place->path);
+    const struct pz_attributed *channel = pz_subject_find_parent(subject, place);
     const struct pz_attributed *image =
         pz_subject_find(subject, place->file, "/DataSetInfo%.*s/Image", digits, number);
     pz_subject_set_roles(subject, "zyx");

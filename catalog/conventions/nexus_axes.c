@@ -22,7 +22,7 @@ static void add_name(struct names *names, const char *text, size_t length)
 
 static const struct pz_attributed *find_sibling(struct pz_subject *subject, const char *name)
 {
-    const struct pz_place *group = &subject->group->place;
+    const struct pz_place *group = subject->group;
 
     return pz_subject_find(subject, group->file, "%s/%s", group->path, name);
 }
@@ -110,7 +110,7 @@ static void read_axes(struct pz_subject *subject, json_t *group, json_t *axes)
 
 static bool is_signal(struct pz_subject *subject, json_t *group)
 {
-    const char *name = subject->item->name, *signal = pz_text_at(group, "signal");
+    const char *name = subject->name, *signal = pz_text_at(group, "signal");
     json_t *others = json_object_get(group, "auxiliary_signals"), *other;
     size_t i, length = strlen(signal);
     double rank;

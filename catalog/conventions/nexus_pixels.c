@@ -18,13 +18,6 @@ static const struct pz_attributed *find_in(struct pz_subject *subject, const str
     return pz_subject_find(subject, group->file, "%s/%s", group->path, name);
 }
 
-static const struct pz_attributed *find_parent(struct pz_subject *subject,
-                                               const struct pz_place *place)
-{
-    return pz_subject_find(subject, place->file, "%.*s/",
-                           (int)(strrchr(place->path, '/') - place->path), place->path);
-}
-
 /* Whether the name is `data`, or that of a numbered part such as an Eiger's data_000001. */
 static bool is_data(const char *name)
 {
@@ -40,7 +33,7 @@ struct search {
 
 static void try_detector(struct search *search, const struct pz_attributed *detector)
 {
-    const struct pz_object *own = &search->subject->item->object;
+    const struct pz_object *own = search->subject->object;
     const struct pz_attributed *data = find_in(search->subject, &detector->object.place, "data");
 
     search->detectors++;
@@ -57,7 +50,7 @@ static void search_group(struct search *search, const struct pz_place *group, bo
     struct pz_listing *listing;
     struct pz_error err;
 
-    if (pz_catalog_listing(subject->group->catalog, group, &listing, &err) != PZ_OK) {
+    if (pz_catalog_listing(subject->catalog, group, &listing, &err) != PZ_OK) {
         pz_subject_fail(subject, &err);
         return;
     }
@@ -80,13 +73,13 @@ static void search_group(struct search *search, const struct pz_place *group, bo
  */
 static const struct pz_attributed *find_detector(struct pz_subject *subject)
 {
-    const struct pz_place *group = &subject->group->place;
-    const struct pz_attributed *entry = find_parent(subject, group);
+    const struct pz_place *group = subject->group;
+    const struct pz_attributed *entry = pz_subject_find_parent(subject, group);
     struct search search = {.subject = subject};
 
     if (entry)
         search_group(&search, &entry->object.place, true);
-    if (!search.owner && search.detectors == 1 && is_data(subject->item->name) &&
+    if (!search.owner && search.detectors == 1 && is_data(subject->name) &&
         strcmp(strrchr(group->path, '/'), "/data") == 0)
         return search.idle;
     return search.owner;
@@ -118,8 +111,8 @@ void pz_read_nexus_pixels(struct pz_subject *subject)
     const struct pz_place *detector = NULL;
     const struct pz_attributed *found;
 
-    if (has_class(group, "NXdetector") && is_data(subject->item->name))
-        detector = &subject->group->place;
+    if (has_class(group, "NXdetector") && is_data(subject->name))
+        detector = subject->group;
     else if (has_class(group, "NXdata") && (found = find_detector(subject)))
         detector = &found->object.place;
     if (!detector || subject->meaning->axes[array->rank - 1].role == 's')

@@ -28,8 +28,7 @@ static void read_labels(struct pz_subject *subject, json_t *labels)
 static void read_scale(struct pz_subject *subject, unsigned axis, const char *path)
 {
     const struct pz_attributed *scale =
-        *path == '/' ? pz_subject_find(subject, subject->item->object.place.file, "%s", path)
-                     : NULL;
+        *path == '/' ? pz_subject_find(subject, subject->object->place.file, "%s", path) : NULL;
 
     if (!scale) {
         pz_subject_note(subject, "a dimension scale of axis %u is ignored: it cannot be found",

@@ -32,16 +32,20 @@ void pz_subject_note(struct pz_subject *subject, const char *format, ...)
     va_end(arguments);
     if (!json_object_get(subject->result->keys, "notes"))
         pz_subject_set(subject, "notes", json_array());
-    if (json_array_append_new(json_object_get(subject->result->keys, "notes"),
-                              pz_text_json(text, strlen(text))) != 0)
+    json_t *notes = json_object_get(subject->result->keys, "notes");
+    json_t *note = pz_text_json(text, strlen(text));
+    bool is_new = true;
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        is_new &= !json_equal(json_array_get(notes, i), note);
+    if (is_new && json_array_append(notes, note) != 0)
         (void)pz_fail_memory(&subject->failure);
+    json_decref(note);
 }
 
 /* Without a `path`, it is the subject's group. */
 static const struct pz_attributed *hold(struct pz_subject *subject, struct pz_file *file,
                                         const char *path)
 {
-    const struct pz_group *group = subject->group;
     struct pz_attributed *found;
     struct pz_error err;
 
@@ -49,8 +53,8 @@ static const struct pz_attributed *hold(struct pz_subject *subject, struct pz_fi
         (void)pz_fail_memory(&subject->failure);
     if (subject->failure.status != PZ_OK)
         return NULL;
-    if ((path ? pz_path_attributes(group->catalog, file, path, &found, &err)
-              : pz_group_attributes(group->catalog, &group->place, &found, &err)) != PZ_OK) {
+    if ((path ? pz_path_attributes(subject->catalog, file, path, &found, &err)
+              : pz_group_attributes(subject->catalog, subject->group, &found, &err)) != PZ_OK) {
         pz_subject_fail(subject, &err);
         return NULL;
     }
@@ -61,11 +65,9 @@ static const struct pz_attributed *hold(struct pz_subject *subject, struct pz_fi
 
 json_t *pz_subject_group_attributes(struct pz_subject *subject)
 {
-    const struct pz_listing *listing = subject->group->listing;
-    const struct pz_attributed *group =
-        listing && !listing->has_attributes ? NULL : hold(subject, NULL, NULL);
-
-    return group ? group->attributes : NULL;
+    if (!subject->parent && (!subject->listing || subject->listing->has_attributes))
+        subject->parent = hold(subject, NULL, NULL);
+    return subject->parent ? subject->parent->attributes : NULL;
 }
 
 const struct pz_attributed *pz_subject_find(struct pz_subject *subject, struct pz_file *file,
@@ -86,6 +88,14 @@ const struct pz_attributed *pz_subject_find(struct pz_subject *subject, struct p
     return found;
 }
 
+const struct pz_attributed *pz_subject_find_parent(struct pz_subject *subject,
+                                                   const struct pz_place *place)
+{
+    int length = (int)(strrchr(place->path, '/') - place->path);
+
+    return pz_subject_find(subject, place->file, "%.*s/", length, place->path);
+}
+
 struct pz_progression pz_subject_progression(struct pz_subject *subject,
                                              const struct pz_attributed *dataset)
 {
@@ -93,8 +103,8 @@ struct pz_progression pz_subject_progression(struct pz_subject *subject,
     struct pz_error err;
 
     if (dataset->object.record.kind == PZ_RECORD_DATASET &&
-        pz_catalog_progression(subject->group->catalog, &dataset->object,
-                               &subject->result->dependencies, &progression, &err) != PZ_OK)
+        pz_catalog_progression(subject->catalog, &dataset->object, &subject->result->dependencies,
+                               &progression, &err) != PZ_OK)
         pz_subject_fail(subject, &err);
     return progression;
 }

@@ -13,13 +13,18 @@
 #include "catalog/values.h"
 
 struct pz_subject {
-    const struct pz_group *group; /* where it is shown, as `item->name` */
-    const struct pz_item *item;   /* `item->object.place` is where it is stored, after any links */
-    json_t *attributes;           /* its own, or NULL */
-    json_t *details;              /* the other keys of its NAME.json, or NULL without attributes */
-    struct pz_meaning *meaning;   /* starts as the stored array, with nothing known of the axes */
+    const struct pz_object *object; /* where it is stored */
+    /* Where it is seen. The conventions are tried at both ends of a link. */
+    const struct pz_place *group;
+    const char *name;
+    json_t *attributes;         /* its own, or NULL */
+    json_t *details;            /* the other keys of its NAME.json, or NULL without attributes */
+    struct pz_meaning *meaning; /* starts as the stored array, with nothing known of the axes */
 
     /* Private */
+    struct pz_catalog *catalog;
+    const struct pz_listing *listing;   /* of `group`, or NULL */
+    const struct pz_attributed *parent; /* `group`, once it has been asked about */
     struct pz_interpretation *result;
     struct pz_attributed **held;
     size_t held_count, held_capacity;
@@ -38,13 +43,15 @@ pz_convention pz_read_axistags, pz_read_bigdataviewer, pz_read_dimension_scales,
 PZ_PRINTF(2, 3) void pz_subject_note(struct pz_subject *subject, const char *format, ...);
 /* Sets a key of NAME.json, and uses `value` up. */
 void pz_subject_set(struct pz_subject *subject, const char *key, json_t *value);
-/* The attributes of the group in which it is shown, or NULL if it has none. */
+/* NULL or empty if `group` has none. */
 json_t *pz_subject_group_attributes(struct pz_subject *subject);
 /* What lies at a path from the root of `file`, or NULL. It may cost requests, so look with cause.
  */
 PZ_PRINTF(3, 4)
 const struct pz_attributed *pz_subject_find(struct pz_subject *subject, struct pz_file *file,
                                             const char *format, ...);
+const struct pz_attributed *pz_subject_find_parent(struct pz_subject *subject,
+                                                   const struct pz_place *place);
 struct pz_progression pz_subject_progression(struct pz_subject *subject,
                                              const struct pz_attributed *dataset);
 void pz_subject_fail(struct pz_subject *subject, const struct pz_error *err);

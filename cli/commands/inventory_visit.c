@@ -237,13 +237,17 @@ static enum pz_status visit_directory(const struct pz_inventory *inventory, stru
     struct taker taker = {inventory, visit, PTHREAD_MUTEX_INITIALIZER};
     struct pz_describer describer = {inventory->with_json ? PZ_WANT_ALL : 0, take_child, &taker};
     struct pz_directory *directory;
+    bool follows_raw_link = false; /* which stands for the .json after it: that may be no link */
 
     PZ_TRY(pz_directory_describe(inventory->target.tree, visit->node, &describer, &directory, err));
     for (uint64_t i = 0; i < pz_directory_count(directory); i++) {
         struct pz_name name = pz_directory_name(directory, i);
+        bool is_raw_link = name.kind == PZ_NODE_LINK && name.view == PZ_VIEW_RAW;
 
-        if (is_of_interest(name.kind, name.view) && !add_child(visit, name.text))
+        if (!follows_raw_link && (is_raw_link || is_of_interest(name.kind, name.view)) &&
+            !add_child(visit, name.text))
             visit->outcome = PZ_VISIT_NO_MEMORY;
+        follows_raw_link = is_raw_link;
     }
     visit->passed_over = pz_directory_passed_over(directory);
     pz_directory_close(directory);
@@ -264,6 +268,13 @@ static enum pz_status visit_link(struct pz_tree *tree, struct pz_visit *visit, s
     visit->inode = target->inode;
     PZ_DROP(link);
     visit->outcome = PZ_VISIT_LINK;
+    if (target->kind != PZ_NODE_VIEW)
+        return PZ_OK;
+    char *json = pz_text_format("%.*s.json", (int)stem_length(target->name), target->name);
+    if (!json)
+        return pz_fail_memory(err);
+    visit->inode = pz_node_child_inode(target->parent, json);
+    free(json);
     return PZ_OK;
 }
 

@@ -244,9 +244,7 @@ EOF
     require_corpus
     mount_pzfs "$CORPUS/hdf5"
     with_hdf5_files <<'EOF'
-for stem, why in [("type-variable-length.h5/strings", "variable-length"),
-                  ("type-variable-length.h5/ragged", "variable-length"),
-                  ("type-variable-length.h5/record", "variable-length"),
+for stem, why in [("type-variable-length.h5/ragged", "variable-length"),
                   ("type-variable-length.h5/references", "references"),
                   ("layout-scalar-and-empty.h5/null-dataspace", "null dataspace")]:
     assert why in facts(stem)["error"] and "attributes" in facts(stem), stem
