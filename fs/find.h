@@ -52,6 +52,8 @@ enum pz_status pz_fail_absent(const struct pz_search *search, struct pz_error *e
 enum pz_status pz_found_text(struct pz_found *found, char *text, struct pz_error *err);
 uint64_t pz_found_size(const struct pz_found *found);
 void pz_found_clear(struct pz_found *found);
+struct pz_node *pz_node_new(struct pz_node *parent, const char *name,
+                            const struct pz_found *found); /* NULL when out of memory */
 /* Makes the node if `status` is PZ_OK, and clears `found` in any case. */
 enum pz_status pz_found_node(const struct pz_search *search, enum pz_status status,
                              struct pz_found *found, struct pz_node **out, struct pz_error *err);

@@ -11,8 +11,9 @@ struct pz_handle {
     bool whole;
 };
 
-enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct pz_handle **out,
-                              struct pz_error *err)
+enum pz_status pz_handle_open_latest(struct pz_tree *tree, struct pz_node *node,
+                                     struct pz_handle **out, struct pz_node **newer,
+                                     struct pz_error *err)
 {
     if (pz_node_is_directory(node) || node->target)
         return pz_fail(err, PZ_USAGE, "%s is not a regular file", node->name);
@@ -24,16 +25,30 @@ enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct
     handle->cache = tree->catalog->cache;
 
     enum pz_status status = pz_find(&search, &handle->found, err);
-    if (status == PZ_OK && (handle->found.kind != node->kind || handle->found.stamp != node->stamp))
+    bool changed = handle->found.stamp != node->stamp;
+    if (status == PZ_OK && handle->found.kind != node->kind)
         status = pz_fail(err, PZ_STALE, "%s: its source has changed", node->name);
     struct pz_volume *view = handle->found.volume;
     if (status == PZ_OK && view &&
         (status = pz_sparse_view_new(view, &handle->found.volume, err)) == PZ_OK)
         PZ_DROP(view);
+    if (status == PZ_OK && changed &&
+        !(*newer = pz_node_new(node->parent, node->name, &handle->found)))
+        status = pz_fail_memory(err);
     if (status == PZ_OK)
         *out = handle;
     else
         pz_handle_close(handle);
+    return status;
+}
+
+enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct pz_handle **out,
+                              struct pz_error *err)
+{
+    struct pz_node *newer = NULL;
+    enum pz_status status = pz_handle_open_latest(tree, node, out, &newer, err);
+
+    PZ_DROP(newer);
     return status;
 }
 

@@ -81,8 +81,7 @@ uint64_t pz_node_child_inode(const struct pz_node *directory, const char *name)
     return pz_hash_text(directory->inode, name) >> 1 | 2;
 }
 
-static struct pz_node *node_new(struct pz_node *parent, const char *name,
-                                const struct pz_found *found)
+struct pz_node *pz_node_new(struct pz_node *parent, const char *name, const struct pz_found *found)
 {
     const char *texts[] = {name, found->target, found->disk_path, found->group_path};
     size_t bytes = sizeof(struct pz_node);
@@ -119,7 +118,7 @@ static struct pz_node *node_new(struct pz_node *parent, const char *name,
 enum pz_status pz_found_node(const struct pz_search *search, enum pz_status status,
                              struct pz_found *found, struct pz_node **out, struct pz_error *err)
 {
-    if (status == PZ_OK && !(*out = node_new(search->directory, search->name, found)))
+    if (status == PZ_OK && !(*out = pz_node_new(search->directory, search->name, found)))
         status = pz_fail_memory(err);
     pz_found_clear(found);
     return status;
@@ -233,7 +232,7 @@ enum pz_status pz_tree_new(const struct pz_tree_settings *settings, struct pz_tr
             found.kind = PZ_NODE_GROUP;
             found.group_path = "/";
         }
-        if (!(tree->root = node_new(NULL, "", &found)))
+        if (!(tree->root = pz_node_new(NULL, "", &found)))
             status = pz_fail_memory(err);
     }
     if (status == PZ_OK)

@@ -100,11 +100,15 @@ struct pz_node *pz_directory_node(struct pz_directory *directory, uint64_t index
 void pz_directory_close(struct pz_directory *directory);
 
 /*
- * Opens a file. It fails for whatever is known to stop a read, and with PZ_STALE if the path no
- * longer holds this node's bytes. Handles may be shared between threads.
+ * Opens the file that is now at a node's path. It fails for whatever is known to stop a read, and
+ * with PZ_STALE if the path holds another kind of thing. Handles may be shared between threads.
  */
 enum pz_status pz_handle_open(struct pz_tree *tree, struct pz_node *node, struct pz_handle **out,
                               struct pz_error *err);
+/* The same. If the bytes are no longer those of `node`, `newer` gets the node that has them. */
+enum pz_status pz_handle_open_latest(struct pz_tree *tree, struct pz_node *node,
+                                     struct pz_handle **out, struct pz_node **newer,
+                                     struct pz_error *err);
 void pz_handle_close(struct pz_handle *handle);
 uint64_t pz_handle_size(const struct pz_handle *handle);
 struct pz_volume *pz_handle_volume(const struct pz_handle *handle); /* borrowed; may be NULL */

@@ -190,6 +190,7 @@ void pz_mount_free(struct pz_mount *mount)
     if (mount->session)
         fuse_session_destroy(mount->session);
     pz_directory_prefetch_free(mount->prefetch);
+    pz_retries_clear(&mount->retries);
     pz_inodes_clear(&mount->inodes);
     pz_pool_free(mount->replies);
     sem_destroy(&mount->wakeup);

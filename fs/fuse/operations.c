@@ -124,8 +124,11 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
     struct pz_error err;
 
     ++*lookups_in(mount, parent);
+    pid_t sender = fuse_req_ctx(req)->pid;
     pz_call_begin(&call, req, parent);
-    enum pz_status status = pz_tree_lookup(mount->tree, call.node, name, &node, &err);
+    node = pz_retries_node(&mount->retries, sender, call.node, name);
+    enum pz_status status =
+        node ? PZ_OK : pz_tree_lookup(mount->tree, call.node, name, &node, &err);
     if (!pz_call_end(&call) || !went_well(req, status, &err)) {
         PZ_DROP(node);
         return;
@@ -175,17 +178,23 @@ static void on_readlink(fuse_req_t req, fuse_ino_t id)
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct pz_mount *mount = fuse_req_userdata(req);
-    struct pz_handle *handle = NULL;
+    pid_t sender = fuse_req_ctx(req)->pid;
+    struct pz_node *newer = NULL;
     struct pz_call call;
     struct pz_error err;
 
     pz_call_begin(&call, req, id);
     bool bypasses_page_cache = mount->direct_io || is_live(call.node->kind);
-    enum pz_status status = pz_handle_open(mount->tree, call.node, &handle, &err);
+    struct pz_handle *handle = pz_retries_take(&mount->retries, sender, call.node);
+    enum pz_status status =
+        handle ? PZ_OK : pz_handle_open_latest(mount->tree, call.node, &handle, &newer, &err);
     if (!pz_call_end(&call)) {
         pz_handle_close(handle);
-    } else if (status == PZ_STALE) {
+        PZ_DROP(newer);
+    } else if (newer || status == PZ_STALE) {
         /* No failure yet: the kernel looks the name up again, and opens the new version. */
+        if (newer)
+            pz_retries_keep(&mount->retries, sender, newer, handle);
         fuse_reply_err(req, ESTALE);
     } else if (went_well(req, status, &err)) {
         info->fh = (uintptr_t)handle;

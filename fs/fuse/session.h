@@ -61,6 +61,12 @@ struct pz_loop {
     sem_t *on_end;
 };
 
+/* Handles that wait for the kernel to repeat an open. It starts zeroed. */
+struct pz_retries {
+    pthread_mutex_t lock;
+    struct pz_retry *first; /* the latest */
+};
+
 struct pz_mount {
     struct pz_tree *tree;
     struct fuse_session *session;
@@ -73,6 +79,7 @@ struct pz_mount {
     struct pz_loop loop;
     struct pz_inodes inodes;
     struct pz_calls calls;
+    struct pz_retries retries;
     struct pz_pool *replies;
     struct pz_directory_prefetch *prefetch;
     /* What programs have been asking for, which tells whether they will stat what they list. */
@@ -124,6 +131,18 @@ void pz_calls_stop(struct pz_calls *calls);
  */
 void pz_call_begin(struct pz_call *call, fuse_req_t req, fuse_ino_t id);
 bool pz_call_end(struct pz_call *call);
+
+/* retries.c */
+
+/* Takes over a node and its open handle. */
+void pz_retries_keep(struct pz_retries *retries, pid_t sender, struct pz_node *node,
+                     struct pz_handle *handle);
+/* These two are NULL unless one was kept for this sender. The first gives a reference. */
+struct pz_node *pz_retries_node(struct pz_retries *retries, pid_t sender,
+                                const struct pz_node *directory, const char *name);
+struct pz_handle *pz_retries_take(struct pz_retries *retries, pid_t sender,
+                                  const struct pz_node *node);
+void pz_retries_clear(struct pz_retries *retries);
 
 /* sender.c */
 

@@ -186,3 +186,33 @@ left_open = "jhdf/test_byteshuffle_compressed_datasets_latest.hdf5"
 assert raw(f"{left_open}/int/int16") == np.arange(35, dtype="<i2").tobytes()
 EOF
 }
+
+@test "the .raw names of one dataset are hard links, which du counts once" {
+    mount_pzfs "$SRC"
+    with_scenes <<'EOF'
+import subprocess
+with h5py.File(SRC / "a.nxs", "w") as file:
+    file["instrument/data"] = file["other"] = volume()
+    file["plot/data"] = file["instrument/data"]
+    file["sample/angles"] = np.arange(9)
+    file["plot/sample"] = file["sample"]
+for names in ("instrument/data", "plot/data"), ("sample/angles", "plot/sample/angles"):
+    paths = [MNT / f"a.nxs/{name}.raw" for name in names]
+    assert paths[0].samefile(paths[1]) and [path.stat().st_nlink for path in paths] == [2, 2]
+    listed = {entry.name: entry.inode() for entry in os.scandir(paths[1].parent)}
+    assert listed[paths[1].name] == paths[0].stat().st_ino
+other = MNT / "a.nxs/other.raw"
+assert other.stat().st_nlink == 1 and not other.samefile(MNT / "a.nxs/plot/data.raw")
+used = int(subprocess.check_output(["du", "-sb", MNT / "a.nxs"]).split()[0])
+assert used // volume().nbytes == 2, used
+EOF
+}
+
+@test "a view of a dangling link says where the link points" {
+    in_python "$SRC/a.h5" <<<'import sys, h5py
+h5py.File(sys.argv[1], "w")["d"] = h5py.ExternalLink("gone.h5", "/data")'
+    for name in d.raw d@0.npy; do
+        run -1 "$PZFS" cat "$SRC/a.h5/$name"
+        [[ $output == *'a.h5:/d is a dangling link to gone.h5:/data'* ]]
+    done
+}
