@@ -32,6 +32,8 @@ $(O)/libsupport.a: $(TEST_SUPPORT)
 $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsupport.a $(O)/libpzfs.a
 	@$(LINK) -lcmocka
 
+$(O)/tests/unit/catalog_test $(O)/tests/unit/tree_test: $(O)/tests/doubles/text_format.o
+
 # The SIMD kernels need only the C library, so a bare cross compiler can build their checks.
 PORTABLE_SOURCES := base/cpu.c base/error.c base/parallel.c codecs/delta.c \
 	$(wildcard codecs/simd/*.c codecs/lc/*.c codecs/mans/*.c)
