@@ -38,6 +38,20 @@ EOF
     (($(pzfs_stat bytes_decoded) <= 514 * 130 * 130 * 2))
 }
 
+@test "sinograms of cropped and binned frames decode once if the result fits in the cache" {
+    in_python "$SRC" <<'EOF'
+import sys, h5py, numpy as np
+data = np.random.default_rng(1).integers(0, 4096, (128, 256, 512), "uint16")
+with h5py.File(sys.argv[1] + "/scan.h5", "w") as f:
+    f.create_dataset("data", data=data, chunks=(1, 256, 512), fletcher32=True)
+means = data[:, 28:228].reshape(128, 100, 2, 256, 2).mean((2, 4))
+np.rint(means).astype("uint16").transpose(1, 0, 2).tofile(sys.argv[1] + "/sinograms")
+EOF
+    mount_pzfs -o cache_size=20M,threads=2 "$SRC"
+    same_bytes "$MNT/scan.h5/data@:,28:228@bin=2@axes=1,0,2.raw" "$SRC/sinograms"
+    (($(pzfs_stat bytes_decoded) <= 2 * (32 << 20)))
+}
+
 @test "the result of an operation is cached for all its views" {
     make_scan 1,128,128
     mount_pzfs "$SRC"

@@ -17,14 +17,13 @@
 enum { ROW_MIN = 16 };
 /* A chunk of the result grows until it covers this much of the source, to amortise its load. */
 #define COVERED_MIN (2 * PZ_MIB)
-/* A piece takes at most this share of the cache: its sums can be 8 times as large, for each load.
- */
-enum { PIECES_IN_CACHE = 128 };
+/* Pieces are cut smaller than the source's chunks only so that this many loads fit in the cache. */
+enum { LOADS_IN_CACHE = 6 };
 /*
  * The mean of many frames is one chunk, so threads share its pieces. Merging their sums costs about
  * one piece each. The count ignores the threads that there are, so that floats add up the same.
  */
-enum { PIECES_IN_SHARE = 16, SHARES_MAX = 16, SHARES_IN_CACHE = 8 };
+enum { PIECES_IN_SHARE = 16, SHARES_MAX = 16 };
 
 /* It has no padding, as pz_derivation asks. */
 struct binning {
@@ -170,13 +169,11 @@ static enum pz_status compute(const struct pz_derivation *self, const struct pz_
     return status;
 }
 
-/* Chooses the pieces, the rows and the result's chunks. */
-static void lay_out(struct pz_derivation *derivation, struct binning *how)
+/* Chooses pieces of up to `most` bytes, the rows and the result's chunks. */
+static void lay_out(struct pz_derivation *derivation, struct binning *how, uint64_t most)
 {
     const struct pz_volume *source = derivation->source;
     const struct pz_array *result = &derivation->array;
-    struct pz_cache *cache = source->chunking.cache;
-    uint64_t budget = cache ? pz_cache_budget(cache) : PZ_GIB, most = budget / PIECES_IN_CACHE;
     struct pz_array stored = source->array;
     uint64_t piece_bytes = stored.dtype.size, covered = stored.dtype.size * how->terms;
     uint64_t *chunk = derivation->chunk;
@@ -209,9 +206,18 @@ static void lay_out(struct pz_derivation *derivation, struct binning *how)
         how->block_count *= chunk[axis];
     derivation->scratch_bytes = piece_bytes + (how->block_count + how->row_count) *
                                                   pz_sum_kernels(how->in, how->terms)->sum_bytes;
-    how->shares = pz_min(covered / piece_bytes / PIECES_IN_SHARE,
-                         budget / SHARES_IN_CACHE / derivation->scratch_bytes);
-    how->shares = pz_max(pz_min(how->shares, SHARES_MAX), 1);
+    how->shares = pz_min(covered / piece_bytes / PIECES_IN_SHARE, SHARES_MAX);
+}
+
+static void fit_in_cache(struct pz_derivation *derivation, struct binning *how)
+{
+    struct pz_cache *cache = derivation->source->chunking.cache;
+    uint64_t room = (cache ? pz_cache_budget(cache) : PZ_GIB) / LOADS_IN_CACHE, most = room;
+
+    do
+        lay_out(derivation, how, most);
+    while (derivation->scratch_bytes > room && (most /= 2) >= PZ_KIB);
+    how->shares = pz_max(pz_min(how->shares, room / derivation->scratch_bytes), 1);
 }
 
 /* The type of the numbers that make up an element. */
@@ -250,7 +256,7 @@ enum pz_status pz_bin_new(struct pz_volume *source, const struct pz_array *resul
     } else {
         derivation.source = PZ_HOLD(source);
     }
-    lay_out(&derivation, &how);
+    fit_in_cache(&derivation, &how);
     enum pz_status status = pz_derived_new(&derivation, out, err);
     PZ_DROP(derivation.source);
     return status;

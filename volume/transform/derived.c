@@ -65,7 +65,7 @@ enum pz_status pz_derived_read(const struct pz_derivation *self, const struct pz
 {
     struct pz_volume *source = self->source;
     /* The loads of one volume already run side by side. */
-    struct pz_scatter scatter = {.cache = load->cache, .keeps_leftovers = true};
+    struct pz_scatter scatter = {.cache = load->cache};
     struct pz_box box = {0};
     uint64_t stride = source->array.dtype.size;
 
@@ -73,6 +73,9 @@ enum pz_status pz_derived_read(const struct pz_derivation *self, const struct pz
     for (unsigned axis = source->array.rank; axis-- > 0; stride *= shape[axis]) {
         uint64_t count = pz_min(shape[axis], source->array.shape[axis] - corner[axis]);
         box.spans[axis] = (struct pz_span){corner[axis], 1, count, (int64_t)stride};
+        /* A chunk that no other box can share would only push the results out of the cache. */
+        scatter.keeps_leftovers |=
+            count < source->array.shape[axis] && source->chunking.shape[axis] > 1;
     }
     return pz_scatter_end(&scatter, source->visit(source, &box, pz_scatter_begin(&scatter), err),
                           err);
