@@ -7,7 +7,7 @@ const char pz_help_text[] =
     "  pzfs [-f] SOURCE MOUNTPOINT     mount a folder or one file\n"
     "  pzfs -u MOUNTPOINT              unmount\n"
     "  pzfs ls [--json] PATH...        list datasets, types, shapes, codecs and ratios\n"
-    "  pzfs cat PATH                   write any file of the tree to standard output\n"
+    "  pzfs cat PATH                   write a file, or a directory as tar, to standard output\n"
     "  pzfs check PATH...              decode everything and report what fails\n"
     "  pzfs run SOURCE -- COMMAND...   mount at $PZFS_MOUNT, run COMMAND, unmount\n"
     "  pzfs pack RAW OUT FLAG...       compress a raw array into a .pzc or an .h5 file\n"

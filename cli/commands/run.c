@@ -14,6 +14,7 @@
 #include "cli/commands/command.h"
 #include "cli/mount/daemon.h"
 #include "cli/mount/mountpoint.h"
+#include "cli/mount/namespace.h"
 
 /* The exit statuses that shells use. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
@@ -27,6 +28,7 @@ struct job {
     char **command;
     sigset_t awaited, inherited_mask;
     int wait_status;
+    bool mount_refused;
 };
 
 static int become_command(const struct job *job, const char *mountpoint, pid_t parent)
@@ -90,6 +92,7 @@ static enum pz_status run_in_folder(const struct pz_arguments *arguments, const 
     PZ_TRY(pz_mountpoint_prepare(folder, source, &mountpoint, err));
     struct pz_daemon daemon = {&arguments->options, source, mountpoint, .temporary = true};
     enum pz_status status = pz_daemon_start(&daemon, &pid, err);
+    job->mount_refused = status == PZ_DENIED;
     if (status == PZ_OK) {
         status = run_command(job, mountpoint, err);
         stop_daemon(pid, mountpoint);
@@ -118,6 +121,22 @@ static enum pz_status run_on_source(const struct pz_arguments *arguments, const 
     }
     free(folder);
     return status;
+}
+
+/* Many clusters have no fusermount3, or do not let it gain root. `err` says how that went. */
+static enum pz_status run_in_namespace(const struct pz_arguments *arguments, const char *source,
+                                       struct job *job, struct pz_error *err)
+{
+    struct pz_error first = *err, second;
+
+    if (pz_namespace_enter(&second) == PZ_OK) {
+        if (run_on_source(arguments, source, job, err) == PZ_OK)
+            return PZ_OK;
+        if (!job->mount_refused)
+            return pz_error_status(err);
+        pz_error_set(&second, PZ_DENIED, 0, "mounting in a user namespace is refused too");
+    }
+    return pz_fail(err, PZ_DENIED, "%s, and %s. " PZ_WITHOUT_FUSE, first.text, second.text);
 }
 
 /* From here on a signal waits for the command, so that none can leave the mount behind. */
@@ -162,6 +181,9 @@ static enum pz_status run(const struct pz_arguments *arguments, int *exit_status
 
     hold_signals(&job);
     enum pz_status status = run_on_source(arguments, source, &job, err);
+    /* No other user could see a mount in the namespace. */
+    if (job.mount_refused && !arguments->options.mount.allow_other)
+        status = run_in_namespace(arguments, source, &job, err);
     free(source);
     if (status == PZ_OK)
         *exit_status = end_like(job.wait_status);

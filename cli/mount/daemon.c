@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -46,6 +48,31 @@ static void exit_untidily(int number)
     _exit(PZ_EXIT_OK);
 }
 
+/* libfuse looks in one folder first, and then along the PATH. */
+static bool has_fusermount(void)
+{
+    char path[PATH_MAX];
+
+    for (const char *list = getenv("PATH"); list && *list; list += *list == ':') {
+        int length = (int)strcspn(list, ":");
+        snprintf(path, sizeof path, "%.*s/fusermount3", length, list);
+        if (access(path, X_OK) == 0)
+            return true;
+        list += length;
+    }
+    return access("/usr/bin/fusermount3", X_OK) == 0;
+}
+
+static enum pz_status explain_refusal(const struct pz_daemon *daemon, struct pz_error *err)
+{
+    /* With those words libfuse reports any failure but a want of privilege. */
+    if (!strstr(err->text, "mount failed") && !has_fusermount())
+        return pz_fail(
+            err, PZ_DENIED, "cannot mount: there is no fusermount3 that you may run%s",
+            daemon->temporary ? "" : ". It is in the package fuse3; 'pzfs run' can do without");
+    return err->status = PZ_DENIED;
+}
+
 static enum pz_status serve_tree(const struct pz_daemon *daemon, struct pz_tree *tree,
                                  int *report_fd, struct pz_error *err)
 {
@@ -55,7 +82,8 @@ static enum pz_status serve_tree(const struct pz_daemon *daemon, struct pz_tree 
     settings.source = daemon->source;
     settings.mountpoint = daemon->mountpoint;
     pz_mountpoint_hold(daemon->mountpoint);
-    PZ_TRY(pz_mount_new(tree, &settings, &mount, err));
+    if (pz_mount_new(tree, &settings, &mount, err) != PZ_OK)
+        return err->status == PZ_IO ? explain_refusal(daemon, err) : pz_error_status(err);
     if (*report_fd >= 0)
         dup2(STDOUT_FILENO, STDERR_FILENO);
 
@@ -136,13 +164,21 @@ static int be_daemon(const struct pz_daemon *daemon, pid_t parent)
     return PZ_EXIT_FAILURE;
 }
 
-static void relay_messages(int fd)
+/* After a refusal they become part of `err`, for a caller that has another way to try. */
+static void relay_messages(int fd, enum pz_status status, struct pz_error *err)
 {
-    char text[4096];
-    ssize_t length = pread(fd, text, sizeof text, 0);
+    char text[4096] = "";
 
-    if (length > 0)
-        fwrite(text, 1, (size_t)length, stderr);
+    if (pread(fd, text, sizeof text - 1, 0) <= 0)
+        return;
+    if (status != PZ_DENIED) {
+        fputs(text, stderr);
+        return;
+    }
+    size_t used = strlen(err->text);
+    if (has_fusermount())
+        snprintf(err->text + used, sizeof err->text - used, " (%.*s)", (int)strcspn(text, "\n"),
+                 text);
 }
 
 static enum pz_status await_report(pid_t child, int fd, struct pz_error *err)
@@ -169,7 +205,7 @@ enum pz_status pz_daemon_start(const struct pz_daemon *daemon, pid_t *out, struc
     close(ends[1]);
     if (status == PZ_OK)
         status = await_report(*out, ends[0], err);
-    relay_messages(messages);
+    relay_messages(messages, status, err);
     close(ends[0]);
     close(messages);
     return status;

@@ -13,7 +13,10 @@ struct pz_daemon {
 /* Returns once the filesystem is unmounted. Failures are logged to standard error meanwhile. */
 enum pz_status pz_daemon_serve(const struct pz_daemon *daemon, struct pz_error *err);
 
-/* Returns once the mount answers, or with the reason why not. No thread may have started yet. */
+/*
+ * Returns once the mount answers, or with the reason why not: PZ_DENIED if the kernel or
+ * fusermount3 refuses it. No thread may have started yet.
+ */
 enum pz_status pz_daemon_start(const struct pz_daemon *daemon, pid_t *out, struct pz_error *err);
 
 #endif

@@ -17,7 +17,6 @@
 #include "cli/arguments/paths.h"
 
 #define FUSE_DEVICE "/dev/fuse"
-#define WITHOUT_FUSE "'pzfs cat' reads the same files without a mount"
 
 /* Well past the time that a daemon allows itself for ending. */
 enum { EXIT_WAIT_MS = 10000, EXIT_POLL_US = 1000 };
@@ -89,11 +88,11 @@ static enum pz_status check_device(struct pz_error *err)
     if (errno == EACCES || errno == EPERM)
         return pz_fail(err, PZ_DENIED,
                        "cannot mount: " FUSE_DEVICE " is closed to this user, and only an "
-                       "administrator can open it. " WITHOUT_FUSE);
+                       "administrator can open it. " PZ_WITHOUT_FUSE);
     if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
         return pz_fail(err, PZ_UNSUPPORTED,
                        "cannot mount: there is no " FUSE_DEVICE ". Run 'modprobe fuse', or start "
-                       "the container with that device. " WITHOUT_FUSE);
+                       "the container with that device. " PZ_WITHOUT_FUSE);
     return pz_fail_errno(err, errno, FUSE_DEVICE);
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#define PZ_WITHOUT_FUSE "'pzfs cat' reads the same files without a mount"
+
 /* Explains whatever would stop a mount of `source` at `typed`. `out` is absolute, for free(). */
 enum pz_status pz_mountpoint_prepare(const char *typed, const char *source, char **out,
                                      struct pz_error *err);

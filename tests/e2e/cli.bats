@@ -176,7 +176,6 @@ END
     fails_with 1 'add .raw' cat "$DATASET"
     fails_with 1 'no view ".png"; use .raw' cat "$DATASET.png"
     fails_with 1 'brackets do not match' cat "${DATASET}[0.raw"
-    fails_with 1 'is a directory' cat 'day 1/scan.h5'
     fails_with 1 'none.h5' cat 'day 1/none.h5/data.raw'
     fails_with 1 'scan.h5/none.raw: ' cat 'day 1/scan.h5/none.raw'
     fails_with 1 'index 6 is outside axis 0' cat "$DATASET@6.raw"
@@ -202,4 +201,6 @@ END
     [[ $output == NRRD0004* ]]
     run -1 on_terminal "$PZFS" cat "$SRC/$DATASET.raw"
     [[ $output == 'pzfs: will not write binary data'* ]]
+    run -1 on_terminal "$PZFS" cat "$SCAN"
+    [[ $output == *'is a directory; pipe it to tar'* ]]
 }
