@@ -15,6 +15,7 @@ static const struct pz_codec *const codecs[] = {
     /* Those for which it needs a plugin. */
     &pz_codec_bitshuffle,
     &pz_codec_blosc,
+    &pz_codec_blosc2,
     &pz_codec_bzip2,
     &pz_codec_lc,
     &pz_codec_lz4,
@@ -28,8 +29,6 @@ static const struct pz_codec *const codecs[] = {
     &pz_codec_zstd,
 };
 
-enum { BLOSC2 = 32026 };
-
 /* Filters that a plugin decodes, with their ids from The HDF Group's register. */
 static const struct foreign_filter {
     const char *name;
@@ -41,8 +40,8 @@ static const struct foreign_filter {
     {"jpeg-ls", 32012, false},     {"fpzip", 32014, false},      {"b3d", 32016, true},
     {"sz", 32017, true},           {"fcidecomp", 32018, false},  {"jpeg", 32019, true},
     {"vbz", 32020, false},         {"bitgroom", 32022, true},    {"granular-bitround", 32023, true},
-    {"sz3", 32024, true},          {"delta-rice", 32025, false}, {"blosc2", BLOSC2, false},
-    {"flac", 32027, false},        {"sperr", 32028, true},       {"ffmpeg", 32030, true},
+    {"sz3", 32024, true},          {"delta-rice", 32025, false}, {"flac", 32027, false},
+    {"sperr", 32028, true},        {"ffmpeg", 32030, true},
 };
 
 const struct pz_codec *pz_codec_at(size_t index)
@@ -102,7 +101,7 @@ bool pz_filter_is_lossy(const struct pz_filter *filter)
         return !pz_zfp_is_reversible(filter);
     case PZ_FILTER_SCALEOFFSET:
         return scaleoffset_is_lossy(filter);
-    case BLOSC2:
+    case PZ_FILTER_BLOSC2:
         return pz_filter_value(filter, BLOSC2_PREFILTER, 0) == BLOSC2_TRUNCATE;
     default:
         return find_foreign(filter->id).lossy;

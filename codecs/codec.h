@@ -25,6 +25,7 @@ enum pz_filter_id {
     PZ_FILTER_BITSHUFFLE = 32008,
     PZ_FILTER_ZFP = 32013,
     PZ_FILTER_ZSTD = 32015,
+    PZ_FILTER_BLOSC2 = 32026,
     PZ_FILTER_MANS = 32032,
     PZ_FILTER_LC = 32771,
     PZ_FILTER_PFPL = 32772,
@@ -55,8 +56,10 @@ struct pz_codec {
     /* Safe on any input and any values. The caller checks that `out_bytes` is what it expects. */
     enum pz_status (*decode)(struct pz_coding *coding, struct pz_error *err);
 
-    /* The rest may be NULL. */
+    /* The rest may be left out. */
 
+    /* Some chunks fail with PZ_UNSUPPORTED that the filter's own plugin can decode. */
+    bool is_partial;
     /* Whether the values call for a form of the filter that is left to libhdf5. */
     bool (*declines)(const struct pz_filter *filter);
     /* Refuses values with which no chunk could be decoded, so that open() can fail. */

@@ -2,25 +2,24 @@
  * Filter 32001: one Blosc 1 buffer. The blocks are walked here, because libblosc cannot share them
  * with our threads, inflates with zlib and sets Zstandard up anew for each.
  */
+#include "codecs/filters/blosc.h"
+
 #include <blosc.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "codecs/filters/blocks.h"
 #include "codecs/simd/kernels.h"
 
 /* Offsets in the header. */
 enum { VERSION, COMPRESSOR_VERSION, FLAGS, WIDTH, BYTES, BLOCK_BYTES = 8, STORED_BYTES = 12 };
-enum { HEADER = BLOSC_MIN_HEADER_LENGTH, WORD = 4 };
+enum { HEADER = PZ_BLOSC_HEADER, WORD = 4 };
 enum { FLAG_RESERVED = 0x08, FLAG_UNSPLIT = 0x10, COMPRESSOR_SHIFT = 5 };
 
 struct job {
     struct pz_blocks blocks;
+    struct pz_blosc buffer;
     const struct pz_coding *coding;
-    unsigned flags;
-    size_t width;
-    pz_decode_fn *decode_stream;
 };
 
 static __typeof__(blosc_decompress_ctx) *decompress;
@@ -97,42 +96,118 @@ static pz_decode_fn *stream_decoder(unsigned compressor)
     }
 }
 
-/* A full block is one stream for each byte of the element. Old buffers have no flag to say so. */
-static size_t stream_count(const struct job *job, size_t bytes)
+enum pz_status pz_blosc_open(const uint8_t *in, size_t in_bytes, size_t header_bytes,
+                             struct pz_blosc *out, struct pz_error *err)
 {
-    bool split = !(job->flags & FLAG_UNSPLIT) && bytes == job->blocks.block_bytes &&
-                 job->width <= 16 && bytes / job->width >= 128;
+    /* Like the filter, ignore whatever follows the buffer. */
+    size_t stored = in_bytes < header_bytes ? 0 : pz_load_le32(in + STORED_BYTES);
 
-    return split ? job->width : 1;
+    if (stored < header_bytes || stored > in_bytes)
+        return pz_fail_truncated(err);
+    *out = (struct pz_blosc){.in = in,
+                             .in_bytes = stored,
+                             .header_bytes = header_bytes,
+                             .bytes = pz_load_le32(in + BYTES),
+                             .block_bytes = pz_load_le32(in + BLOCK_BYTES),
+                             .width = in[WIDTH]};
+    return PZ_OK;
 }
 
-static enum pz_status decode_streams(const struct job *job, size_t block, uint8_t *out,
-                                     size_t bytes, struct pz_error *err)
+bool pz_blosc_is_plain(const struct pz_blosc *buffer)
 {
-    const uint8_t *in = job->coding->in;
-    size_t in_bytes = job->coding->in_bytes, offset = pz_load_le32(in + HEADER + block * WORD);
-    size_t streams = stream_count(job, bytes), share = bytes / streams;
+    return buffer->in[FLAGS] & BLOSC_MEMCPYED;
+}
+
+enum pz_status pz_blosc_check(const struct pz_blosc *buffer, struct pz_error *err)
+{
+    unsigned compressor = buffer->in[FLAGS] >> COMPRESSOR_SHIFT;
+
+    if (buffer->width == 0 || buffer->block_bytes == 0 ||
+        buffer->block_bytes > pz_min(buffer->bytes, BLOSC_MAX_BLOCKSIZE))
+        return pz_fail(err, PZ_DAMAGED, "blocks of %zu bytes with elements of %zu are impossible",
+                       buffer->block_bytes, buffer->width);
+    if (pz_blosc_is_plain(buffer))
+        return buffer->in_bytes == buffer->header_bytes + buffer->bytes
+                   ? PZ_OK
+                   : pz_fail(err, PZ_DAMAGED, "the sizes of an uncompressed buffer disagree");
+    if (!stream_decoder(compressor) || buffer->in[COMPRESSOR_VERSION] != 1)
+        return pz_fail(err, PZ_UNSUPPORTED, "version %u of compressor %u is unknown",
+                       buffer->in[COMPRESSOR_VERSION], compressor);
+    if (buffer->header_bytes + WORD * pz_div_up(buffer->bytes, buffer->block_bytes) >
+        buffer->in_bytes)
+        return pz_fail_truncated(err);
+    return PZ_OK;
+}
+
+/* A full block is one stream for each byte of the element. Old buffers have no flag to say so. */
+static size_t stream_count(const struct pz_blosc *buffer, size_t bytes)
+{
+    bool split =
+        !(buffer->in[FLAGS] & FLAG_UNSPLIT) && bytes == buffer->block_bytes &&
+        (buffer->header_bytes > HEADER || (buffer->width <= 16 && bytes / buffer->width >= 128));
+
+    return split ? buffer->width : 1;
+}
+
+/* Decodes the stream at `*offset`, and moves past it. */
+static enum pz_status decode_stream(const struct pz_blosc *buffer, size_t *offset, uint8_t *out,
+                                    size_t bytes, struct pz_error *err)
+{
+    if (*offset + WORD > buffer->in_bytes)
+        return pz_fail_truncated(err);
+    size_t length = pz_load_le32(buffer->in + *offset);
+    const uint8_t *in = buffer->in + *offset + WORD;
+    /* Blosc 2 writes a run of one byte as that byte negated, then a 1 unless it is zero. */
+    uint32_t run = -(uint32_t)length;
+    bool is_run = buffer->header_bytes > HEADER && run <= UINT8_MAX;
+
+    if ((*offset += WORD + (is_run ? run != 0 : length)) > buffer->in_bytes)
+        return pz_fail_truncated(err);
+    if (is_run && (run == 0 || *in == 1)) {
+        memset(out, (int)run, bytes);
+        return PZ_OK;
+    }
+    /*
+     * No compressor grows a stream more than Snappy does. Without this limit a damaged buffer
+     * could point many tiny blocks at one long stream, and take quadratic time.
+     */
+    if (length > bytes + bytes / 6 + 32)
+        return pz_fail(err, PZ_DAMAGED, "%zu bytes are stored in %zu", bytes, length);
+    if (length != bytes)
+        return pz_block_decode(stream_decoder(buffer->in[FLAGS] >> COMPRESSOR_SHIFT), in, length,
+                               out, bytes, err);
+    memcpy(out, in, bytes);
+    return PZ_OK;
+}
+
+enum pz_status pz_blosc_decode_block(const struct pz_blosc *buffer, size_t at, uint8_t *out,
+                                     uint8_t *scratch, struct pz_error *err)
+{
+    const uint8_t *body = buffer->in + buffer->header_bytes;
+    size_t bytes = pz_min(buffer->block_bytes, buffer->bytes - at), width = buffer->width;
+
+    if (pz_blosc_is_plain(buffer)) {
+        memcpy(out, body + at, bytes);
+        return PZ_OK;
+    }
+    /* Bits are shuffled for a multiple of 8 elements. Given any other count, Blosc 1 leaves all. */
+    size_t count = bytes / width;
+    bool by_byte = buffer->by_byte && width > 1;
+    bool by_bit = buffer->by_bit && (count % 8 == 0 || buffer->header_bytes > HEADER);
+    uint8_t *plain = by_byte || by_bit ? scratch : out;
+    size_t offset = pz_load_le32(body + at / buffer->block_bytes * WORD);
+    size_t streams = stream_count(buffer, bytes);
 
     if (bytes % streams)
         return pz_fail(err, PZ_DAMAGED, "a block of %zu bytes has no %zu parts", bytes, streams);
-    for (size_t at = 0; at < bytes; at += share) {
-        if (offset + WORD > in_bytes || offset + WORD + pz_load_le32(in + offset) > in_bytes)
-            return pz_fail_truncated(err);
-        size_t length = pz_load_le32(in + offset);
-
-        /*
-         * No compressor grows a stream more than Snappy does. Without this limit a damaged buffer
-         * could point many tiny blocks at one long stream, and take quadratic time.
-         */
-        if (length > share + share / 6 + 32)
-            return pz_fail(err, PZ_DAMAGED, "%zu bytes are stored in %zu", share, length);
-        offset += WORD;
-        if (length == share)
-            memcpy(out + at, in + offset, share);
-        else
-            PZ_TRY(pz_block_decode(job->decode_stream, in + offset, length, out + at, share, err));
-        offset += length;
-    }
+    for (size_t done = 0; done < bytes; done += bytes / streams)
+        PZ_TRY(decode_stream(buffer, &offset, plain + done, bytes / streams, err));
+    if (by_byte)
+        pz_byte_kernels()->unshuffle(out, &(struct pz_planes){plain, count, width, 0}, count);
+    else if (by_bit)
+        pz_unshuffle_bits(pz_byte_kernels(), out, plain, count -= count % 8, width);
+    if (plain != out)
+        memcpy(out + count * width, plain + count * width, bytes - count * width);
     return PZ_OK;
 }
 
@@ -141,52 +216,11 @@ static enum pz_status decode_run(const struct pz_blocks *blocks, const struct pz
 {
     const struct job *job = PZ_CONTAINER(blocks, const struct job, blocks);
 
-    for (size_t at = run->bytes.start; at < run->bytes.end; at += blocks->block_bytes) {
-        size_t bytes = pz_min(blocks->block_bytes, run->bytes.end - at);
-        size_t count = bytes / job->width, whole = count * job->width;
-        bool by_byte = job->flags & BLOSC_DOSHUFFLE && job->width > 1;
-        bool by_bit = job->flags & BLOSC_DOBITSHUFFLE && count % 8 == 0;
-        uint8_t *out = job->coding->out + at, *plain = by_byte || by_bit ? run->scratch : out;
-
-        if (pz_range_skips(job->coding->wanted, at, bytes))
-            continue;
-        PZ_TRY(decode_streams(job, at / blocks->block_bytes, plain, bytes, err));
-        if (by_byte)
-            pz_byte_kernels()->unshuffle(out, &(struct pz_planes){plain, count, job->width, 0},
-                                         count);
-        else if (by_bit)
-            pz_unshuffle_bits(pz_byte_kernels(), out, plain, count, job->width);
-        else
-            continue;
-        memcpy(out + whole, plain + whole, bytes - whole);
-    }
+    for (size_t at = run->bytes.start; at < run->bytes.end; at += blocks->block_bytes)
+        if (!pz_range_skips(job->coding->wanted, at, blocks->block_bytes))
+            PZ_TRY(
+                pz_blosc_decode_block(&job->buffer, at, job->coding->out + at, run->scratch, err));
     return PZ_OK;
-}
-
-static enum pz_status decode_blocks(const struct pz_coding *coding, struct pz_error *err)
-{
-    const uint8_t *header = coding->in;
-    unsigned flags = header[FLAGS];
-    struct job job = {
-        .blocks = {coding->out_bytes, pz_load_le32(header + BLOCK_BYTES),
-                   flags & (BLOSC_DOSHUFFLE | BLOSC_DOBITSHUFFLE), decode_run},
-        .coding = coding,
-        .flags = flags,
-        .width = header[WIDTH],
-        .decode_stream = stream_decoder(flags >> COMPRESSOR_SHIFT),
-    };
-    size_t block_bytes = job.blocks.block_bytes;
-
-    if (!job.decode_stream || header[COMPRESSOR_VERSION] != 1)
-        return pz_fail(err, PZ_UNSUPPORTED, "version %u of compressor %u is unknown",
-                       header[COMPRESSOR_VERSION], flags >> COMPRESSOR_SHIFT);
-    if (job.width == 0 || block_bytes == 0 ||
-        block_bytes > pz_min(coding->out_bytes, BLOSC_MAX_BLOCKSIZE))
-        return pz_fail(err, PZ_DAMAGED, "blocks of %zu bytes with elements of %zu are impossible",
-                       block_bytes, job.width);
-    if (HEADER + WORD * pz_div_up(coding->out_bytes, block_bytes) > coding->in_bytes)
-        return pz_fail_truncated(err);
-    return pz_blocks_decode(&job.blocks, coding->parallel, err);
 }
 
 static uint64_t declared_bytes(const struct pz_filter *filter, const uint8_t *in, size_t in_bytes)
@@ -198,23 +232,24 @@ static uint64_t declared_bytes(const struct pz_filter *filter, const uint8_t *in
 static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
 {
     const uint8_t *header = coding->in;
+    struct job job = {.coding = coding};
+    struct pz_blosc *buffer = &job.buffer;
 
-    if (coding->in_bytes < HEADER || pz_load_le32(header + STORED_BYTES) > coding->in_bytes)
-        return pz_fail_truncated(err);
+    PZ_TRY(pz_blosc_open(header, coding->in_bytes, HEADER, buffer, err));
     if (header[VERSION] != BLOSC_VERSION_FORMAT || header[FLAGS] & FLAG_RESERVED)
         return pz_fail(err, PZ_UNSUPPORTED, "format %u with flags %#x is unknown", header[VERSION],
                        header[FLAGS]);
-    PZ_TRY(pz_coding_claim(coding, pz_load_le32(header + BYTES), err));
-
-    /* Like the filter, ignore whatever follows the buffer. */
-    struct pz_coding buffer = *coding;
-    buffer.in_bytes = pz_load_le32(header + STORED_BYTES);
-    if (!(header[FLAGS] & BLOSC_MEMCPYED))
-        return decode_blocks(&buffer, err);
-    if (buffer.in_bytes != HEADER + coding->out_bytes)
-        return pz_fail(err, PZ_DAMAGED, "the sizes of an uncompressed buffer disagree");
-    memcpy(coding->out, header + HEADER, coding->out_bytes);
-    return PZ_OK;
+    PZ_TRY(pz_coding_claim(coding, buffer->bytes, err));
+    if (pz_blosc_is_plain(buffer) && buffer->in_bytes == HEADER + buffer->bytes) {
+        memcpy(coding->out, header + HEADER, buffer->bytes);
+        return PZ_OK;
+    }
+    PZ_TRY(pz_blosc_check(buffer, err));
+    buffer->by_byte = header[FLAGS] & BLOSC_DOSHUFFLE;
+    buffer->by_bit = header[FLAGS] & BLOSC_DOBITSHUFFLE;
+    job.blocks = (struct pz_blocks){buffer->bytes, buffer->block_bytes,
+                                    buffer->by_byte || buffer->by_bit, decode_run};
+    return pz_blocks_decode(&job.blocks, coding->parallel, err);
 }
 
 const struct pz_codec pz_codec_blosc = {

@@ -5,7 +5,7 @@
 #include "base/arith.h"
 #include "codecs/codec.h"
 
-extern const struct pz_codec pz_codec_bitshuffle, pz_codec_blosc, pz_codec_bzip2,
+extern const struct pz_codec pz_codec_bitshuffle, pz_codec_blosc, pz_codec_blosc2, pz_codec_bzip2,
     pz_codec_fletcher32, pz_codec_gzip, pz_codec_lz4, pz_codec_lzf, pz_codec_lzo, pz_codec_nbit,
     pz_codec_scaleoffset, pz_codec_shuffle, pz_codec_szip, pz_codec_zfp, pz_codec_zstd;
 

@@ -5,7 +5,8 @@
 
 /* libhdf5 gives a filter no pointer of its own, so each row needs a function of its own. */
 #define ROWS(X)                                                                                    \
-    X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
+    X(0)                                                                                           \
+    X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17)
 
 static size_t run_row(size_t row, unsigned flags, size_t value_count, const unsigned values[],
                       size_t bytes, size_t *capacity, void **buffer)

@@ -104,6 +104,8 @@ def main():
     failures = 0
     for row in rows:
         words = re.split("[ ,+]", row["note"])
+        if "blosc2" in words:  # built in, whatever the table says
+            words = [word for word in words if word != "needs-plugin"]
         lacking = [TAGS[tag] for tag in TAGS if tag in words and tag not in args.have]
         lacking += [rf"filter \d+ \({name}\)" for name in args.lacks if name in words]
         try:

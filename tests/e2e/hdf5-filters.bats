@@ -199,3 +199,16 @@ EOF
     check_table "$SRC/expected.tsv"
     (($(wc -l <"$SRC/expected.tsv") > 100))
 }
+
+@test "blosc2 is built in, and leaves its rare filters to the plugin" {
+    require_conda bench
+    timeout 120 "$CONDA/bin/python" "$E2E/blosc2_matrix.py" "$SRC"
+    mount_pzfs -o direct_io "$SRC"
+    check_table "$SRC/expected.tsv" --match built-in --ranges 3
+    (($(pzfs_stat bytes_decoded_by_workers) == 0))
+    run -1 check_table "$SRC/expected.tsv" --match byte-delta
+    [[ $(pzfs_errors) == *'only its HDF5 plugin can decode these filters'* ]]
+    unmount_pzfs
+    mount_pzfs -o "plugin_path=$PLUGINS" "$SRC"
+    check_table "$SRC/expected.tsv" --match byte-delta
+}

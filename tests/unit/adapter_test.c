@@ -118,7 +118,7 @@ static void every_codec_has_a_class(void **state)
     (void)state;
     for (size_t i = 0; pz_codec_at(i); i++)
         assert_int_equal(pz_hdf5_filter_class(pz_codec_at(i)->id)->id, pz_codec_at(i)->id);
-    assert_null(pz_hdf5_filter_class(32026));
+    assert_null(pz_hdf5_filter_class(32024));
 }
 
 int main(void)

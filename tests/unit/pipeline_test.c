@@ -164,7 +164,7 @@ static void hopeless_filters_fail_the_check(void **state)
         enum pz_status status;
         const char *text;
     } cases[] = {
-        {{.id = 32026}, PZ_UNSUPPORTED, "filter 32026 (blosc2) is not built in"},
+        {{.id = 32024}, PZ_UNSUPPORTED, "filter 32024 (sz3) is not built in"},
         {{.id = PZ_FILTER_SHUFFLE}, PZ_DAMAGED, "shuffle: the element size is missing"},
         {FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, 0), PZ_DAMAGED, "bitshuffle: the element size"},
         {FILTER(PZ_FILTER_BITSHUFFLE, 0, 5, 2, 9), PZ_DAMAGED, "no multiple of 8"},

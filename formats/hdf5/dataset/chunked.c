@@ -176,6 +176,16 @@ static enum pz_status decode_and_convert(const struct pz_hdf5_dataset *dataset,
     return status;
 }
 
+static bool has_partial_codec(const struct pz_storage *storage)
+{
+    for (size_t i = 0; i < storage->filter_count; i++) {
+        const struct pz_codec *codec = pz_codec_find(storage->filters[i].id);
+        if (codec && codec->is_partial)
+            return true;
+    }
+    return false;
+}
+
 static enum pz_status load_chunk(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                                  struct pz_error *err)
 {
@@ -196,10 +206,14 @@ static enum pz_status load_chunk(struct pz_hdf5_dataset *dataset, const struct p
                        place.bytes, dataset->pipeline.chunk_bytes);
     if (by_worker)
         return pz_hdf5_load_by_worker(dataset, load, err);
-    if (storage->converted)
-        return decode_and_convert(dataset, load, &place, err);
-    if (applied)
-        return read_and_decode(dataset, load, &place, load->out, err);
+    if (storage->converted || applied) {
+        enum pz_status status = storage->converted
+                                    ? decode_and_convert(dataset, load, &place, err)
+                                    : read_and_decode(dataset, load, &place, load->out, err);
+        return status == PZ_UNSUPPORTED && has_partial_codec(storage)
+                   ? pz_hdf5_load_by_worker(dataset, load, err)
+                   : status;
+    }
     struct pz_range part = pz_chunk_load_part(load, needed);
     PZ_TRY(pz_file_read(dataset->file, load->out + part.start, pz_range_length(part),
                         place.address + inside + part.start, err));

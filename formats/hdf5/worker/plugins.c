@@ -136,7 +136,8 @@ static const char *where_to_get(uint32_t id)
 /* Fails unless someone can decode the filter. `stored_name` is what the file calls it. */
 static enum pz_status find_decoder(uint32_t id, const char *stored_name, struct pz_error *err)
 {
-    if (pz_codec_find(id) || loaded(id) || H5Zfilter_avail((H5Z_filter_t)id) > 0)
+    const struct pz_codec *codec = pz_codec_find(id);
+    if (loaded(id) || (codec ? !codec->is_partial : H5Zfilter_avail((H5Z_filter_t)id) > 0))
         return PZ_OK;
     const char *name = pz_filter_name(id);
     name = name ? name : *stored_name ? stored_name : "unnamed";
@@ -151,6 +152,8 @@ static enum pz_status find_decoder(uint32_t id, const char *stored_name, struct 
         try_everywhere(&search);
         search.until_ms = pz_now_ms() + SEARCH_LASTS_MS;
     }
+    if (!search.found && codec) /* which says itself what it cannot decode */
+        return PZ_OK;
     if (!search.found)
         return pz_fail(
             err, PZ_UNSUPPORTED,
