@@ -22,7 +22,7 @@ struct pz_selection {
 
 static inline uint64_t pz_select_axis_pace(const struct pz_select_axis *axis)
 {
-    return axis->step < 0 ? -(uint64_t)axis->step : (uint64_t)axis->step;
+    return axis->step < 0 ? -(uint64_t)axis->step : axis->step > 0 ? (uint64_t)axis->step : 1;
 }
 
 static inline uint64_t pz_select_axis_hash(uint64_t seed, const struct pz_select_axis *axis)

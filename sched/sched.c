@@ -73,10 +73,11 @@ static void dequeue(struct pz_sched *sched, struct pz_task *task)
 
 static struct pz_task *first_task(struct pz_sched *sched)
 {
-    for (enum pz_priority at = 0; at < PZ_PRIORITY_COUNT; at++)
-        if (sched->queued[at])
-            return PZ_CONTAINER(sched->queues[at].next, struct pz_task, link);
-    return NULL;
+    enum pz_priority at = 0;
+
+    while (at + 1 < PZ_PRIORITY_COUNT && !sched->queued[at])
+        at++;
+    return PZ_CONTAINER(sched->queues[at].next, struct pz_task, link);
 }
 
 static struct thread *wake_first(struct pz_list *line)

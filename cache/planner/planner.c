@@ -118,14 +118,14 @@ static bool uses_slabs(const struct crowd *crowd, const struct pz_run *run)
 }
 
 /* What a slab's loads may take at once. Whatever they get, the slab lacks. */
-static uint64_t memory_for_loads(const struct pz_resources *resources, uint64_t load)
+static uint64_t memory_for_loads(const struct pz_resources *resources, uint64_t load, bool is_tight)
 {
     /* A few threads on large chunks are worth two sevenths of the memory; many on small ones, a
      * twelfth. */
     uint64_t few = pz_min(pz_min(resources->threads, 3), resources->memory / 7 * 2 / load);
     uint64_t many = pz_min(resources->loads, resources->memory / 12 / load);
 
-    return pz_max(pz_max(few, many), 1) * load;
+    return pz_max(pz_max(is_tight ? 0 : few, many), 1) * load;
 }
 
 static void count_crowd(const struct pz_planner *planner, const struct pz_run *own,
@@ -139,13 +139,17 @@ static void count_crowd(const struct pz_planner *planner, const struct pz_run *o
     uint64_t load = grid->load_bytes, memory = resources->memory;
     unsigned keeper_count = 0;
 
-    crowd->count = claims->count = 0;
+    claims->count = 0;
+    crowd->runs[0] = own;
+    crowd->count = 1;
     for (const struct pz_run *run = runs->items; run < runs->items + runs->count; run++)
-        if (pz_run_is_active(run, own, access->now_ms))
+        if (run != own && pz_run_is_active(run, own, access->now_ms))
             crowd->runs[crowd->count++] = run;
     crowd->usable = memory - memory / 32; /* side tables, such as a chunk index, take the rest */
-    crowd->loads = memory_for_loads(resources, load);
     crowd->layers = memory_of(crowd->runs, crowd->count);
+    /* A loop has spent one decode on its first selection, which leaves a short one none to spare.
+     */
+    crowd->loads = memory_for_loads(resources, load, own->in_loop && crowd->layers <= 2 * memory);
     crowd->fits = crowd->layers + grid->scratch_bytes <= crowd->usable;
     /* Half of the memory, with the quarter more that chunks of 1 KiB take for their entries. */
     uint64_t modest = memory / 8 * 5;

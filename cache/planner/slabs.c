@@ -9,7 +9,7 @@ enum {
 };
 
 #define EACH_SLAB(slab, slabs)                                                                     \
-    for (struct pz_slab *slab = PZ_CONTAINER((slabs)->all.next, struct pz_slab, link);             \
+    for (struct pz_slab * (slab) = PZ_CONTAINER((slabs)->all.next, struct pz_slab, link);          \
          &(slab)->link != &(slabs)->all;                                                           \
          (slab) = PZ_CONTAINER((slab)->link.next, struct pz_slab, link))
 

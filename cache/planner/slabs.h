@@ -23,7 +23,7 @@ struct pz_claims {
 
 /* The window that holds a byte of a pass, or NULL. */
 const struct pz_slab_window *pz_slabs_find(const struct pz_slabs *slabs, const struct pz_pass *pass,
-                                           uint64_t position, struct pz_slab **slab);
+                                           uint64_t position, struct pz_slab **out);
 /* The memory of slabs that readers are waiting for, on this device or on all the others. */
 uint64_t pz_slabs_pending(const struct pz_slabs *slabs, uint64_t device, bool others);
 
@@ -34,9 +34,9 @@ void pz_slab_add(struct pz_slab *slab, const struct pz_pass *pass, struct pz_ran
  * least. */
 void pz_slab_add_run(struct pz_slab *slab, const struct pz_run *run, uint64_t share,
                      uint64_t element_bytes);
-/* Takes over `slab`. Those that it replaces, or needs the room of, move to `dropped`. */
-void pz_slabs_admit(struct pz_slabs *slabs, struct pz_slab *slab, const struct pz_claims *claims,
-                    struct pz_list *dropped);
+/* Takes over a new slab. Those that it replaces, or needs the room of, move to `dropped`. */
+void pz_slabs_admit(struct pz_slabs *slabs, struct pz_slab *successor,
+                    const struct pz_claims *claims, struct pz_list *dropped);
 /* Drops the oldest until they take `room` at most. */
 void pz_slabs_trim(struct pz_slabs *slabs, uint64_t room, struct pz_list *dropped);
 

@@ -45,6 +45,32 @@ with open(MNT / "slow/far.h5/data.raw", "rb") as far, ThreadPoolExecutor() as po
 EOF
 }
 
+@test "many files on storage that has stalled leave workers for a local one" {
+    write_sample scan.h5
+    for number in {1..24}; do cp "$SRC/scan.h5" "$SRC/$number.h5"; done
+    mount_slow_storage 0
+    local both
+    both=$(scratch_folder)/both
+    mkdir "$both"
+    cp "$SRC/scan.h5" "$both/local.h5"
+    ln -s "$SLOW" "$both/nas"
+    mount_pzfs -o threads=2 "$both"
+    with_scenes <<'EOF'
+import subprocess
+files = [open(MNT / f"nas/{number}.h5/data.raw", "rb") for number in range(1, 25)]
+(SRC / ".stall").touch()
+try:
+    readers = [subprocess.Popen("cat", stdin=file, stdout=subprocess.DEVNULL) for file in files]
+    time.sleep(1.5)
+    local = subprocess.run(["cat", MNT / "local.h5/data.raw"], stdout=subprocess.PIPE, timeout=10)
+    assert local.stdout == volume().tobytes()
+    assert any(reader.poll() is None for reader in readers)
+finally:
+    (SRC / ".stall").unlink()
+assert all(reader.wait(30) == 0 for reader in readers)
+EOF
+}
+
 @test "on sshfs a handle outlives a renamed folder, and sees a rewrite at once" {
     require_fuse
     require_package sshfs openssh-sftp-server

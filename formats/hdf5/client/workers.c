@@ -17,6 +17,7 @@
 enum {
     SPARE_WORKERS = 2,    /* beyond one for each thread, so that listings need not queue */
     OVERFLOW_WORKERS = 6, /* and these, only to stand in for workers that are held up */
+    KEPT_FOR_OTHER_DEVICES = 2,
     HELD_UP_MS = 300,
     RECENT_FILES = 4,
 };
@@ -136,12 +137,14 @@ static struct worker *choose(struct pz_workers *workers, const struct pz_version
                              uint64_t now)
 {
     struct worker *best = NULL;
-    unsigned best_cost = UINT32_MAX, at_work = 0, on_file = 0;
+    unsigned best_cost = UINT32_MAX, at_work = 0, on_file = 0, on_device = 0, busy = 0;
     for (unsigned i = 0; i < workers->count; i++) {
         struct worker *worker = &workers->items[i];
         if (worker->busy) {
             at_work += now - worker->busy_since < HELD_UP_MS;
             on_file += recency(worker, file) == 0;
+            on_device += worker->recent[0].device == file->device;
+            busy++;
             continue;
         }
         unsigned cost = worker->process.running ? recency(worker, file) : RECENT_FILES + 1;
@@ -151,8 +154,10 @@ static struct worker *choose(struct pz_workers *workers, const struct pz_version
             best_cost = cost;
         }
     }
-    /* One file never has them all, in case it hangs each. */
-    return at_work < workers->usual && on_file < workers->usual - 1 ? best : NULL;
+    /* Neither one file nor one device ever has them all, in case it hangs each. */
+    bool has_share = on_file < workers->usual - 1 &&
+                     (on_device == 0 || workers->count - busy > KEPT_FOR_OTHER_DEVICES);
+    return at_work < workers->usual && has_share ? best : NULL;
 }
 
 static void assign(struct worker *worker, const struct pz_version *file, uint64_t now)

@@ -1,5 +1,6 @@
 """Orders, layouts and numbers of readers that nobody has tuned for."""
 
+import math
 import os
 import statistics
 from functools import partial
@@ -71,7 +72,7 @@ def read_with_h5py(workload: Workload, source: Path) -> float:
                     box = [slice(None, None, each) for each in workload.steps]
                     box[axis] = slice(block[0] * step, block[-1] * step + 1, step)
                     shape[axis] = len(block)
-                    buffer = memory[:np.prod(shape)].reshape(shape)
+                    buffer = memory[:math.prod(shape)].reshape(shape)
                     file["data"].read_direct(buffer, tuple(box))
                     view = buffer.transpose(workload.order)
                     for at in range(0, 0 if view.flags.c_contiguous else len(block), planes):
