@@ -395,10 +395,10 @@ void pz_planner_decide(struct pz_planner *planner, const struct pz_access *acces
         if (wants_slab && slab->is_sliding)
             plan_next_slab(planner, &crowd, run, window->bytes, grid, plan);
     } else if (!wants_slab) {
-        /* Slabs from a time when the layers did not fit must not crowd them out now. */
-        if (!crowd.claims.count)
-            pz_slabs_trim(&planner->slabs, less(crowd.usable, crowd.kept + grid->scratch_bytes),
-                          &plan->dropped);
+        /* A slab that the cache had to evict would be made again and again. A smaller one will
+         * stay. */
+        pz_slabs_trim(&planner->slabs, less(crowd.usable, crowd.kept + grid->scratch_bytes),
+                      &plan->dropped);
         plan_prefetch(&planner->runs, run,
                       prefetch_distance(&crowd, run, grid, resources,
                                         crowd.claims.count ? planner->slabs.bytes : 0),

@@ -311,4 +311,6 @@ void pz_run_cut_read(struct pz_run *run, uint64_t bytes)
 {
     if (run->segment.end == run->position + run->read_bytes)
         run->segment.end -= bytes;
+    run->length -= pz_min(bytes, run->length);
+    run->unbroken -= pz_min(bytes, run->unbroken);
 }
