@@ -18,6 +18,8 @@ enum {
     STUCK_MS_PER_MIB = 1000, /* and more for decoding: some lossy filters are very slow */
     STOPPED_MS = 500,
     FIRST_LOOK_MS = 3,
+    LINGER_NS =
+        100 * 1000, /* one member is described within this, if its file is open and cached */
 };
 
 struct exchange {
@@ -271,8 +273,11 @@ enum pz_fate pz_process_ask(struct pz_process *process, const struct pz_question
                                 .err = err,
                                 .allowance_ms = STUCK_MS + room / PZ_MIB * STUCK_MS_PER_MIB};
     *reply = (struct pz_reply){0};
-    bool answered = copy_shared(&exchange, question->input, NULL, question->input_bytes) &&
-                    send_question(&exchange, question) && receive_reply(&exchange, header, reply) &&
+    bool sent = copy_shared(&exchange, question->input, NULL, question->input_bytes) &&
+                send_question(&exchange, question);
+    if (sent && question->member)
+        pz_socket_linger(process->socket, LINGER_NS);
+    bool answered = sent && receive_reply(&exchange, header, reply) &&
                     (header->status != PZ_OK ||
                      copy_shared(&exchange, NULL, question->output, question->output_bytes));
     if (exchange.paused)

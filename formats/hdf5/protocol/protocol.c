@@ -1,5 +1,10 @@
 #include "formats/hdf5/protocol/protocol.h"
 
+#include <poll.h>
+#include <sched.h>
+
+#include "base/wait.h"
+
 void pz_request_put(struct pz_wire_writer *writer, const struct pz_request *request)
 {
     unsigned rank = PZ_RANK_MAX;
@@ -61,4 +66,12 @@ struct pz_reply_header pz_reply_header_take(struct pz_wire_reader *reader)
         header.samples[i].hash = pz_wire_take(reader, UINT64_MAX);
     }
     return header;
+}
+
+void pz_socket_linger(int socket, uint64_t ns)
+{
+    struct pollfd wanted = {socket, POLLIN, 0};
+
+    for (uint64_t until = pz_now_ns() + ns; poll(&wanted, 1, 0) == 0 && pz_now_ns() < until;)
+        sched_yield();
 }

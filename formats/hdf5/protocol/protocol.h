@@ -85,6 +85,12 @@ struct pz_reply_header {
         samples[PZ_HDF5_SAMPLES]; /* of the last metadata that it read, or empty */
 };
 
+/*
+ * Polls a socket for up to `ns` without sleeping, while anything else that can run goes first.
+ * Waking a sleeper on another processor takes longer than describing a dataset does.
+ */
+void pz_socket_linger(int socket, uint64_t ns);
+
 void pz_reply_header_put(struct pz_wire_writer *writer, const struct pz_reply_header *header);
 struct pz_reply_header pz_reply_header_take(struct pz_wire_reader *reader);
 

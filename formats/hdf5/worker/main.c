@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/inherited.h"
+#include "base/wait.h"
 #include "formats/hdf5/client/program.h"
 #include "formats/hdf5/client/workers.h"
 #include "formats/hdf5/worker/answers.h"
@@ -17,6 +18,9 @@
 #include "formats/hdf5/worker/sandbox.h"
 #include "formats/hdf5/worker/scales.h"
 #include "formats/hdf5/worker/shared.h"
+
+/* A program that opens one small dataset after another is back within this time. */
+enum { LINGER_NS = 400 * 1000 };
 
 static bool await_request(int timeout_ms)
 {
@@ -131,8 +135,13 @@ static bool serve_next(void)
         return false;
     struct pz_wire_reader reader = {bytes, length, false};
     pz_request_take(&reader, &request);
+    static uint64_t served_ns;
+    bool in_a_row = pz_now_ns() - served_ns < LINGER_NS;
     bool served = !reader.bad && serve(&request, fd);
     free(bytes);
+    served_ns = pz_now_ns();
+    if (in_a_row && request.operation != PZ_ASK_READ && request.operation != PZ_ASK_CONVERT)
+        pz_socket_linger(PZ_WORKER_SOCKET, LINGER_NS);
     return served;
 }
 
