@@ -209,7 +209,8 @@ FILES = {file.name: file for file in [
     File("small.frames", SMALL, frames(SMALL), with_h5py, ZSTD),
     File("small.cubes", SMALL, cubes(SMALL), with_h5py, ZSTD),
     *(File(f"{volume.name}.frames", volume, frames(volume), with_h5py, ZSTD)
-      for volume in (FLOAT, Volume("half", FLOAT.shape), Volume("complex", SMALL.shape, "complex64"),
+      for volume in (FLOAT, Volume("half", FLOAT.shape),
+                     Volume("complex", SMALL.shape, "complex64"),
                      Volume("table", (1, 2 * SIDE, SIDE), "float32", seismic))),
     File("ten-times", SMALL, frames(SMALL), ten_times, ZSTD),
     File("sparse", SMALL, frames(SMALL), as_sparse, ZSTD),

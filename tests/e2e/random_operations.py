@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import tifffile
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from random_selections import random_selection
 
@@ -109,7 +109,14 @@ def check_ends(folder, ends):
         for dtype in TYPES + ["bool"]:
             name = f"{folder}/ends@dtype={source}@dtype={dtype}.npy"
             assert_array_equal(np.load(name), converted(values, dtype), name)
-    assert_allclose(np.load(f"{folder}/ends@0:4@bin=2.npy"), [1, 1])
+
+
+def check_large_blocks(folder):
+    """On both sides of the sizes at which sums of the highest values need a wider type."""
+    for dtype in ("uint16", "uint32"):
+        for rows in (32, 33, 1023, 1024):
+            name = f"{folder}/highest@dtype={dtype}@bin={rows},1024.npy"
+            assert_array_equal(np.load(name), np.full((1024 // rows, 1), np.iinfo(dtype).max), name)
 
 
 def main(source, mountpoint, seed):
@@ -121,6 +128,7 @@ def main(source, mountpoint, seed):
     arrays = []
     with h5py.File(f"{source}/operations.h5", "w") as f:
         f["ends"] = ends
+        f.create_dataset("highest", (1024, 1024), "u4", chunks=(16, 1024), fillvalue=2 ** 32 - 1)
         for number in range(DATASETS):
             rank = rng.randint(1, 4)
             shape = [rng.randint(1, round(30000 ** (1 / rank))) for _ in range(rank)]
@@ -129,6 +137,7 @@ def main(source, mountpoint, seed):
             layout = rng.choice([{}, {"chunks": chunks}, {"chunks": chunks, "compression": "gzip"}])
             f.create_dataset(f"d{number}x", data=arrays[-1], **layout)
     check_ends(f"{mountpoint}/operations.h5", ends)
+    check_large_blocks(f"{mountpoint}/operations.h5")
     for number, stored in enumerate(arrays):
         for _ in range(CHAINS):
             name, values, exact = "", stored, True

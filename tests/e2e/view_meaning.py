@@ -47,6 +47,8 @@ def in_imagej():
         "colour@dims=zyxs": ("pixels", 7, 13, 1, 2, 1, 24, 1, 1, 1, 0,
                              rgb(stored("colour")[1, 1, 2])),
         "movie@dims=czyx": ("pixels", 7, 13, 2, 3, 1, 16, 1, 1, 1, 0, stored("movie")[1, 2, 1, 2]),
+        "huge-colour@dims=zyxs": ("pixels", 1024, 1024, 1, HUGE_SHAPE[0], 1, 24, 1, 1, 1, 0,
+                                  0x10203),
         "huge-uint16@spacing=3,1,2mm": ("mm", 1024, 1024, 1, HUGE_SHAPE[0], 1, 16, 2, 1, 3, 0,
                                         stored("huge-uint16", np.s_[-1, 1, 2])),
     }
@@ -72,6 +74,8 @@ def in_tifffile():
     assert_same(copied_by_libtiff(view("colour@dims=zyxs", "tif")), stored("colour"))
     assert_same(tifffile.imread(view("colour@dims=zyxs", "frames") / "000001.tif"),
                 stored("colour")[1])
+    huge = tifffile.memmap(view("huge-colour@dims=zyxs", "tif"), mode="r")
+    assert (huge.shape, list(huge[-1, 1, 2])) == ((*HUGE_SHAPE, 3), [1, 2, 3])
     for path in (view(CALIBRATED, "btf"), view(CALIBRATED, "frames") / "000004.tif"):
         with tifffile.TiffFile(path) as tiff:
             assert tiff.pages[-1].tags["XResolution"].value == (40, 13)

@@ -62,6 +62,8 @@ def make_sources():
         f["complex"] = noise("float32", (3, 8)).view("complex64")
         f["text"] = np.array([[b"ab", b"cde"]])
         f["record"] = np.array([(1, 2.5), (3, 4.5)], "<u2,<f8")
+        f.create_dataset("huge-colour", (*HUGE_SHAPE, 3), "uint8", chunks=(1, 64, 1024, 3),
+                         compression="gzip")[-1, 1, 2] = 1, 2, 3
         for dtype in ("uint16", "uint32"):
             huge = f.create_dataset(f"huge-{dtype}", HUGE_SHAPE, dtype, chunks=(1, 256, 1024),
                                     compression="gzip")

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "fs/operations.h"
 #include "fs/views/views.h"
 #include "tests/support/buffers.h"
 

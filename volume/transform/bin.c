@@ -198,9 +198,8 @@ static void lay_out(struct pz_derivation *derivation, struct binning *how, uint6
 
     for (unsigned axis = row_axis + 1; axis-- > 0;)
         while (chunk[axis] < result->shape[axis] && 2 * covered <= pz_min(COVERED_MIN, most)) {
-            covered /= chunk[axis];
             chunk[axis] = pz_min(2 * chunk[axis], result->shape[axis]);
-            covered *= chunk[axis];
+            covered *= 2; /* or less, at the end of the axis */
         }
     for (unsigned axis = 0; axis < stored.rank; axis++)
         how->block_count *= chunk[axis];

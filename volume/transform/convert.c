@@ -214,15 +214,19 @@ static const struct pz_dtype float16 = {PZ_FLOAT, 2};
 /* Before the cast: widens float16, or rounds. */
 INLINE void prepare(JOB)
 {
-    if (how->from.size == 2 && how->to.kind != PZ_FLOAT && how->rounds) {
-        EACH(uint16_t, float, round_float(half_to_float(x)))
-    } else if (how->from.size == 2) {
+    bool only_widens = how->to.kind == PZ_FLOAT || !how->rounds;
+
+    // NOLINTBEGIN(bugprone-branch-clone): it does not look inside OpenMP's loops
+    if (how->from.size == 2 && only_widens) {
         EACH(uint16_t, float, half_to_float(x))
+    } else if (how->from.size == 2) {
+        EACH(uint16_t, float, round_float(half_to_float(x)))
     } else if (how->from.size == 4) {
         EACH(float, float, round_float(x))
     } else {
         EACH(double, double, round_double(x))
     }
+    // NOLINTEND(bugprone-branch-clone)
 }
 
 /* After a cast to double: the types that a cast cannot reach. */

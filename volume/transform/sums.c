@@ -64,6 +64,8 @@
         }                                                                                          \
     }
 
+// NOLINTBEGIN(bugprone-branch-clone): it does not look inside OpenMP's loops
+
 /* Sums as int32, for small blocks of short integers. */
 
 DEFINE_FOLD(int32_t)
@@ -151,33 +153,38 @@ INLINE void average_wide(const wide *sums, uint64_t terms, struct pz_dtype dtype
     }
 }
 
+// NOLINTEND(bugprone-branch-clone)
+
+#define TARGET_c
+#define TARGET_avx2 PZ_TARGET_AVX2
+
 /* The compiler vectorises the loops above once for each instruction set that they are inlined into.
  */
-#define DEFINE_KERNELS(Sum, isa, TARGET)                                                           \
-    TARGET static void add_##Sum##_##isa(struct pz_dtype dtype, const uint8_t *values, void *sums, \
-                                         size_t count)                                             \
+#define DEFINE_KERNELS(Sum, isa)                                                                   \
+    TARGET_##isa static void add_##Sum##_##isa(struct pz_dtype dtype, const uint8_t *values,       \
+                                               void *sums, size_t count)                           \
     {                                                                                              \
         add_##Sum(dtype, values, sums, count);                                                     \
     }                                                                                              \
-    TARGET static void fold_##Sum##_##isa(const struct pz_row *row, const void *sums,              \
-                                          void *blocks)                                            \
+    TARGET_##isa static void fold_##Sum##_##isa(const struct pz_row *row, const void *sums,        \
+                                                void *blocks)                                      \
     {                                                                                              \
         fold_##Sum(row, sums, blocks);                                                             \
     }                                                                                              \
-    TARGET static void average_##Sum##_##isa(void *sums, uint64_t terms, struct pz_dtype dtype,    \
-                                             uint8_t *out, size_t count)                           \
+    TARGET_##isa static void average_##Sum##_##isa(                                                \
+        void *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out, size_t count)             \
     {                                                                                              \
         average_##Sum(sums, terms, dtype, out, count);                                             \
     }                                                                                              \
     static const struct pz_sum_kernels Sum##_##isa = {sizeof(Sum), add_##Sum##_##isa,              \
                                                       fold_##Sum##_##isa, average_##Sum##_##isa};
 
-DEFINE_KERNELS(int32_t, c, )
-DEFINE_KERNELS(double, c, )
-DEFINE_KERNELS(wide, c, )
+DEFINE_KERNELS(int32_t, c)
+DEFINE_KERNELS(double, c)
+DEFINE_KERNELS(wide, c)
 #ifdef __x86_64__
-DEFINE_KERNELS(int32_t, avx2, PZ_TARGET_AVX2)
-DEFINE_KERNELS(double, avx2, PZ_TARGET_AVX2)
+DEFINE_KERNELS(int32_t, avx2)
+DEFINE_KERNELS(double, avx2)
 #endif
 
 const struct pz_sum_kernels *pz_sum_kernels(struct pz_dtype dtype, uint64_t terms)

@@ -19,7 +19,7 @@ Step = Callable[[Array], Any]
 TIFF_START, MRC_START, RSF_START, SEGY_START, SEGY_HEADER_WORDS = 4096, 1024, 4096, 3600, 60
 
 
-def with_numpy(file: File, step: Step, frames: int = 0) -> float:
+def with_numpy(file: File, step: Step) -> float:
     """h5py reads a layer of chunks at a time into a reused buffer, and NumPy takes each on."""
     def prepare() -> Work:
         depth = file.chunks[0]
@@ -28,7 +28,7 @@ def with_numpy(file: File, step: Step, frames: int = 0) -> float:
         def read() -> None:
             with peer.open_file(file.source) as opened:
                 dataset = opened[file.dataset]
-                for z in range(0, frames or file.volume.shape[0], depth):
+                for z in range(0, file.volume.shape[0], depth):
                     dataset.read_direct(buffer, np.s_[z:z + depth])
                     step(buffer)
         return read
@@ -62,7 +62,7 @@ def binned(layer: Array, factor: int) -> Array:
     for x in range(1, factor):
         sums += rows[..., x::factor]
     sums /= factor * factor
-    return np.rint(sums, out=sums).astype(layer.dtype)
+    return np.asarray(np.rint(sums, out=sums), layer.dtype)
 
 
 def binning(file: File, factor: int) -> list[Row]:
@@ -138,8 +138,8 @@ def text(file: File) -> list[Row]:
             raise trials.WrongBytes("the text differs from the frame that was written")
 
     size, seconds = by_dd(file, "@0.csv", check)
-    return [Race(".csv of one frame", size, seconds,
-                 with_numpy(file, lambda layer: np.savetxt(os.devnull, layer[0], "%.9g", ","), 1), 2)]
+    return [Race(".csv", size, seconds,
+                 with_numpy(file, lambda layer: np.savetxt(os.devnull, layer[0], "%.9g", ",")), 2)]
 
 
 def formats() -> Iterator[Case]:
