@@ -3,6 +3,7 @@
 #include "codecs/filters/filters.h"
 #include "codecs/lc/stream.h"
 #include "codecs/mans/mans.h"
+#include "codecs/zarr/zarr.h"
 
 static const struct pz_codec *const codecs[] = {
     /* Those that libhdf5 has too. */
@@ -27,6 +28,13 @@ static const struct pz_codec *const codecs[] = {
     &pz_codec_pfpl,
     &pz_codec_zfp,
     &pz_codec_zstd,
+};
+
+static const struct pz_codec *const zarr_codecs[] = {
+    &pz_codec_crc32c,
+    &pz_codec_gzip_file,
+    &pz_codec_lz4_sized,
+    &pz_codec_running_sum,
 };
 
 /* Filters that a plugin decodes, with their ids from The HDF Group's register. */
@@ -54,6 +62,9 @@ const struct pz_codec *pz_codec_find(uint32_t id)
     for (size_t i = 0; i < PZ_COUNT(codecs); i++)
         if (codecs[i]->id == id)
             return codecs[i];
+    for (size_t i = 0; i < PZ_COUNT(zarr_codecs); i++)
+        if (zarr_codecs[i]->id == id)
+            return zarr_codecs[i];
     return NULL;
 }
 

@@ -29,6 +29,11 @@ enum pz_filter_id {
     PZ_FILTER_MANS = 32032,
     PZ_FILTER_LC = 32771,
     PZ_FILTER_PFPL = 32772,
+    /* Only Zarr and N5 have these. HDF5's ids end before them. */
+    PZ_FILTER_CRC32C = 1 << 16,
+    PZ_FILTER_GZIP_FILE,
+    PZ_FILTER_LZ4_SIZED,
+    PZ_FILTER_RUNNING_SUM,
 };
 
 /* An HDF5 filter as a dataset stores it. `values` are its cd_values, and are borrowed. */
@@ -60,6 +65,11 @@ struct pz_codec {
 
     /* Some chunks fail with PZ_UNSUPPORTED that the filter's own plugin can decode. */
     bool is_partial;
+    /*
+     * For a checksum of four bytes at the end of `in`: checks it, and takes it off `*bytes`. The
+     * pipeline calls this in place of `decode`, which saves a copy.
+     */
+    enum pz_status (*verify)(const uint8_t *in, size_t *bytes, struct pz_error *err);
     /* Whether the values call for a form of the filter that is left to libhdf5. */
     bool (*declines)(const struct pz_filter *filter);
     /* Refuses values with which no chunk could be decoded, so that open() can fail. */
@@ -76,7 +86,7 @@ struct pz_codec {
 const struct pz_codec *pz_codec_find(uint32_t id);
 /* Whether there is a codec, and it does not decline these values. */
 bool pz_filter_is_built_in(const struct pz_filter *filter);
-/* For walking the table: NULL past its end. */
+/* For walking the table of HDF5's filters: NULL past its end. */
 const struct pz_codec *pz_codec_at(size_t index);
 
 /* These also know the common filters that are not built in. The name is NULL for others. */

@@ -17,6 +17,13 @@ struct plan {
     size_t buffer_count, buffer_bytes; /* between stages, used in turn */
 };
 
+static bool is_checksum(const struct pz_filter *filter)
+{
+    const struct pz_codec *codec = pz_codec_find(filter->id);
+
+    return codec && codec->verify;
+}
+
 /* The longest output that any writer's `filter` gives for `bytes`. */
 static size_t most_encoded(const struct pz_filter *filter, size_t bytes)
 {
@@ -27,7 +34,7 @@ static size_t most_encoded(const struct pz_filter *filter, size_t bytes)
     bytes = pz_min(bytes, cap);
     if (filter->id == PZ_FILTER_SHUFFLE)
         return bytes;
-    if (filter->id == PZ_FILTER_FLETCHER32)
+    if (is_checksum(filter))
         return bytes + sizeof(uint32_t);
 
     /* Generous for most compressors. A codec whose worst case is larger says so. */
@@ -55,7 +62,7 @@ static void make_plan(const struct pz_pipeline *pipeline, uint32_t skipped, stru
 
         if (skipped >> i & 1 || is_idle(filter))
             continue;
-        if (plan->count > 0 && filter->id != PZ_FILTER_FLETCHER32) {
+        if (plan->count > 0 && !is_checksum(filter)) {
             plan->buffer_count = pz_min(plan->buffer_count + 1, 2);
             plan->buffer_bytes = pz_round_up(bytes + PZ_SLACK, 64);
         }
@@ -151,8 +158,8 @@ static enum pz_status undo(struct pz_coding *coding, unsigned swap_width, struct
 
     if (!codec)
         return fail_foreign(coding->filter->id, err);
-    if (codec->id == PZ_FILTER_FLETCHER32) {
-        status = pz_fletcher32_verify(coding->in, &coding->in_bytes, err);
+    if (codec->verify) {
+        status = codec->verify(coding->in, &coding->in_bytes, err);
     } else {
         status =
             swap_width ? pz_shuffle_decode(coding, swap_width, err) : codec->decode(coding, err);
@@ -183,7 +190,7 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
             coding.wanted =
                 stored->wanted.end ? stored->wanted : (struct pz_range){0, stored->needed};
             swapped = shuffle_can_swap(pipeline, &coding);
-        } else if (coding.filter->id != PZ_FILTER_FLETCHER32) {
+        } else if (!is_checksum(coding.filter)) {
             coding.out = coding.in == scratch ? scratch + plan.buffer_bytes : scratch;
         }
         PZ_TRY(undo(&coding, swapped ? pipeline->swap_width : 0, err));

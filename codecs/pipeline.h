@@ -1,4 +1,4 @@
-/* Undoes all the filters of an HDF5 chunk. Any thread may call any function. */
+/* Undoes all the filters of a chunk. Any thread may call any function. */
 #ifndef PZ_CODECS_PIPELINE_H
 #define PZ_CODECS_PIPELINE_H
 

@@ -38,22 +38,27 @@ static bool make_room(struct pz_dependencies *dependencies)
     return PZ_GROW(dependencies->items, dependencies->capacity, 2 * dependencies->count + 1);
 }
 
+void pz_dependencies_put(struct pz_dependencies *dependencies, const struct pz_dependency *item)
+{
+    struct pz_dependency copy = *item;
+
+    if (make_room(dependencies) && (copy.path = strdup(item->path)))
+        dependencies->items[dependencies->count++] = copy;
+    else
+        dependencies->unsure = true;
+}
+
 void pz_dependencies_add(struct pz_dependencies *dependencies, const char *path,
                          const struct pz_version *version)
 {
-    char *copy = make_room(dependencies) ? strdup(path) : NULL;
-
-    if (copy)
-        dependencies->items[dependencies->count++] = (struct pz_dependency){copy, *version};
-    else
-        dependencies->unsure = true;
+    pz_dependencies_put(dependencies, &(struct pz_dependency){(char *)path, *version, NULL});
 }
 
 void pz_dependencies_merge(struct pz_dependencies *dependencies,
                            const struct pz_dependencies *other)
 {
     for (size_t i = 0; i < other->count; i++)
-        pz_dependencies_add(dependencies, other->items[i].path, &other->items[i].version);
+        pz_dependencies_put(dependencies, &other->items[i]);
     dependencies->unsure |= other->unsure;
 }
 

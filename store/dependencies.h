@@ -18,6 +18,11 @@ struct pz_dependencies {
 struct pz_dependency {
     char *path;
     struct pz_version version;
+    /*
+     * NULL for a file. Otherwise it stands for more files than could be listed, such as the chunks
+     * of a Zarr array, and this tells whether `version` still holds. It may wait for storage.
+     */
+    bool (*holds)(const struct pz_version *version);
 };
 
 /* Whether a failure will recur until a file changes. A change of permissions is such a change. */
@@ -26,7 +31,8 @@ static inline bool pz_status_rests_on_files(enum pz_status status)
     return pz_status_is_lasting(status) || status == PZ_DENIED;
 }
 
-/* When memory runs out, these two set `unsure`. */
+/* When memory runs out, these three set `unsure`. */
+void pz_dependencies_put(struct pz_dependencies *dependencies, const struct pz_dependency *item);
 void pz_dependencies_add(struct pz_dependencies *dependencies, const char *path,
                          const struct pz_version *version);
 void pz_dependencies_merge(struct pz_dependencies *dependencies,

@@ -1,4 +1,4 @@
-/* What store.c, confinement.c and references.c share. */
+/* What store.c, confinement.c, references.c and keys.c share. */
 #ifndef PZ_STORE_INTERNAL_H
 #define PZ_STORE_INTERNAL_H
 
@@ -27,6 +27,10 @@ enum pz_status pz_store_resolve(const struct pz_store *store, const char *path,
 enum pz_status pz_store_resolved_file(const struct pz_store *store, const char *path,
                                       const struct pz_resolved *found, struct pz_file **out,
                                       struct pz_error *err);
+
+/* Whether a real path lies under SOURCE or under an allowed folder. */
+bool pz_store_allows(const struct pz_store *store, const char *real);
+enum pz_status pz_fail_out_of_bounds(const char *real, struct pz_error *err);
 
 /* The regular file that `path` led to, if `from` may refer to it. Tidies `path`. */
 enum pz_status pz_store_confine(const struct pz_store *store, const struct pz_file *from,

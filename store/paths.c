@@ -109,8 +109,11 @@ static int walk_from_root(struct walk *walk, const char *forbidden, struct stat 
     return error;
 }
 
-/* Most paths are real ones already, which Linux 5.6 and later can confirm in one call. */
-static bool is_real(const char *path, const char *forbidden, char *real, struct stat *st)
+/*
+ * Most paths have no symbolic link in them, which Linux 5.6 and later can confirm in one call.
+ * Returns 0, ENOENT, or RESTART if the path has to be walked.
+ */
+static int resolve_at_once(const char *path, const char *forbidden, char *real, struct stat *st)
 {
     /* From <linux/openat2.h>, which older systems lack. x86-64 and AArch64 share the number. */
     enum { OPENAT2 = 437, NO_SYMLINKS = 4 };
@@ -120,13 +123,13 @@ static bool is_real(const char *path, const char *forbidden, char *real, struct 
 
     pz_path_tidy(real);
     if (strcmp(real, path) != 0 || (forbidden && strstr(real, strrchr(forbidden, '/'))))
-        return false;
+        return RESTART;
     int fd = (int)syscall(OPENAT2, AT_FDCWD, real, &how, sizeof how);
     if (fd < 0)
-        return false;
+        return errno == ENOENT ? ENOENT : RESTART;
     bool seen = fstat(fd, st) == 0;
     close(fd);
-    return seen;
+    return seen ? 0 : RESTART;
 }
 
 int pz_path_resolve(const char *path, const char *forbidden, char real[PATH_MAX], struct stat *st)
@@ -139,8 +142,8 @@ int pz_path_resolve(const char *path, const char *forbidden, char real[PATH_MAX]
     if (snprintf(walk.pending, sizeof walk.pending, "/%s", path) >= PATH_MAX)
         return ENAMETOOLONG;
     stpcpy(real, walk.pending);
-    if (is_real(path, forbidden, real, st))
-        return 0;
+    if ((error = resolve_at_once(path, forbidden, real, st)) != RESTART)
+        return error;
     while ((error = walk_from_root(&walk, forbidden, st)) == RESTART)
         continue;
     if (!error && !*real)

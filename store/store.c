@@ -180,15 +180,21 @@ enum pz_status pz_store_file(const struct pz_store *store, const char *path, str
     return pz_store_resolved_file(store, path, &found, out, err);
 }
 
+static bool file_holds(const struct pz_store *store, const struct pz_dependency *item)
+{
+    struct pz_resolved now;
+    struct pz_error ignored;
+    enum pz_status status = pz_store_resolve(store, item->path, &now, &ignored);
+
+    return (status == PZ_OK || pz_status_rests_on_files(status)) &&
+           pz_version_equal(&now.version, &item->version);
+}
+
 bool pz_store_confirms(const struct pz_store *store, const struct pz_dependencies *dependencies)
 {
     for (size_t i = 0; i < dependencies->count; i++) {
-        struct pz_resolved now;
-        struct pz_error ignored;
-        enum pz_status status =
-            pz_store_resolve(store, dependencies->items[i].path, &now, &ignored);
-        if ((status != PZ_OK && !pz_status_rests_on_files(status)) ||
-            !pz_version_equal(&now.version, &dependencies->items[i].version))
+        const struct pz_dependency *item = &dependencies->items[i];
+        if (!(item->holds ? item->holds(&item->version) : file_holds(store, item)))
             return false;
     }
     return true;

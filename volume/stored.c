@@ -93,14 +93,17 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
 
 struct pz_want pz_stored_want(struct pz_volume *volume, const uint64_t *cell)
 {
+    struct stored *stored = PZ_CONTAINER(volume, struct stored, volume);
     uint64_t index = 0;
 
     for (unsigned axis = 0; axis < volume->array.rank; axis++)
         index =
             index * pz_div_up(volume->array.shape[axis], volume->chunking.shape[axis]) + cell[axis];
-    return (struct pz_want){.loader = &PZ_CONTAINER(volume, struct stored, volume)->loader,
-                            .index = index,
-                            .bytes = volume->chunking.bytes};
+    return (struct pz_want){
+        .loader = &stored->loader,
+        .index = index,
+        .part = stored->ops->edition ? stored->ops->edition(stored->state, index) : 0,
+        .bytes = volume->chunking.bytes};
 }
 
 enum pz_status pz_stored_decode(struct pz_cache *cache, const struct pz_want *want,
@@ -206,7 +209,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
     pz_ref_init(&stored->volume.ref, destroy_volume);
     stored->volume.array = spec->array;
     stored->volume.identity =
-        pz_array_hash(pz_hash(0, &spec->origin, sizeof spec->origin), &spec->array);
+        pz_array_hash(pz_hash(spec->snapshot, &spec->origin, sizeof spec->origin), &spec->array);
     stored->volume.chunking = (struct pz_chunking){.cache = cache,
                                                    .device = spec->origin.file.device,
                                                    .bytes = bytes,

@@ -42,12 +42,18 @@ struct pz_chunk_source_ops {
     /* Optional. True if the job's result is only half the work, and is kept for load() to finish.
      */
     bool (*keep)(void *store, const struct pz_chunk_load *load, const uint8_t *result);
+    /*
+     * Optional, for chunks that change singly: tells apart the entries of one chunk. Volumes of
+     * one origin share an entry where this agrees. It must not wait.
+     */
+    uint64_t (*edition)(void *store, uint64_t index);
 };
 
 struct pz_stored_spec {
     struct pz_array array;
     uint64_t chunk[PZ_RANK_MAX];
     struct pz_origin origin;
+    uint64_t snapshot; /* with `edition`: tells apart volumes of one origin whose bytes differ */
     size_t scratch_bytes, shared_bytes; /* as in pz_chunking */
     bool suits_gpu;
     bool is_seekable;  /* a load fetches only what is `wanted`, and has nothing to decode */

@@ -26,6 +26,11 @@ static inline enum pz_status pz_fail_capacity(const struct pz_coding *coding, st
     return pz_fail(err, PZ_TOO_LARGE, "the stream gives more than %zu bytes", coding->out_capacity);
 }
 
+static inline enum pz_status pz_fail_checksum(uint32_t sum, uint32_t stored, struct pz_error *err)
+{
+    return pz_fail(err, PZ_DAMAGED, "the checksum is %08x, but %08x is stored", sum, stored);
+}
+
 /* Sets `out_bytes` for a stream that declares its size, if there is room. */
 static inline enum pz_status pz_coding_claim(struct pz_coding *coding, uint64_t bytes,
                                              struct pz_error *err)
@@ -81,9 +86,6 @@ enum pz_status pz_lz4_decode_block(struct pz_coding *coding, struct pz_error *er
 /* The shuffle filter's decoder, which also reverses words of `swap_width` bytes unless it is 0. */
 enum pz_status pz_shuffle_decode(struct pz_coding *coding, unsigned swap_width,
                                  struct pz_error *err);
-
-/* Checks the sum at the end of `in`, and takes it off `*bytes`. */
-enum pz_status pz_fletcher32_verify(const uint8_t *in, size_t *bytes, struct pz_error *err);
 
 bool pz_zfp_is_reversible(const struct pz_filter *filter);
 
