@@ -19,6 +19,23 @@ json_t *pz_json_unsigned(uint64_t number)
                                : json_sprintf("%" PRIu64, number);
 }
 
+double pz_number_shortened(double number, double error)
+{
+    char text[32];
+
+    for (int digits = 1; digits < DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, number);
+        if (fabs(strtod(text, NULL) - number) <= error)
+            return strtod(text, NULL);
+    }
+    return number;
+}
+
+double pz_float_as_typed(float number)
+{
+    return pz_number_shortened(number, fabs((double)number - nextafterf(number, 0)) / 2);
+}
+
 json_t *pz_json_shape(unsigned rank, const uint64_t *shape)
 {
     json_t *list = json_array();

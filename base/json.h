@@ -10,6 +10,11 @@
 json_t *pz_json_real(double number);
 json_t *pz_json_unsigned(uint64_t number);
 
+/* The number with the fewest decimal digits that is within `error` of `number`. */
+double pz_number_shortened(double number, double error);
+/* That for a float, so that 0.325 reads as it was typed and not as 0.32499998807907104. */
+double pz_float_as_typed(float number);
+
 json_t *pz_json_shape(unsigned rank, const uint64_t *shape);
 
 /* json_array_append_new(), which returns the list, or on failure drops it. */

@@ -13,7 +13,15 @@
 #define STACK_LAYOUT "stack"
 
 /* A listing's word for a plain member: these flags, and above them the size of its text or 0. */
-enum { OPENED = 1, LOSSY = 2, UNREADABLE = 4, SAYS_NOTHING = 8, CLAIMED = 16, SIZE_SHIFT = 5 };
+enum {
+    OPENED = 1,
+    LOSSY = 2,
+    UNREADABLE = 4,
+    SAYS_NOTHING = 8, /* it means just its stored array */
+    SAYS_COMMON = 16, /* it means that, with the listing's `common_axes` */
+    CLAIMED = 32,
+    SIZE_SHIFT = 6,
+};
 
 enum {
     /* So many sizes of one listing are found alone: describing a neighbour can take long. */
@@ -93,26 +101,13 @@ static int set_record(json_t *json, const struct pz_record *record)
     return failed;
 }
 
-/* Variable-length strings have no raw form, but "value" and the .csv show them. */
-static bool is_text(json_t *type)
-{
-    json_t *fields = json_object_get(type, "fields"), *field;
-    const char *class = json_string_value(json_object_get(type, "class"));
-    bool all = fields || (class && strcmp(class, "variable-length string") == 0);
-    size_t i;
-
-    json_array_foreach (fields, i, field)
-        all &= json_is_string(json_object_get(field, "dtype")) || is_text(field);
-    return all;
-}
-
 static json_t *description_json(const struct pz_description *description)
 {
     const struct pz_record *record = &description->object.record;
     json_t *json = json_object();
     int failed = set_array(json, record->has_array ? &record->array : NULL);
 
-    if (description->error)
+    if (description->error && !record->is_text)
         failed |= set_text(json, "error", description->error);
     if (*record->layout)
         failed |= set_text(json, "layout", record->layout) |
@@ -121,9 +116,7 @@ static json_t *description_json(const struct pz_description *description)
         failed |= set_text(json, "description_error", record->reason);
     if (*record->layout && !description->is_stack)
         failed |= set_record(json, record);
-    if (record->no_raw_form && (is_text(json) || is_text(json_object_get(json, "stored_type"))))
-        json_object_del(json, "error");
-    else if (description->error && !record->no_raw_form)
+    if (description->error && !record->no_raw_form)
         json_object_del(json, "value");
     if (description->notes)
         failed |= json_object_update_new(json, json_deep_copy(description->notes));
@@ -312,7 +305,10 @@ static enum pz_status make_text(void *arg, struct pz_ref *outdated, struct pz_me
     if (status == PZ_OK && found->says_anything == (text->meaning != NULL))
         text->bytes = pz_json_text(description.json);
     text->stored = description.object.record.array;
-    text->is_borrowed = found->dependencies.count > 0 || found->dependencies.unsure;
+    text->is_borrowed = found->dependencies.unsure;
+    for (size_t i = 0; i < found->dependencies.count; i++)
+        text->is_borrowed |=
+            strcmp(found->dependencies.items[i].path, request->group->place.file->path) != 0;
     pz_dependencies_merge(&text->dependencies, &found->dependencies);
     if (description.object.records)
         pz_dependencies_merge(&text->dependencies,
@@ -329,6 +325,28 @@ static enum pz_status make_text(void *arg, struct pz_ref *outdated, struct pz_me
                                 sizeof *text + strlen(text->bytes) +
                                     (text->meaning ? sizeof *text->meaning : 0)};
     return PZ_OK;
+}
+
+/* The members of a large group mostly mean the same, so the listing keeps the first one's axes. */
+static uint32_t meaning_flag(struct pz_listing *listing, const struct text *text)
+{
+    const struct pz_meaning *meaning = text->meaning;
+    struct pz_axis *common = listing->common_axes, *copy;
+
+    if (!meaning)
+        return SAYS_NOTHING;
+    if (meaning->fields || !pz_array_equal(&meaning->array, &text->stored))
+        return 0;
+    if (!common && (copy = malloc(sizeof meaning->axes))) {
+        memcpy(copy, meaning->axes, sizeof meaning->axes);
+        if (atomic_compare_exchange_strong(&listing->common_axes, &common, copy))
+            return SAYS_COMMON;
+        free(copy);
+    }
+    for (size_t i = 0; common && i < PZ_RANK_MAX; i++)
+        if (!pz_axis_equal(&common[i], &meaning->axes[i]))
+            return 0;
+    return common ? SAYS_COMMON : 0;
 }
 
 static enum pz_status get_text(const struct pz_group *group, const struct pz_item *item,
@@ -352,7 +370,7 @@ static enum pz_status get_text(const struct pz_group *group, const struct pz_ite
     /* In SWMR mode the text can change while the listing stays, so the latest size replaces it. */
     _Atomic uint32_t *word = word_of(group, item);
     if (word && !(*out)->is_borrowed)
-        *word = *word % (1 << SIZE_SHIFT) | ((*out)->meaning ? 0 : SAYS_NOTHING) |
+        *word = *word % (1 << SIZE_SHIFT) | meaning_flag(group->listing, *out) |
                 (uint32_t)strlen((*out)->bytes) << SIZE_SHIFT;
     return PZ_OK;
 }
@@ -414,13 +432,12 @@ static uint32_t load_word(const struct pz_group *group, const struct pz_item *it
     return word ? *word : 0;
 }
 
-enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
-                               const struct pz_item *item, const struct pz_array *stored,
-                               struct pz_meaning *out, struct pz_error *err)
+enum pz_status pz_item_meaning(const struct pz_group *group, const struct pz_item *item,
+                               const struct pz_array *stored, struct pz_meaning *out,
+                               struct pz_error *err)
 {
     struct text *text = NULL;
 
-    (void)catalog;
     *out = (struct pz_meaning){.array = *stored};
     if (item->series || !pz_item_needs_record(item)) {
         struct pz_interpretation found = {0};
@@ -432,7 +449,10 @@ enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group
         pz_interpretation_clear(&found);
         return status;
     }
-    if (load_word(group, item) & SAYS_NOTHING)
+    uint32_t word = load_word(group, item);
+    if (word & SAYS_COMMON)
+        memcpy(out->axes, group->listing->common_axes, sizeof out->axes);
+    if (word & (SAYS_NOTHING | SAYS_COMMON))
         return PZ_OK;
     PZ_TRY(get_text(group, item, &text, err));
     if (text->meaning) {
@@ -440,33 +460,27 @@ enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group
         json_incref(out->fields);
     }
     /* A SWMR dataset may have grown since `stored` was found, or since it was described. */
-    if (text->meaning && pz_array_bytes(&out->array) == pz_array_bytes(&text->stored))
+    if (text->meaning && out->array.rank == stored->rank &&
+        pz_array_bytes(&out->array) == pz_array_bytes(&text->stored))
         memcpy(out->array.shape, stored->shape, sizeof stored->shape);
     PZ_DROP(text);
     return PZ_OK;
 }
 
-enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
-                                        size_t *out, struct pz_error *err)
+enum pz_status pz_item_describe(const struct pz_group *group, const struct pz_item *item,
+                                bool with_bytes, struct pz_described_text *out,
+                                struct pz_error *err)
 {
+    size_t known = with_bytes ? 0 : load_word(group, item) >> SIZE_SHIFT;
     struct text *text = NULL;
 
-    if ((*out = load_word(group, item) >> SIZE_SHIFT))
+    *out = (struct pz_described_text){NULL, known, known};
+    if (known)
         return PZ_OK;
     PZ_TRY(get_text(group, item, &text, err));
-    *out = strlen(text->bytes);
+    out->bytes = with_bytes ? strdup(text->bytes) : NULL;
+    out->length = strlen(text->bytes);
+    out->stamp = text->is_borrowed ? pz_hash_text(0, text->bytes) : out->length;
     PZ_DROP(text);
-    return PZ_OK;
-}
-
-enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
-                                const struct pz_item *item, char **out, struct pz_error *err)
-{
-    struct text *text = NULL;
-
-    (void)catalog;
-    PZ_TRY(get_text(group, item, &text, err));
-    *out = strdup(text->bytes);
-    PZ_DROP(text);
-    return *out ? PZ_OK : pz_fail_memory(err);
+    return out->bytes || !with_bytes ? PZ_OK : pz_fail_memory(err);
 }

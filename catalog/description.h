@@ -24,16 +24,19 @@ enum pz_status pz_item_description(const struct pz_group *group, const struct pz
                                    struct pz_error *err);
 void pz_description_clear(struct pz_description *description);
 
-/* The text of NAME.json, for free(). */
-enum pz_status pz_item_describe(struct pz_catalog *catalog, const struct pz_group *group,
-                                const struct pz_item *item, char **out, struct pz_error *err);
+struct pz_described_text {
+    char *bytes; /* for free() */
+    size_t length;
+    uint64_t stamp; /* changes with the text, if that of pz_item_facts() does not */
+};
 
 /*
- * The length of that text. A listing remembers it, and when one member after
- * another is asked about, finds those of many at once.
+ * The text of NAME.json, or without `with_bytes` only its length and stamp. A listing remembers
+ * those, and when one member after another is asked about, finds those of many at once.
  */
-enum pz_status pz_item_description_size(const struct pz_group *group, const struct pz_item *item,
-                                        size_t *out, struct pz_error *err);
+enum pz_status pz_item_describe(const struct pz_group *group, const struct pz_item *item,
+                                bool with_bytes, struct pz_described_text *out,
+                                struct pz_error *err);
 
 /* Finds those of the next few members of a listed group from `*next` on, and moves that. */
 void pz_group_find_sizes(const struct pz_group *group, size_t *next);
@@ -43,9 +46,9 @@ void pz_group_find_sizes(const struct pz_group *group, size_t *next);
  * succeeds for a dataset that says nothing or cannot be read, unless trying again might help.
  * The caller drops `out->fields` with json_decref().
  */
-enum pz_status pz_item_meaning(struct pz_catalog *catalog, const struct pz_group *group,
-                               const struct pz_item *item, const struct pz_array *stored,
-                               struct pz_meaning *out, struct pz_error *err);
+enum pz_status pz_item_meaning(const struct pz_group *group, const struct pz_item *item,
+                               const struct pz_array *stored, struct pz_meaning *out,
+                               struct pz_error *err);
 
 /* An object with one key to a line, for free(). NULL when out of memory. */
 char *pz_json_text(json_t *object);

@@ -181,6 +181,7 @@ static void destroy(struct pz_ref *ref)
     pz_series_list_clear(&listing->series);
     free(listing->offsets);
     free(listing->described);
+    free(listing->common_axes);
     free(listing);
 }
 

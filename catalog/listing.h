@@ -17,6 +17,7 @@ struct pz_listing {
     /* For description.c: a word for each member, and how many sizes it has had to find. */
     _Atomic uint32_t *described;
     atomic_uint misses;
+    struct pz_axis *_Atomic common_axes; /* NULL until it is set, once */
 };
 
 /* Both give a reference. The second is NULL unless the listing is cached. */

@@ -2,6 +2,21 @@
 
 #include "base/text.h"
 
+unsigned pz_axis_find(const struct pz_meaning *meaning, char role)
+{
+    unsigned axis = 0;
+
+    while (axis < meaning->array.rank && meaning->axes[axis].role != role)
+        axis++;
+    return axis;
+}
+
+bool pz_axis_equal(const struct pz_axis *a, const struct pz_axis *b)
+{
+    return a->spacing == b->spacing && a->role == b->role && strcmp(a->unit, b->unit) == 0 &&
+           strcmp(a->name, b->name) == 0;
+}
+
 static json_t *text_or_null(const char *text)
 {
     return *text ? pz_text_json(text, strlen(text)) : json_null();

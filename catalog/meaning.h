@@ -27,6 +27,11 @@ struct pz_meaning {
     json_t *fields;
 };
 
+/* The first axis with this role, or the rank if there is none. */
+unsigned pz_axis_find(const struct pz_meaning *meaning, char role);
+
+bool pz_axis_equal(const struct pz_axis *a, const struct pz_axis *b);
+
 /*
  * Sets "dims", "spacing" and "units" in the object for NAME.json, and removes any of them that no
  * axis has. Returns 0, or -1 when out of memory.

@@ -2,7 +2,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -14,6 +13,8 @@
 enum { PROGRESSION_MAX = 1 << 20 };
 /* Of a step. Coordinates that were typed with three decimals are off by up to this much. */
 #define EVEN_TOLERANCE 2e-3
+/* Of a step, too. Far from 0, the rounding of floats would allow 0.125 to become 0.1. */
+#define SHORTENING_MAX 1e-4
 
 /* For free(). `*out` stays NULL if the values cannot be read, unless trying again might help. */
 static enum pz_status read_all(struct pz_catalog *catalog, struct pz_volume *volume, uint8_t **out,
@@ -114,7 +115,8 @@ enum pz_status pz_object_values(struct pz_catalog *catalog, const struct pz_obje
     bool has_details = status == PZ_OK && *full.record.details;
     json_t *details = has_details ? json_loads(full.record.details, JSON_ALLOW_NUL, NULL) : NULL;
     json_t *value = json_object_get(details, "value");
-    const char *omitted = json_string_value(json_object_get(value, "omitted"));
+    const char *omitted =
+        json_object_size(value) == 1 ? json_string_value(json_object_get(value, "omitted")) : NULL;
 
     if (has_details && !details)
         status = pz_fail_memory(err);
@@ -122,25 +124,12 @@ enum pz_status pz_object_values(struct pz_catalog *catalog, const struct pz_obje
         status = pz_fail(err, PZ_UNSUPPORTED, "its values are left out: %s", omitted);
     else if (status == PZ_OK && !value)
         status = pz_fail(err, PZ_UNSUPPORTED,
-                         "it has over %d elements, or references, or needs a plugin or other files",
-                         PZ_VALUES_ELEMENTS_MAX);
+                         "its values are too large, or need a plugin or other files");
     else if (status == PZ_OK)
-        *out = json_incref(value);
+        *out = json_incref(details);
     json_decref(details);
     pz_object_clear(&full);
     return status;
-}
-
-double pz_number_shortened(double number, double error)
-{
-    char text[32];
-
-    for (int digits = 1; digits < DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if (fabs(strtod(text, NULL) - number) <= error)
-            return strtod(text, NULL);
-    }
-    return number;
 }
 
 static struct pz_progression find_progression(struct pz_dtype dtype, const uint8_t *values,
@@ -158,8 +147,9 @@ static struct pz_progression find_progression(struct pz_dtype dtype, const uint8
     for (size_t i = 0; i < count; i++)
         if (!(fabs(real_at(dtype, values, i) - first - (double)i * step) <= tolerance))
             return (struct pz_progression){0};
-    return (struct pz_progression){true, pz_number_shortened(first, rounding / 2),
-                                   pz_number_shortened(step, rounding / steps)};
+    return (struct pz_progression){
+        true, pz_number_shortened(first, rounding / 2),
+        pz_number_shortened(step, fmin(rounding / steps, SHORTENING_MAX * fabs(step)))};
 }
 
 struct measured {

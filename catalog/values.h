@@ -11,10 +11,7 @@
 enum pz_status pz_dataset_value(struct pz_catalog *catalog, const struct pz_dataset *dataset,
                                 json_t **out, struct pz_error *err);
 
-/*
- * All of a dataset that has no raw form, such as variable-length strings, as "value" would have
- * it: lists within lists, and an object for a compound. PZ_UNSUPPORTED says why not.
- */
+/* The details of a dataset whose record `is_table`, with all of it as their "value". */
 enum pz_status pz_object_values(struct pz_catalog *catalog, const struct pz_object *object,
                                 json_t **out, struct pz_error *err);
 
@@ -28,8 +25,5 @@ struct pz_progression {
 enum pz_status pz_catalog_progression(struct pz_catalog *catalog, const struct pz_object *object,
                                       struct pz_dependencies *dependencies,
                                       struct pz_progression *out, struct pz_error *err);
-
-/* The number with the fewest decimal digits that is within `error` of `number`. */
-double pz_number_shortened(double number, double error);
 
 #endif

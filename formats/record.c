@@ -6,7 +6,9 @@ enum {
     NO_RAW_FORM = 4,
     INDIRECT = 8,
     LOSSY = 16,
-    PLACEHOLDER = 32
+    PLACEHOLDER = 32,
+    TEXT = 64,
+    TABLE = 128
 };
 
 bool pz_record_accepts(struct pz_dtype dtype)
@@ -36,7 +38,8 @@ void pz_record_put(struct pz_wire_writer *writer, const struct pz_record *record
     pz_wire_put(writer, record->hard_links);
     pz_wire_put(writer, record->has_attributes * HAS_ATTRIBUTES | record->has_array * HAS_ARRAY |
                             record->no_raw_form * NO_RAW_FORM | record->indirect * INDIRECT |
-                            record->lossy * LOSSY | record->is_placeholder * PLACEHOLDER);
+                            record->lossy * LOSSY | record->is_placeholder * PLACEHOLDER |
+                            record->is_text * TEXT | record->is_table * TABLE);
     pz_wire_put_text(writer, record->target_file);
     pz_wire_put_text(writer, record->target_path);
     if (record->has_array) {
@@ -81,6 +84,8 @@ void pz_record_take(struct pz_wire_reader *reader, struct pz_record *out)
     out->indirect = flags & INDIRECT;
     out->lossy = flags & LOSSY;
     out->is_placeholder = flags & PLACEHOLDER;
+    out->is_text = flags & TEXT;
+    out->is_table = flags & TABLE;
     out->target_file = pz_wire_take_text(reader);
     out->target_path = pz_wire_take_text(reader);
     if (out->has_array)

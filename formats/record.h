@@ -13,7 +13,7 @@ enum {
     PZ_WANT_DETAILS = 4,
     PZ_WANT_ATTRIBUTES = 8,
     PZ_WANT_ALL = 15,
-    PZ_WANT_VALUES = 16, /* with the details, of a dataset with no raw form: a far larger "value" */
+    PZ_WANT_VALUES = 16, /* with the details, if it `is_table`: all of it as "value" */
 };
 
 /* The limits of "value". A listing waits for it, so it must not take a large chunk to decode. */
@@ -46,6 +46,8 @@ struct pz_record {
 
     bool has_array;
     bool no_raw_form; /* variable-length data and the like: no array, but nothing is wrong */
+    bool is_text;     /* that is for variable-length strings alone, which "value" can show */
+    bool is_table;    /* and they suit CSV, and PZ_VALUES_ELEMENTS_MAX */
     bool indirect;    /* it rests on other files, so only opening it tells its array and version */
     struct pz_array array;
     uint64_t type_signature; /* 0 for plain little-endian numbers; see below */

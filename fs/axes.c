@@ -4,15 +4,6 @@
 
 #include "base/arith.h"
 
-unsigned pz_axis_find(const struct pz_meaning *meaning, char role)
-{
-    unsigned axis = 0;
-
-    while (axis < meaning->array.rank && meaning->axes[axis].role != role)
-        axis++;
-    return axis;
-}
-
 /* Channels are the worst choice for the side of an image, and time the next worst. */
 static unsigned fitness_as_side(const struct pz_axis *axis, bool by_role)
 {

@@ -4,9 +4,6 @@
 
 #include "catalog/meaning.h"
 
-/* The first axis with this role, or the rank if there is none. */
-unsigned pz_axis_find(const struct pz_meaning *meaning, char role);
-
 /*
  * The axes that form the rows and the columns of an image, for rank 2 or more. With `by_role`
  * they are y and x if both are known. Otherwise they are the last two that are no channels.

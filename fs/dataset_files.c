@@ -20,6 +20,11 @@ static bool is_symlink(const struct pz_tree *tree, const struct pz_group *group,
             item->object.record.array.rank == 0 || !pz_group_gives_meaning(group));
 }
 
+static bool suits_without_array(const struct pz_item *item, enum pz_view view)
+{
+    return view == PZ_VIEW_JSON || (view == PZ_VIEW_CSV && item->object.record.is_table);
+}
+
 static enum pz_node_kind kind_of(enum pz_view view)
 {
     return view == PZ_VIEW_FRAMES ? PZ_NODE_FRAMES : PZ_NODE_VIEW;
@@ -60,12 +65,12 @@ static enum pz_status find_with_facts(const struct pz_view_name *wanted,
 
     if (!facts->has_array && item->series)
         return pz_fail_absent(wanted->search, err);
-    if (!facts->has_array && (wanted->view != PZ_VIEW_JSON || wanted->chain))
+    if (!facts->has_array && (!suits_without_array(item, wanted->view) || wanted->chain))
         return refuse_no_array(wanted, err);
 
     if (!wanted->chain &&
         is_symlink(wanted->search->tree, &wanted->names->group, item, wanted->view)) {
-        if (wanted->view != PZ_VIEW_JSON &&
+        if (facts->has_array && wanted->view != PZ_VIEW_JSON &&
             pz_view_suits(wanted->view, &facts->array, err) != PZ_OK)
             return refuse(wanted, err);
         return pz_symlink_to_item(wanted->search, item, pz_view_extension(wanted->view), found,
@@ -190,8 +195,10 @@ enum pz_status pz_dataset_files_list(struct pz_tree *tree, struct pz_names *name
         return PZ_OK;
 
     for (enum pz_view view = PZ_VIEW_RAW; view < PZ_VIEW_COUNT; view++) {
-        if (view != PZ_VIEW_JSON && !(facts.has_array && views >> view & 1 &&
-                                      pz_view_suits(view, &facts.array, err) == PZ_OK))
+        if (view != PZ_VIEW_JSON &&
+            !(views >> view & 1 &&
+              (facts.has_array ? pz_view_suits(view, &facts.array, err) == PZ_OK
+                               : suits_without_array(item, view))))
             continue;
         bool link = is_symlink(tree, &names->group, item, view);
         snprintf(text, sizeof text, "%s.%s", shown->text, pz_view_extension(view));

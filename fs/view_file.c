@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "catalog/description.h"
 #include "fs/operations.h"
+#include "fs/views/csv.h"
 
 bool pz_view_file_opens(const struct pz_view_name *name)
 {
@@ -31,8 +32,7 @@ static enum pz_status get_meaning(const struct pz_view_name *name, const struct 
     *out = (struct pz_meaning){.array = *stored};
     if (shows_stored(name) && !pz_view_file_is_slow(name->view, stored))
         return PZ_OK;
-    PZ_TRY(pz_item_meaning(name->search->tree->catalog, &name->names->group, name->shown->item,
-                           stored, out, err));
+    PZ_TRY(pz_item_meaning(&name->names->group, name->shown->item, stored, out, err));
     if (shows_stored(name)) {
         if (out->array.rank != stored->rank)
             memset(out->axes, 0, sizeof out->axes);
@@ -73,6 +73,8 @@ static int revise_description(json_t *json, const char *chain, const struct pz_m
                         pz_dtype_name(array->dtype, dtype), "shape", shape, "bytes",
                         (json_int_t)pz_array_bytes(array)));
     json_object_del(json, "value");
+    json_object_del(json, "true_shape");
+    json_object_del(json, "true_dtype");
     if (result->fields && array->dtype.kind == PZ_RECORD)
         failed |= json_object_set_new(json, "fields", json_deep_copy(result->fields));
     else
@@ -85,15 +87,12 @@ static enum pz_status describe_dataset(const struct pz_view_name *name, struct p
                                        struct pz_error *err)
 {
     const struct pz_group *group = &name->names->group;
-    struct pz_wrapping *text = &found->wrapping;
+    struct pz_described_text text = {0};
 
-    if (name->search->opening) {
-        PZ_TRY(pz_item_describe(group->catalog, group, name->shown->item, &text->head, err));
-        text->head_bytes = strlen(text->head);
-    } else {
-        PZ_TRY(pz_item_description_size(group, name->shown->item, &text->head_bytes, err));
-    }
-    found->stamp = pz_hash(found->stamp, &text->head_bytes, sizeof text->head_bytes);
+    PZ_TRY(pz_item_describe(group, name->shown->item, name->search->opening, &text, err));
+    found->wrapping.head = text.bytes;
+    found->wrapping.head_bytes = text.length;
+    found->stamp = pz_hash(found->stamp, &text.stamp, sizeof text.stamp);
     return PZ_OK;
 }
 
@@ -102,12 +101,13 @@ static enum pz_status describe_result(const struct pz_view_name *name,
                                       struct pz_error *err)
 {
     const struct pz_group *group = &name->names->group;
-    char *text;
+    struct pz_described_text whole = {0};
 
-    PZ_TRY(pz_item_describe(group->catalog, group, name->shown->item, &text, err));
-    json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
-    free(text);
-    text = json && revise_description(json, name->chain, result) == 0 ? pz_json_text(json) : NULL;
+    PZ_TRY(pz_item_describe(group, name->shown->item, true, &whole, err));
+    json_t *json = json_loads(whole.bytes, JSON_ALLOW_NUL, NULL);
+    free(whole.bytes);
+    char *text =
+        json && revise_description(json, name->chain, result) == 0 ? pz_json_text(json) : NULL;
     json_decref(json);
     return pz_found_text(found, text, err);
 }
@@ -169,6 +169,9 @@ enum pz_status pz_view_file_make(const struct pz_view_name *name, const struct p
     found->stamp = pz_hash_text(facts->stamp, name->chain ? name->chain : "");
     if (name->view == PZ_VIEW_JSON && !name->chain)
         return describe_dataset(name, found, err);
+    if (!facts->has_array)
+        return pz_csv_wrap_strings(name->search->tree->catalog, &name->shown->item->object,
+                                   found->stamp, &found->wrapping, err);
     if (dataset) {
         PZ_TRY(check_readable(dataset, &facts->array, err));
         pz_files_keep(&found->kept, &dataset->opened.dependencies);

@@ -23,7 +23,7 @@ bool pz_view_file_is_slow(enum pz_view view, const struct pz_array *array);
 
 /*
  * Fills in a file's bytes and its stamp, and the volume if `dataset` is not NULL. `facts` has an
- * array, unless this is a plain NAME.json.
+ * array, unless this is a plain NAME.json or the .csv of strings.
  */
 enum pz_status pz_view_file_make(const struct pz_view_name *name, const struct pz_facts *facts,
                                  const struct pz_dataset *dataset, struct pz_found *found,

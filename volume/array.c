@@ -77,6 +77,12 @@ static uint64_t product(const struct pz_array *array, unsigned from, unsigned to
     return result;
 }
 
+bool pz_array_equal(const struct pz_array *a, const struct pz_array *b)
+{
+    return pz_dtype_equal(a->dtype, b->dtype) && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
+}
+
 uint64_t pz_array_hash(uint64_t seed, const struct pz_array *array)
 {
     return pz_hash(pz_hash(seed, &array->dtype, sizeof array->dtype), array->shape,

@@ -32,6 +32,8 @@ static inline bool pz_dtype_equal(struct pz_dtype a, struct pz_dtype b)
     return a.kind == b.kind && a.size == b.size;
 }
 
+bool pz_array_equal(const struct pz_array *a, const struct pz_array *b);
+
 /* Refuses an array of 2^62 bytes or more, counting empty axes as 1. All else assumes this. */
 enum pz_status pz_array_check(const struct pz_array *array, struct pz_error *err);
 

@@ -34,20 +34,11 @@ static void copy_text(struct pz_subject *subject, char *out, size_t room, const 
     free(line);
 }
 
-unsigned pz_subject_axis(const struct pz_subject *subject, char role)
-{
-    unsigned axis = 0;
-
-    while (axis < subject->meaning->array.rank && subject->meaning->axes[axis].role != role)
-        axis++;
-    return axis;
-}
-
 void pz_subject_set_role(struct pz_subject *subject, unsigned axis, char role)
 {
     struct pz_meaning *meaning = subject->meaning;
 
-    if (!meaning->axes[axis].role && pz_subject_axis(subject, role) == meaning->array.rank)
+    if (!meaning->axes[axis].role && pz_axis_find(meaning, role) == meaning->array.rank)
         meaning->axes[axis].role = role;
 }
 

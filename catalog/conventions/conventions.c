@@ -1,6 +1,5 @@
 #include "catalog/conventions/conventions.h"
 
-#include "base/json.h"
 #include "catalog/conventions/subject.h"
 
 /* Where two disagree the earlier wins, so those that name axes come before those that assume. */
@@ -15,12 +14,6 @@ static pz_convention *const conventions[] = {
     pz_read_nexus_pixels,     /* NXdetector */
     pz_read_element_size,     /* Fiji's element_size_um */
 };
-
-static bool same_array(const struct pz_array *a, const struct pz_array *b)
-{
-    return pz_dtype_equal(a->dtype, b->dtype) && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
-}
 
 static enum pz_status interpret_dataset(const struct pz_group *group, const struct pz_item *item,
                                         const struct pz_array *stored, json_t *described,
@@ -112,7 +105,7 @@ enum pz_status pz_interpret(const struct pz_group *group, const struct pz_item *
 
     PZ_TRY(item->series ? interpret_stack(group, item->series, stored, out, err)
                         : interpret_dataset(group, item, stored, described, out, err));
-    out->says_anything = meaning->fields || !same_array(&meaning->array, stored);
+    out->says_anything = meaning->fields || !pz_array_equal(&meaning->array, stored);
     for (const struct pz_axis *axis = meaning->axes; axis < meaning->axes + stored->rank; axis++)
         out->says_anything |= axis->role || *axis->name || axis->spacing > 0;
     return PZ_OK;
@@ -151,7 +144,7 @@ int pz_interpretation_to_json(const struct pz_interpretation *interpretation,
         failed |=
             json_object_set_new(json, "true_dtype", json_string(pz_dtype_name(meant.dtype, name)));
     meant.dtype = stored->dtype;
-    if (!same_array(&meant, stored))
+    if (!pz_array_equal(&meant, stored))
         failed |= json_object_set_new(json, "true_shape", pz_json_shape(meant.rank, meant.shape));
     if (interpretation->says_anything)
         failed |= pz_axes_to_json(interpretation->meaning.axes, meant.rank, json);

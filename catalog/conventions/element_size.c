@@ -1,6 +1,4 @@
 /* element_size_um, of Fiji's HDF5 plugin and ilastik: a voxel's size along z, y and x. */
-#include <float.h>
-
 #include "catalog/conventions/subject.h"
 
 /* The last axis of which nothing else is said, or else the rank. */
@@ -32,17 +30,23 @@ void pz_read_element_size(struct pz_subject *subject)
         return;
     }
 
+    /* The plugin writes an RGB image with one more axis than it has sizes, of three bytes. */
+    const struct pz_array *array = &subject->meaning->array;
+    if (rank == count + 1 && array->shape[count] == 3 && !*subject->meaning->axes[count].name &&
+        pz_dtype_equal(array->dtype, (struct pz_dtype){PZ_UINT, 1}))
+        pz_subject_set_role(subject, rank - 1, 's');
+
     /* Beside an x that the file names, an axis such as "theta" is no z. */
-    bool may_be_named = pz_subject_axis(subject, 'x') == rank;
+    bool may_be_named = pz_axis_find(subject->meaning, 'x') == rank;
     for (size_t i = 0; i < pz_min(count, 3); i++) {
-        unsigned axis = pz_subject_axis(subject, "xyz"[i]);
+        unsigned axis = pz_axis_find(subject->meaning, "xyz"[i]);
         if (axis == rank && (axis = last_free_axis(subject->meaning, may_be_named)) == rank)
             continue;
         double size = sizes[count > 3 ? axis : count - 1 - i];
         pz_subject_set_role(subject, axis, "xyz"[i]);
-        /* It is usually a float32, which makes 0.32499998807907104 of 0.325. */
-        pz_subject_set_spacing(
-            subject, axis,
-            (float)size == size ? pz_number_shortened(size, size * FLT_EPSILON / 2) : size, "um");
+        pz_subject_set_spacing(subject, axis,
+                               (float)size == size ? pz_float_as_typed((float)size) : size, "um");
     }
+    if (count == 2 && last_free_axis(subject->meaning, false) < rank)
+        pz_subject_note(subject, "element_size_um has two sizes, which are taken as y and x");
 }

@@ -1,6 +1,5 @@
 /* MAT-files of version 7.3. Their axes are stored in reverse, and stay so. */
 
-#include "base/json.h"
 #include "base/text.h"
 #include "catalog/conventions/subject.h"
 

@@ -115,7 +115,8 @@ void pz_read_nexus_pixels(struct pz_subject *subject)
         detector = subject->group;
     else if (has_class(group, "NXdata") && (found = find_detector(subject)))
         detector = &found->object.place;
-    if (!detector || subject->meaning->axes[array->rank - 1].role == 's')
+    if (!detector || subject->meaning->axes[array->rank - 1].role == 's' ||
+        find_in(subject, detector, "time_of_flight")) /* which is then the last axis */
         return;
     read_size(subject, detector, "y_pixel_size", array->rank - 2);
     read_size(subject, detector, "x_pixel_size", array->rank - 1);

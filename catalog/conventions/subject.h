@@ -8,6 +8,7 @@
 #ifndef PZ_CATALOG_CONVENTIONS_SUBJECT_H
 #define PZ_CATALOG_CONVENTIONS_SUBJECT_H
 
+#include "base/json.h"
 #include "catalog/attributes.h"
 #include "catalog/conventions/conventions.h"
 #include "catalog/values.h"
@@ -64,8 +65,6 @@ const char *pz_text_at(json_t *object, const char *key);
 
 /* axes.c. What is known already stays, so the earlier convention wins. */
 
-/* The axis that has this role, or else the rank. */
-unsigned pz_subject_axis(const struct pz_subject *subject, char role);
 void pz_subject_set_role(struct pz_subject *subject, unsigned axis, char role);
 /* Gives the last axes these roles, as in "zyx". The rank must allow it. */
 void pz_subject_set_roles(struct pz_subject *subject, const char *roles);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/format.h"
 #include "formats/pzc/delta.h"
@@ -194,19 +195,6 @@ static json_t *describe_filters(const struct pz_pzc_meta *meta)
     return NULL;
 }
 
-/* The shortest decimal that is this float, so that a bound of 1e-3 reads as it was typed. */
-static double as_typed(float value)
-{
-    char text[32];
-
-    for (int digits = 1; digits < 9; digits++) {
-        (void)snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtof(text, NULL) == value)
-            return strtod(text, NULL);
-    }
-    return value;
-}
-
 /* The text is for free(). */
 static enum pz_status write_details(const struct pz_pzc_payload *payload, char **out,
                                     struct pz_error *err)
@@ -226,7 +214,7 @@ static enum pz_status write_details(const struct pz_pzc_payload *payload, char *
         failed |= json_object_set_new(json, "clipped_differences",
                                       json_integer((json_int_t)meta->clipped_count));
     if (meta->codec == PZ_PZC_PFPL)
-        failed |= json_object_set_new(json, "error_bound", json_real(as_typed(bound)));
+        failed |= json_object_set_new(json, "error_bound", json_real(pz_float_as_typed(bound)));
     *out = failed ? NULL : json_dumps(json, JSON_COMPACT);
     json_decref(json);
     return *out ? PZ_OK : pz_fail_memory(err);

@@ -12,6 +12,7 @@
 #include "base/wait.h"
 #include "catalog/metadata_cache.h"
 #include "fs/fields.h"
+#include "fs/views/csv.h"
 #include "fs/views/decimal.h"
 #include "fs/views/format.h"
 #include "volume/transform/convert.h"
@@ -43,9 +44,9 @@ struct table {
 
 /*
  * A spreadsheet runs text that starts like a formula, whatever the quotes. An apostrophe stops
- * that. It needs room for twice the length and 3 bytes.
+ * that.
  */
-static char *write_text(char *out, const char *text, size_t length)
+char *pz_csv_quote(char *out, const char *text, size_t length)
 {
     size_t blanks = 0;
 
@@ -122,7 +123,7 @@ static char *write_value(char *out, const uint8_t *value, struct pz_dtype dtype)
     case PZ_COMPLEX:
         return write_complex(out, value, dtype.size / 2);
     case PZ_STRING:
-        return write_text(out, (const char *)value, strnlen((const char *)value, dtype.size));
+        return pz_csv_quote(out, (const char *)value, strnlen((const char *)value, dtype.size));
     default:
         out = stpcpy(out, "0x");
         for (uint32_t i = 0; i < dtype.size; i++) {
@@ -265,15 +266,14 @@ static enum pz_status add_column(struct table *table, struct column column, stru
     return PZ_OK;
 }
 
-/* Adds the name to the header line, in quotes only if it needs them. */
-static enum pz_status add_name(const char *name, FILE *names, struct pz_error *err)
+enum pz_status pz_csv_add_name(const char *name, FILE *names, struct pz_error *err)
 {
     size_t length = strlen(name);
     char *quoted = malloc(2 * length + 3);
 
     if (!quoted)
         return pz_fail_memory(err);
-    size_t quoted_length = (size_t)(write_text(quoted, name, length) - quoted);
+    size_t quoted_length = (size_t)(pz_csv_quote(quoted, name, length) - quoted);
     if (quoted_length == length + 2 && !strpbrk(name, ",;\t\r\n"))
         fputs(name, names);
     else
@@ -293,7 +293,7 @@ static enum pz_status add_columns(struct table *table, const struct pz_field *me
 
     if (parts == 0) {
         PZ_TRY(add_column(table, (struct column){member->offset, dtype}, err));
-        return add_name(member->name, names, err);
+        return pz_csv_add_name(member->name, names, err);
     }
     for (uint64_t i = 0; i < parts; i++) {
         struct pz_field part = {

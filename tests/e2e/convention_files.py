@@ -25,6 +25,9 @@ MEANINGS = {
     "size.h5/four": dict(dims=[None] + ZYX, spacing=[None, 3, 2, 1], units=[None] + UM),
     "size.h5/frame_stack": dict(dims=[None, "y", "x"], spacing=[None, 2, 1],
                                 units=[None, "um", "um"]),
+    "size.h5/colour": dict(dims=ZYX + ["s"], spacing=[3, 2, 1, None], units=UM + [None]),
+    "size.h5/two": dict(dims=[None, "y", "x"], spacing=[None, 2, 1], units=[None, "um", "um"],
+                        notes=["two sizes"]),
     "size.h5/text": dict(notes=["element_size_um"]),
     "size.h5/negative": dict(notes=["element_size_um"]),
     "size.h5/nan": dict(notes=["element_size_um"]),
@@ -54,6 +57,7 @@ MEANINGS = {
     "scales.h5/second": dict(dims=["steps", None, None], spacing=[0.004, None, None],
                              units=["mm", None, None]),
     "scales.h5/counted": dict(dims=["index", "y", "x"], spacing=[3, 2, 1], units=UM),
+    "scales.h5/far": dict(dims=["offset"], spacing=[0.125]),
     "scales.h5/broken": dict(notes=["DIMENSION_LABELS", "DIMENSION_LIST"]),
 
     "nexus.nxs/tomo/data/data": dict(dims=["angle", "y", "x"], spacing=[45, 6.5, 3.25],
@@ -111,11 +115,12 @@ def letters(text):
 def write_element_sizes(file):
     sizes = dict(single=np.float32([2, 0.325, 0.325]), integers=np.array([3, 2, 1], ">i2"),
                  row=[[3., 2., 1.]], text="3 um", negative=[1, -1, 1], nan=[1, np.nan, 1],
-                 long=[1.] * 5)
+                 long=[1.] * 5, two=[2, 1])
     for name, size in sizes.items():
         put(file, name, CUBE, element_size_um=size)
     for name, data in dict(plane=CUBE[0], frame_1=CUBE[0], frame_2=CUBE[1], four=MOVIE[0]).items():
         put(file, name, data, element_size_um=[3., 2., 1.])
+    put(file, "colour", np.stack([PICTURE] * 2), element_size_um=[3, 2, 1])
     put(file, "silent", CUBE, label=3)
 
 
@@ -168,6 +173,7 @@ def write_scales(file):
            scale("short", np.arange(3)))
     attach(attach(put(file, "second", CUBE), steps), z)
     attach(put(file, "counted", CUBE, element_size_um=[3, 2, 1]), scale("index", np.arange(5)))
+    attach(put(file, "far", np.zeros(4)), scale("offset", 1e6 + np.arange(4) / 8))
     put(file, "broken", CUBE, DIMENSION_LABELS=["a", "b"], DIMENSION_LIST=[1, 2, 3])
 
 

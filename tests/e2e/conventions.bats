@@ -9,7 +9,7 @@ setup_file() {
     pzfs_setup
     conventions make_sources
     # One thread, so that reading coordinates while sizing a listing must not wait for itself.
-    mount_pzfs -o threads=1 "$SRC"
+    mount_pzfs -o threads=1,views=csv "$SRC"
 }
 
 teardown_file() {
@@ -30,6 +30,10 @@ teardown() {
 
 @test "value holds scalars, short arrays and strings, however they are stored" {
     conventions values
+}
+
+@test "variable-length strings, and tables with them, have a .csv" {
+    conventions strings_in_csv
 }
 
 @test "each convention gives the axes and the true array, and a malformed one a note" {

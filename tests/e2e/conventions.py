@@ -2,6 +2,7 @@
 
     conventions.py FUNCTION    with $SRC and $MNT set, after make_sources
 """
+import csv
 import json
 import os
 import subprocess
@@ -89,6 +90,31 @@ def values():
                      "a.mat/lines": ["ab", "cd"], "a.mat/blank": "", "a.mat/empty": []})
     for stem, value in expected.items():
         assert facts(stem).get("value") == value and "error" not in facts(stem), facts(stem)
+
+
+def strings_in_csv():
+    text = h5py.string_dtype()
+    words = [f"={number} \"é\",\n" for number in range(5000)]
+    columns = [("=name", text), ("size", ">f4"), ("at", [("n", "u8"), ("pair", "i1", 2)])]
+    with h5py.File(SRC / "strings.h5", "w") as file:
+        file.create_dataset("words", data=words, dtype=text, compression="gzip")
+        file["grid"] = np.array([["a", "007"], ["", "d"]], text)
+        file["one"], file["link"] = "only", h5py.SoftLink("/one")
+        file["cube"] = np.full((1, 1, 1), "a", text)
+        file["table"] = np.array([("NaN", 0.1, (2**64 - 1, (1, -2))), ("-b", -np.inf, (0, 0))],
+                                 columns)
+
+    def rows(name):
+        with open(MNT / f"strings.h5/{name}.csv", newline="", encoding="utf-8") as file:
+            return list(csv.reader(file))
+
+    assert rows("words") == [[f"'{word}"] for word in words]
+    assert rows("grid") == [["a", "007"], ["", "d"]] and rows("link") == [["only"]]
+    assert rows("table") == [["'=name", "size", "at.n", "at.pair[0]", "at.pair[1]"],
+                             ["NaN", "0.1", str(2**64 - 1), "1", "-2"],
+                             ["'-b", "-Infinity", "0", "0", "0"]]
+    assert {name[:-4] for name in os.listdir(MNT / "strings.h5") if name.endswith(".csv")} == {
+        "words", "grid", "one", "link", "table"}
 
 
 def descriptions():
@@ -226,25 +252,34 @@ def changes():
         file["data"], file["x"] = CUBE[0], h5py.ExternalLink("axis.h5", "x")
     assert "data.json" in os.listdir(MNT / "plot.h5")
     assert facts("plot.h5/data")["spacing"] == [None, 2]
-    write_axis(0.0625)
-    soon(lambda: facts("plot.h5/data")["spacing"] == [None, 0.0625])
-    soon(lambda: "0.0625" in (MNT / "plot.h5/data.nhdr").read_text())
+    for step in (3, 0.0625):  # the first leaves the text as long as it was
+        write_axis(step)
+        soon(lambda: facts("plot.h5/data")["spacing"] == [None, step])
+        soon(lambda: f"spacings: {step} " in (MNT / "plot.h5/data.nhdr").read_text())
 
 
 def requests():
     count = 600
     with h5py.File(SRC / "many.h5", "w") as file:
-        for name, own in (("bare", {}), ("labelled", {"label": 3})):
+        for name, own in dict(bare={}, labelled={"label": 3}, sized={"element_size_um": [1, 2]},
+                              scaled={}).items():
             group = put_group(file, name, description="a training set")
             for number in range(count):
                 put(group, f"{number}a", CUBE[0], **own)
-    for name, extensions in (("bare", ("json", "nhdr")), ("labelled", ("nhdr", "json"))):
+        put(file, "y", 5 * np.arange(6)).make_scale()
+        for dataset in group.values():
+            attach(dataset, file["y"])
+        file["sized/599a"].attrs["element_size_um"] = [1, 4]
+    for name in ("bare", "labelled", "sized", "scaled"):
+        extensions = ("nhdr", "json") if name == "labelled" else ("json", "nhdr")
         before = stat("record_requests")
         names = os.listdir(MNT / "many.h5" / name)
         for extension in extensions:
             assert all((MNT / "many.h5" / name / file).stat().st_size
                        for file in names if file.endswith(extension))
         assert stat("record_requests") - before < count / 10, name
+    for stem, spacings in (("sized/598a", "2 1"), ("sized/599a", "4 1"), ("scaled/9a", "nan 5")):
+        assert f"spacings: {spacings}\n" in (MNT / f"many.h5/{stem}.nhdr").read_text().lower(), stem
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_
 /* Sets all of the summary but the codec. */
 void pz_answer_summary(const struct pz_h5_dataset *dataset, struct pz_record *record);
 /* NULL when out of memory. */
-json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request);
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request,
+                          bool has_attributes);
 
 #endif

@@ -222,7 +222,8 @@ static json_t *fill_json(const struct pz_h5_dataset *dataset)
     return json;
 }
 
-json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request)
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request,
+                          bool has_attributes)
 {
     json_t *json = json_object();
     int members_left = TYPE_MEMBERS_MAX;
@@ -238,7 +239,7 @@ json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_r
                 pz_json_set(json, "stored_type", stored_type_json(dataset->type)) &&
                 pz_json_set(json, "filters", filters_json(dataset)) &&
                 pz_json_set(json, "fill_value", fill_json(dataset)) &&
-                pz_scales_add(json, dataset, request) &&
+                (!has_attributes || pz_scales_add(json, dataset, request)) &&
                 pz_json_add_values(json, dataset, request->wanted & PZ_WANT_VALUES);
     if (made)
         return json;

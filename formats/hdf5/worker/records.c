@@ -74,10 +74,13 @@ static enum pz_status read_dataset(struct member *member, const struct pz_h5_dat
         record->codec = (const char *)member->codec.bytes;
     }
     if (member->request->wanted & PZ_WANT_DETAILS)
-        PZ_TRY(dump(pz_answer_details(dataset, member->request), &member->details, err));
+        PZ_TRY(dump(pz_answer_details(dataset, member->request, record->has_attributes),
+                    &member->details, err));
     if (!dataset->has_array) {
         *err = dataset->why_no_array;
         record->no_raw_form = err->status == PZ_UNSUPPORTED;
+        record->is_text = record->no_raw_form && pz_values_are_text(dataset);
+        record->is_table = record->is_text && pz_values_are_table(dataset);
         return pz_error_status(err);
     }
 

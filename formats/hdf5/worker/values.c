@@ -12,6 +12,7 @@
 enum {
     NUMBER_TEXT = 8, /* what any value is charged, at the least */
     NESTING_MAX = 128,
+    OPAQUE_BYTES_MAX = 1024, /* a larger one is a packed image or the like, of no use as text */
 };
 
 struct budget {
@@ -269,6 +270,42 @@ json_t *pz_json_attribute(hid_t object, const char *name)
     return attribute_json(object, name, &(int64_t){PZ_VALUE_TEXT_MAX});
 }
 
+/* Whether each part of the type has a raw form or is a string. */
+static bool is_raw_or_string(hid_t type, unsigned depth)
+{
+    H5T_class_t class = depth < PZ_TYPE_DEPTH_MAX ? H5Tget_class(type) : H5T_NO_CLASS;
+    struct pz_element element;
+    struct pz_error ignored;
+
+    if (class == H5T_COMPOUND || class == H5T_ARRAY) {
+        int count = class == H5T_ARRAY ? 1 : H5Tget_nmembers(type);
+        for (unsigned i = 0; (int)i < count; i++) {
+            PZ_H5_SCOPED hid_t part =
+                class == H5T_ARRAY ? H5Tget_super(type) : H5Tget_member_type(type, i);
+            if (!is_raw_or_string(part, depth + 1))
+                return false;
+        }
+        return count > 0;
+    }
+    if (class == H5T_NO_CLASS || pz_element_of(type, &element, &ignored) != PZ_OK)
+        return class == H5T_STRING;
+    pz_h5_close(element.converted);
+    return true;
+}
+
+bool pz_values_are_text(const struct pz_h5_dataset *dataset)
+{
+    return H5Sget_simple_extent_type(dataset->space) != H5S_NULL &&
+           is_raw_or_string(dataset->type, 0);
+}
+
+bool pz_values_are_table(const struct pz_h5_dataset *dataset)
+{
+    return dataset->rank <= (H5Tget_class(dataset->type) == H5T_STRING ? 2 : 1) &&
+           dataset->layout != H5D_VIRTUAL &&
+           H5Sget_simple_extent_npoints(dataset->space) <= PZ_VALUES_ELEMENTS_MAX;
+}
+
 /* Without a plugin, another file or the decoding of a large chunk. */
 static bool is_easily_read(const struct pz_h5_dataset *dataset, uint64_t chunk_max)
 {
@@ -304,8 +341,8 @@ bool pz_json_add_values(json_t *details, const struct pz_h5_dataset *dataset, bo
                      : dataset->has_array ? pz_value_count(array->rank, array->shape)
                                           : pz_value_count(dataset->rank, shape);
     if (count > (is_whole ? PZ_VALUES_ELEMENTS_MAX : PZ_VALUE_ELEMENTS_MAX) ||
-        bytes > (uint64_t)left || H5Sget_simple_extent_type(dataset->space) == H5S_NULL ||
-        H5Tdetect_class(dataset->type, H5T_REFERENCE) != 0 ||
+        bytes > (uint64_t)left || !(dataset->has_array || pz_values_are_text(dataset)) ||
+        (bytes > OPAQUE_BYTES_MAX && H5Tdetect_class(dataset->type, H5T_OPAQUE) != 0) ||
         !is_easily_read(dataset, is_whole ? PZ_VALUES_TEXT_MAX : PZ_VALUE_CHUNK_MAX))
         return true;
 

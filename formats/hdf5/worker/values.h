@@ -22,6 +22,10 @@ json_t *pz_json_attributes(hid_t object);
  */
 bool pz_json_add_values(json_t *details, const struct pz_h5_dataset *dataset, bool is_whole);
 
+/* For a dataset with no array: `is_text` and `is_table` of its record. */
+bool pz_values_are_text(const struct pz_h5_dataset *dataset);
+bool pz_values_are_table(const struct pz_h5_dataset *dataset);
+
 /* json_object_set_new() for a key of any bytes. */
 bool pz_json_set(json_t *object, const char *key, json_t *value);
 
