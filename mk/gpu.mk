@@ -6,9 +6,10 @@
 
 # `sudo make install` may have no nvcc on its PATH, and must keep the kernels that were built.
 ifeq ($(origin NVCC),undefined)
-NVCC := $(or $(shell command -v nvcc),$(if $(wildcard $(O)/gpu/image.o),nvcc))
+NVCC := $(or $(shell command -v g++ >/dev/null && command -v nvcc),$(if $(wildcard $(O)/gpu/image.o),nvcc))
 endif
-NVCC_FLAGS = -std=c++17 -I. $(if $(WERROR),-Werror all-warnings)
+# A conda environment puts a gcc without C++ first on the PATH.
+NVCC_FLAGS = -std=c++17 -I. $(if $(PZFS_CONDA),-ccbin g++) $(if $(WERROR),-Werror all-warnings)
 nvcc_archs = $(shell $(NVCC) --list-gpu-code | sed -n 's/^sm_\([7-9][0-9]\|[0-9]\{3\}\)$$/\1/p' | sort -n)
 # Code for x.0 runs on every x.y.
 CUDA_ARCHS ?= $(filter $(firstword $(nvcc_archs)) 80 90 100 120,$(nvcc_archs))

@@ -80,6 +80,8 @@ require_corpus() {
 require_package() {
     local package
     for package; do
+        [[ $package != python3-* || $PYTHON == /usr/bin/python3 ]] ||
+            "$PYTHON" -c "import ${package#python3-}" 2>/dev/null || skip "$package is for Debian's Python"
         package_is_installed "$package" || skip_or_fail "$package is not installed" || return
     done
 }

@@ -43,7 +43,34 @@ EOF
     make -n -C "$PZFS_ROOT" test | grep 'PZFS_NO_INSTALL=1 scripts/test'
     local -x PATH=$SRC/bin:$PATH XDG_CACHE_HOME=$SRC/cache PZFS_NO_INSTALL=1
     run -0 install_packages test
-    [[ $output == *'apt-get install bats'* ]]
+    [[ $output == *'apt-get install '*' procps '* ]]
     run -3 conda_environment bench
     [[ ! -e $SRC/called ]]
+}
+
+# set_up_in_copy PROGRAM...: runs set_up with no packages installed, no apt, and these on the PATH.
+set_up_in_copy() {
+    mkdir -p "$SRC/bin" "$SRC/scripts"
+    cp "$PZFS_ROOT"/scripts/{common.bash,*packages.txt} "$SRC/scripts"
+    ln -sf -t "$SRC/bin" /usr/bin/{cat,dirname,flock,grep,mkdir,rm,sed,tr,uname}
+    for program; do
+        # shellcheck disable=SC2016  # for the stand-in
+        printf '#!/bin/sh\nmkdir "$5" && echo "$@" >"$5/asked"\n' >"$SRC/bin/$program"
+        chmod +x "$SRC/bin/$program"
+    done
+    # shellcheck disable=SC2016  # for the inner shell
+    PATH=$SRC/bin XDG_CACHE_HOME=$SRC/cache PZFS_NO_INSTALL='' "$BASH" -c \
+        'source "$0/scripts/common.bash" && set_up demo && echo "$PZFS_PYTHON"' "$SRC"
+}
+
+@test "without apt, the scripts and make turn to conda-forge" {
+    run -0 set_up_in_copy conda
+    [[ ${lines[-1]} == "$SRC/cache/pzfs/demo/bin/python" ]]
+    grep -- '--override-channels -c conda-forge .* hdf5>=2 .* h5py' "$SRC/cache/pzfs/demo/asked"
+    grep -xF "PZFS_CONDA ?= $SRC/cache/pzfs/demo" "$SRC/build/conda.mk"
+}
+
+@test "with neither apt nor conda, they say what to get" {
+    run -0 set_up_in_copy
+    [[ $output == *'micromamba, mamba or conda'*libhdf5-dev* && ! -e $SRC/build ]]
 }
