@@ -145,7 +145,7 @@ static void start(unsigned entries, unsigned threads)
                      PZ_OK);
 }
 
-static int stop(void **state)
+static int tear_down(void **state)
 {
     (void)state;
     the.released = true;
@@ -391,7 +391,7 @@ static void a_device_that_never_answers_holds_up_no_other(void **state)
 
     for (size_t i = 0; i < PZ_COUNT(cases); i++) {
         if (i > 0)
-            assert_int_equal(stop(state), 0);
+            assert_int_equal(tear_down(state), 0);
         start(512, 2);
         for (size_t index = 50; index < INDEXES; index++)
             the.tricks[index] = HOLD_PAUSED;
@@ -505,7 +505,7 @@ static void many_readers_stay_within_the_budget(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_teardown(name, stop)
+#define TEST(name) cmocka_unit_test_teardown(name, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(readers_that_miss_together_share_one_load),
         TEST(the_least_recently_used_entry_goes_first),
