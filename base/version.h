@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 /* All zero for a file that is absent. It has no padding, so it can be hashed and compared whole. */
 struct pz_version {
@@ -32,6 +33,21 @@ static inline struct pz_version pz_version_of(const struct stat *st)
                                pz_timespec_ns(st->st_mtim),
                                pz_timespec_ns(st->st_ctim),
                                0};
+}
+
+/*
+ * Whether a further change could still leave the times as they are. Where those are whole seconds,
+ * the filesystem's clock may tick only every two.
+ */
+static inline bool pz_version_is_recent(const struct pz_version *version)
+{
+    const int64_t second_ns = 1000000000;
+    int64_t window_ns = second_ns / 10 + (version->changed_ns % second_ns ? 0 : 2 * second_ns);
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return version->changed_ns > pz_timespec_ns(now) - window_ns &&
+           version->changed_ns < pz_timespec_ns(now) + window_ns;
 }
 
 static inline bool pz_version_equal(const struct pz_version *a, const struct pz_version *b)

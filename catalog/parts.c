@@ -164,7 +164,9 @@ enum pz_status pz_dataset_finish(struct pz_dataset *dataset, const struct pz_fil
         status = dataset->error ? PZ_OK : pz_fail_memory(err);
     }
     opened->virtual = (struct pz_virtual){0}; /* it pointed into the record */
-    pz_dependencies_add(&opened->dependencies, file->path, &file->version);
+    /* A folder changes with each chunk that is replaced in it. Its format names what counts. */
+    if (!file->is_folder)
+        pz_dependencies_add(&opened->dependencies, file->path, &file->version);
     dataset->stamp = pz_dependencies_seal(&opened->dependencies);
     dataset->modified_ns = file->version.modified_ns;
     for (size_t i = 0; i < opened->dependencies.count; i++)

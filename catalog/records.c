@@ -47,10 +47,12 @@ enum pz_status pz_catalog_source(struct pz_catalog *catalog, struct pz_file *fil
                                  struct pz_source **out, struct pz_error *err)
 {
     struct request request = {catalog, {.file = file}};
+    /* A folder that has only just changed may yet gain its metadata, and is probed again later. */
+    struct pz_metadata_key key = {make_source, file, "",
+                                  file->is_folder && pz_version_is_recent(&file->version)};
     struct pz_ref *ref;
 
-    PZ_TRY(pz_metadata_get(catalog->metadata, &(struct pz_metadata_key){make_source, file, "", 0},
-                           &request, &ref, err));
+    PZ_TRY(pz_metadata_get(catalog->metadata, &key, &request, &ref, err));
     *out = PZ_CONTAINER(ref, struct pz_source, ref);
     return PZ_OK;
 }

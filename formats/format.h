@@ -81,11 +81,16 @@ struct pz_opened {
     json_t *notes;                       /* keys for NAME.json that only opening reveals, or NULL */
 };
 
+/* The layout of a group that is a folder, in which files of other formats may lie too. */
+#define PZ_LAYOUT_FOLDER "folder"
+
 /* Messages leave out the file and the path, which the catalog adds. */
 struct pz_format {
     const char *name;
     const char *extensions; /* of files that a listing need not probe, as in " h5 nxs " */
     bool is_folder;         /* whether a source is a folder; otherwise it is a regular file */
+    /* Of a folder: the files in a group's folder that are not worth a mention, as in " a b ". */
+    const char *own_files;
 
     /* Looks at the content. It must be quick, and must accept a source that is being written. */
     enum pz_status (*probe)(const struct pz_store *store, struct pz_file *file, bool *is_mine,
@@ -112,6 +117,6 @@ struct pz_format {
                            struct pz_error *err);
 };
 
-extern const struct pz_format pz_format_hdf5, pz_format_pzc;
+extern const struct pz_format pz_format_hdf5, pz_format_pzc, pz_format_zarr;
 
 #endif

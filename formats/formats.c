@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-const struct pz_format *const pz_formats[] = {&pz_format_pzc, &pz_format_hdf5, NULL};
+const struct pz_format *const pz_formats[] = {&pz_format_pzc, &pz_format_hdf5, &pz_format_zarr,
+                                              NULL};
 
 /* .nc, .mat and .hdf are in no list: only some versions of those formats are HDF5. */
 enum pz_guess pz_guess_by_name(const char *name)
@@ -27,12 +28,14 @@ static enum pz_status refuse(struct pz_file *file, struct pz_error *err)
     char first[4];
 
     if (file->is_folder)
-        return pz_fail(err, PZ_UNSUPPORTED, "it is a folder");
+        return pz_fail(err, PZ_UNSUPPORTED, "it is a folder with no metadata of Zarr or N5");
     PZ_TRY(pz_file_peek(file, first, sizeof first, 0, err));
     const char *hint = file->version.size == 0                 ? "it is empty"
                        : memcmp(first, "CDF", 3) == 0          ? "it is classic netCDF"
                        : memcmp(first, "\x0e\3\x13\1", 4) == 0 ? "it is HDF4"
-                                                               : "it has the signature of neither";
+                       : memcmp(first, "PK\3\4", 4) == 0
+                           ? "it is a zip archive, and Zarr must be unpacked"
+                           : "it has the signature of neither";
     return pz_fail(err, PZ_UNSUPPORTED, "not an HDF5 or .pzc file: %s", hint);
 }
 

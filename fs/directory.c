@@ -20,7 +20,8 @@ struct pz_directory {
     struct pz_tree *tree;
     struct pz_node *node;
     struct entry *entries; /* NULL for frames, whose names are made on demand */
-    uint64_t count, passed_over;
+    uint64_t count;
+    struct pz_wire_writer passed_over;
     char *texts;
     size_t capacity, text_bytes, text_capacity;
     char frame_name[PZ_FRAME_NAME_ROOM];
@@ -63,15 +64,16 @@ void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bo
     directory->is_indirect = is_indirect;
 }
 
-enum pz_status pz_directory_pass_over(struct pz_directory *directory)
+enum pz_status pz_directory_pass_over(struct pz_directory *directory, const char *name,
+                                      struct pz_error *err)
 {
-    directory->passed_over++;
-    return PZ_OK;
+    pz_wire_put_text(&directory->passed_over, name);
+    return pz_wire_check(&directory->passed_over, err);
 }
 
-uint64_t pz_directory_passed_over(const struct pz_directory *directory)
+struct pz_wire_reader pz_directory_passed_over(const struct pz_directory *directory)
 {
-    return directory->passed_over;
+    return pz_wire_read(&directory->passed_over);
 }
 
 static int compare_names(const void *a, const void *b, void *texts)
@@ -97,8 +99,11 @@ static enum pz_status fill(struct pz_directory *directory, const struct pz_descr
                     directory->texts);
         return PZ_OK;
     case PZ_NODE_GROUP:
-        return pz_group_node_list(directory->tree, node, describer, directory, &directory->file,
-                                  err);
+        PZ_TRY(
+            pz_group_node_list(directory->tree, node, describer, directory, &directory->file, err));
+        return directory->file
+                   ? pz_group_folder_list(directory->tree, node, directory->file, directory, err)
+                   : PZ_OK;
     case PZ_NODE_FRAMES:
         return pz_frames_count(directory->tree, node, &directory->count, err);
     case PZ_NODE_CONTROL:
@@ -225,6 +230,7 @@ void pz_directory_close(struct pz_directory *directory)
     pz_group_close(&directory->sized);
     free(directory->entries);
     free(directory->texts);
+    free(directory->passed_over.bytes);
     PZ_DROP(directory->file);
     PZ_DROP(directory->node);
     free(directory);

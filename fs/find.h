@@ -64,14 +64,19 @@ enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name n
                                 struct pz_error *err);
 /* For the names that are added from now on: the identity of a .raw, and whether all are slow. */
 void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_slow);
-enum pz_status pz_directory_pass_over(struct pz_directory *directory); /* always PZ_OK */
+enum pz_status pz_directory_pass_over(struct pz_directory *directory, const char *name,
+                                      struct pz_error *err);
 
 /* Each kind of directory finds one name, and lists all of them. */
 
 #define PZ_CONTROL_NAME ".pzfs"
 
-enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *found,
-                              struct pz_error *err);
+/* In these two, `folder` is where the directory lies on disk. */
+enum pz_status pz_folder_find(const struct pz_search *search, const char *folder,
+                              struct pz_found *found, struct pz_error *err);
+enum pz_status pz_folder_list_entry(struct pz_tree *tree, struct pz_node *node, const char *folder,
+                                    const char *disk_name, bool is_regular,
+                                    struct pz_directory *out, struct pz_error *err);
 enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,
                               struct pz_error *err);
 /* PZ_NOT_FOUND unless the file or folder is a source. */
@@ -92,6 +97,13 @@ enum pz_status pz_group_find_in(const struct pz_search *search, struct pz_file *
 enum pz_status pz_group_node_list(struct pz_tree *tree, struct pz_node *node,
                                   const struct pz_describer *describer, struct pz_directory *out,
                                   struct pz_file **file, struct pz_error *err);
+
+/* What else lies in the folder of a store's group. The first gives PZ_OK, or else `failure`. */
+enum pz_status pz_group_folder_find(const struct pz_search *search, enum pz_status failure,
+                                    struct pz_found *found);
+enum pz_status pz_group_folder_list(struct pz_tree *tree, struct pz_node *node,
+                                    struct pz_file *file, struct pz_directory *out,
+                                    struct pz_error *err);
 
 enum pz_status pz_frames_find(const struct pz_search *search, struct pz_found *found,
                               struct pz_error *err);

@@ -67,8 +67,8 @@ static enum pz_status find_source(const struct pz_search *search, bool is_truste
     return found->group_path ? PZ_OK : pz_fail_memory(err);
 }
 
-static enum pz_status find_entry(const struct pz_search *search, bool only_folders,
-                                 struct pz_found *found, struct pz_error *err)
+static enum pz_status find_entry(const struct pz_search *search, const char *folder,
+                                 bool only_folders, struct pz_found *found, struct pz_error *err)
 {
     const struct pz_store *store = search->tree->catalog->store;
     bool named_by_user = pz_store_only_name(store);
@@ -76,7 +76,7 @@ static enum pz_status find_entry(const struct pz_search *search, bool only_folde
     char *real_path;
     struct stat st;
 
-    if (!(found->disk_path = pz_path_join(search->directory->disk_path, search->name)))
+    if (!(found->disk_path = pz_path_join(folder, search->name)))
         return pz_fail_memory(err);
     found->disk_path[strlen(found->disk_path) - is_rival] = '\0';
     if (!pz_store_below_root(store, found->disk_path))
@@ -96,10 +96,41 @@ static enum pz_status find_entry(const struct pz_search *search, bool only_folde
     return status;
 }
 
-enum pz_status pz_folder_find(const struct pz_search *search, struct pz_found *found,
-                              struct pz_error *err)
+enum pz_status pz_folder_find(const struct pz_search *search, const char *folder,
+                              struct pz_found *found, struct pz_error *err)
 {
-    return find_entry(search, false, found, err);
+    return find_entry(search, folder, false, found, err);
+}
+
+/* A listing trusts well-known extensions, and so opens few files. */
+enum pz_status pz_folder_list_entry(struct pz_tree *tree, struct pz_node *node, const char *folder,
+                                    const char *disk_name, bool is_regular,
+                                    struct pz_directory *out, struct pz_error *err)
+{
+    enum pz_guess guess = pz_guess_by_name(disk_name);
+    char name[NAME_MAX + 2];
+
+    snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
+    if (is_regular && guess == PZ_GUESS_SOURCE)
+        return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
+    if (is_regular && guess == PZ_GUESS_OTHER)
+        return pz_directory_pass_over(out, disk_name, err);
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return PZ_OK;
+
+    struct pz_search search = {.tree = tree, .directory = node, .name = name};
+    struct pz_found found = {0};
+    enum pz_status status = pz_interrupted()
+                                ? pz_fail(err, PZ_INTERRUPTED, "interrupted")
+                                : find_entry(&search, folder, guess == PZ_GUESS_OTHER, &found, err);
+    /* What cannot be examined just now stays listed, so that a copy fails on it and says so. */
+    enum pz_node_kind kind = status == PZ_OK ? found.kind : PZ_NODE_GROUP;
+    pz_found_clear(&found);
+    if (status == PZ_NO_MEMORY || status == PZ_INTERRUPTED)
+        return status;
+    if (pz_status_rests_on_files(status))
+        return pz_directory_pass_over(out, disk_name, err);
+    return pz_directory_add(out, (struct pz_name){.text = name, .kind = kind}, err);
 }
 
 struct listing {
@@ -108,37 +139,13 @@ struct listing {
     struct pz_directory *out;
 };
 
-/* A listing trusts well-known extensions, and so opens few files. */
 static enum pz_status list_entry(void *arg, const char *disk_name, bool is_regular,
                                  struct pz_error *err)
 {
     const struct listing *listing = arg;
-    struct pz_node *node = listing->node;
-    struct pz_directory *out = listing->out;
-    enum pz_guess guess = pz_guess_by_name(disk_name);
-    char name[NAME_MAX + 2];
 
-    snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
-    if (is_regular && guess == PZ_GUESS_SOURCE)
-        return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
-    if (is_regular && guess == PZ_GUESS_OTHER)
-        return pz_directory_pass_over(out);
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-        return PZ_OK;
-
-    struct pz_search search = {.tree = listing->tree, .directory = node, .name = name};
-    struct pz_found found = {0};
-    enum pz_status status = pz_interrupted()
-                                ? pz_fail(err, PZ_INTERRUPTED, "interrupted")
-                                : find_entry(&search, guess == PZ_GUESS_OTHER, &found, err);
-    /* What cannot be examined just now stays listed, so that a copy fails on it and says so. */
-    enum pz_node_kind kind = status == PZ_OK ? found.kind : PZ_NODE_GROUP;
-    pz_found_clear(&found);
-    if (status == PZ_NO_MEMORY || status == PZ_INTERRUPTED)
-        return status;
-    if (pz_status_rests_on_files(status))
-        return pz_directory_pass_over(out);
-    return pz_directory_add(out, (struct pz_name){.text = name, .kind = kind}, err);
+    return pz_folder_list_entry(listing->tree, listing->node, listing->node->disk_path, disk_name,
+                                is_regular, listing->out, err);
 }
 
 enum pz_status pz_folder_list(struct pz_tree *tree, struct pz_node *node, struct pz_directory *out,

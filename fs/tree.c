@@ -55,9 +55,11 @@ enum pz_status pz_find(const struct pz_search *search, struct pz_found *found, s
     }
     switch (search->directory->kind) {
     case PZ_NODE_FOLDER:
-        return pz_folder_find(search, found, err);
-    case PZ_NODE_GROUP:
-        return pz_group_node_find(search, found, err);
+        return pz_folder_find(search, search->directory->disk_path, found, err);
+    case PZ_NODE_GROUP: {
+        enum pz_status status = pz_group_node_find(search, found, err);
+        return status == PZ_OK ? PZ_OK : pz_group_folder_find(search, status, found);
+    }
     case PZ_NODE_FRAMES:
         return pz_frames_find(search, found, err);
     case PZ_NODE_CONTROL:

@@ -88,8 +88,8 @@ struct pz_name {
 enum pz_status pz_directory_open(struct pz_tree *tree, struct pz_node *node,
                                  struct pz_directory **out, struct pz_error *err);
 uint64_t pz_directory_count(const struct pz_directory *directory);
-/* Of a folder: the files in it that have no name here, because they are not sources. */
-uint64_t pz_directory_passed_over(const struct pz_directory *directory);
+/* Of a folder: the names of the files in it that are not shown, because they are not sources. */
+struct pz_wire_reader pz_directory_passed_over(const struct pz_directory *directory);
 struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index);
 /*
  * The node for a name, or NULL: after a failure, for one that rests on other files than its own,

@@ -9,6 +9,8 @@ static pz_convention *const conventions[] = {
     pz_read_bigdataviewer,    /* unsigned values */
     pz_read_axistags,         /* ilastik's axes */
     pz_read_image,            /* HDF5's own pictures */
+    pz_read_ome_zarr,         /* the multiscales of its group */
+    pz_read_dimension_names,  /* Zarr 3's and xarray's, with their coordinates */
     pz_read_dimension_scales, /* with HDF5's labels, and netCDF's coordinates */
     pz_read_nexus_axes,       /* NXdata */
     pz_read_nexus_pixels,     /* NXdetector */

@@ -34,9 +34,9 @@ struct pz_subject {
 
 typedef void pz_convention(struct pz_subject *subject);
 
-pz_convention pz_read_axistags, pz_read_bigdataviewer, pz_read_dimension_scales,
-    pz_read_element_size, pz_read_image, pz_read_imaris, pz_read_matlab, pz_read_nexus_axes,
-    pz_read_nexus_pixels;
+pz_convention pz_read_axistags, pz_read_bigdataviewer, pz_read_dimension_names,
+    pz_read_dimension_scales, pz_read_element_size, pz_read_image, pz_read_imaris, pz_read_matlab,
+    pz_read_nexus_axes, pz_read_nexus_pixels, pz_read_ome_zarr;
 
 /* subject.c. What these return lasts as long as the subject. */
 

@@ -172,7 +172,7 @@ static void check_all(void *arg, const struct pz_inventory *inventory)
             total = UINT64_MAX;
     pz_progress_bar_start(&check->progress, "Checking", total);
 
-    check->passed_over += inventory->passed_over;
+    check->passed_over += inventory->passed_over_count;
     for (const struct pz_finding *finding = inventory->findings; finding < end; finding++)
         account_for(check, finding);
     pz_inventory_for(inventory, inventory->count, check_if_small, check);

@@ -7,6 +7,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "base/grow.h"
 #include "base/text.h"
 #include "cli/arguments/paths.h"
 #include "cli/commands/command.h"
@@ -18,6 +19,7 @@ struct walk {
     struct pz_visit_list level, links, found;
     struct pz_visit_list operands; /* each stays PZ_VISIT_NOTHING until it leads to something */
     void *seen, *stamps;           /* tsearch() trees of inode numbers and of stamps */
+    size_t passed_over_capacity;
 };
 
 static enum pz_status visit_one(void *arg, size_t index, struct pz_error *err)
@@ -44,9 +46,22 @@ static bool mark_seen(struct walk *walk, const struct pz_visit *visit)
     return !visit->inode || tsearch(inode_key(visit), &walk->seen, compare_keys);
 }
 
+static bool pass_over(struct walk *walk, struct pz_visit *visit)
+{
+    struct pz_inventory *inventory = walk->inventory;
+
+    if (!PZ_GROW(inventory->passed_over, walk->passed_over_capacity,
+                 inventory->passed_over_count + 1))
+        return false;
+    inventory->passed_over[inventory->passed_over_count++] = visit->finding.path;
+    visit->finding.path = NULL;
+    return true;
+}
+
 static bool gather(struct walk *walk, struct pz_visit *visit, struct pz_visit_list *next)
 {
-    walk->inventory->passed_over += visit->passed_over;
+    if (visit->outcome == PZ_VISIT_PASSED_OVER)
+        return pass_over(walk, visit);
     if (visit->outcome != PZ_VISIT_NOTHING)
         walk->operands.items[visit->finding.operand].outcome = PZ_VISIT_FOUND;
     if (visit->outcome == PZ_VISIT_LINK)
@@ -55,8 +70,9 @@ static bool gather(struct walk *walk, struct pz_visit *visit, struct pz_visit_li
         return false;
     for (size_t i = 0; i < visit->children.count; i++) {
         struct pz_visit *child = &visit->children.items[i];
-        if (!(child->outcome == PZ_VISIT_FOUND ? gather(walk, child, next)
-                                               : pz_visit_move(next, child)))
+        if (!(child->outcome == PZ_VISIT_FOUND || child->outcome == PZ_VISIT_PASSED_OVER
+                  ? gather(walk, child, next)
+                  : pz_visit_move(next, child)))
             return false;
     }
     return visit->outcome != PZ_VISIT_FOUND || pz_visit_move(&walk->found, visit);
@@ -171,6 +187,9 @@ static void clear(struct pz_inventory *inventory)
     for (size_t i = 0; i < inventory->count; i++)
         pz_finding_clear(&inventory->findings[i]);
     free(inventory->findings);
+    for (size_t i = 0; i < inventory->passed_over_count; i++)
+        free(inventory->passed_over[i]);
+    free(inventory->passed_over);
     pz_target_close(&inventory->target);
 }
 

@@ -40,7 +40,8 @@ struct pz_inventory {
     struct pz_finding *findings; /* in the natural order of their paths */
     size_t count;
     bool with_json;
-    uint64_t passed_over; /* files in its folders that are not sources */
+    char **passed_over; /* the paths of the files in its folders that are not sources */
+    size_t passed_over_count;
 };
 
 typedef void pz_inventory_fn(void *arg, const struct pz_inventory *inventory);

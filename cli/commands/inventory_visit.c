@@ -249,7 +249,14 @@ static enum pz_status visit_directory(const struct pz_inventory *inventory, stru
             visit->outcome = PZ_VISIT_NO_MEMORY;
         follows_raw_link = is_raw_link;
     }
-    visit->passed_over = pz_directory_passed_over(directory);
+    for (struct pz_wire_reader names = pz_directory_passed_over(directory); names.left > 0;) {
+        struct pz_visit file = child_of(visit, pz_wire_take_text(&names));
+
+        file.outcome = PZ_VISIT_PASSED_OVER;
+        if (!file.finding.path || !pz_visit_move(&visit->children, &file))
+            visit->outcome = PZ_VISIT_NO_MEMORY;
+        pz_visit_clear(&file);
+    }
     pz_directory_close(directory);
     return PZ_OK;
 }

@@ -15,9 +15,14 @@ struct pz_visit {
     struct pz_node *node;
     uint64_t inode; /* of the node, or for a dataset of its .json; 0 if neither is known */
     struct pz_finding finding;
-    enum { PZ_VISIT_NOTHING, PZ_VISIT_FOUND, PZ_VISIT_LINK, PZ_VISIT_NO_MEMORY } outcome;
+    enum {
+        PZ_VISIT_NOTHING,
+        PZ_VISIT_FOUND,
+        PZ_VISIT_LINK,
+        PZ_VISIT_PASSED_OVER,
+        PZ_VISIT_NO_MEMORY
+    } outcome;
     struct pz_visit_list children;
-    uint64_t passed_over; /* as in pz_directory_passed_over() */
 };
 
 /*

@@ -17,6 +17,9 @@ enum column { DATASET, TYPE, SHAPE, CHUNKS, CODEC, SIZE, RATIO, NOTE, COLUMNS };
 /* One very long name must not push every other row off the screen. */
 enum { COLUMN_WIDTH_MAX = 100 };
 
+/* Of the files with one extension. A folder of TIFF frames must not bury the table. */
+enum { PASSED_OVER_NAMED = 10 };
+
 typedef char *row[COLUMNS];
 
 struct table {
@@ -174,10 +177,47 @@ static unsigned column_count(const struct table *table)
     return table->json ? 1 : COLUMNS;
 }
 
+static const char *extension_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && !strchr(dot, '/') ? dot : "";
+}
+
+static int by_extension(const void *left, const void *right)
+{
+    const char *a = *(char *const *)left, *b = *(char *const *)right;
+    int order = strcasecmp(extension_of(a), extension_of(b));
+
+    return order ? order : strverscmp(a, b);
+}
+
+/* On standard error, so that the table and the JSON hold only datasets. */
+static void print_passed_over(char **paths, size_t count)
+{
+    if (count > 1)
+        qsort(paths, count, sizeof *paths, by_extension);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && strcasecmp(extension_of(paths[end]), extension_of(paths[first])) == 0)
+            end++;
+        size_t named = pz_min(end - first, PASSED_OVER_NAMED);
+        for (size_t i = first; i < first + named; i++) {
+            char *line = pz_text_line(paths[i]);
+
+            fprintf(stderr, "pzfs: passed over %s", line ? line : "a file");
+            if (i + 1 == first + named && i + 1 < end)
+                fprintf(stderr, ", and %zu more like it", end - i - 1);
+            fputc('\n', stderr);
+            free(line);
+        }
+    }
+}
+
 static void add_rows(void *arg, const struct pz_inventory *inventory)
 {
     struct table *table = arg;
 
+    print_passed_over(inventory->passed_over, inventory->passed_over_count);
     if (!PZ_GROW(table->rows, table->capacity, table->count + inventory->count)) {
         table->incomplete = true;
         return;

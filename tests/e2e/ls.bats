@@ -46,7 +46,7 @@ END
 @test "ls marks problems, lists each dataset once and keeps names harmless" {
     make_assorted
     cd "$SRC"
-    run -0 pzfs ls .
+    run -0 --separate-stderr pzfs ls .
     [[ ${#lines[@]} == 10 && $output != *$'\e'* ]]
     [[ ${lines[1]} == 'broken.h5 '*'ERROR: '* ]]
     [[ ${lines[2]} == 'mixed.h5/alien '*'ERROR: '*32999* ]]
@@ -69,4 +69,18 @@ END
     for line in "${lines[@]}"; do
         [[ $(pzfs cat "${line#* }.raw" | wc -c) == "${line%% *}" ]]
     done
+}
+
+@test "ls names the files that it passes over, up to ten of a kind" {
+    cd "$SRC"
+    touch frame{1..25}.tif image.zarr.zip $'red\e[31m.txt'
+    run -0 --separate-stderr pzfs ls --json .
+    [[ $output == '[]' ]]
+    # shellcheck disable=SC2154  # run sets it
+    diff - <(echo "$stderr") <<END
+$(printf 'pzfs: passed over frame%d.tif\n' {1..9})
+pzfs: passed over frame10.tif, and 15 more like it
+pzfs: passed over red\x1b[31m.txt
+pzfs: passed over image.zarr.zip
+END
 }
