@@ -6,6 +6,7 @@
 #include "sched/sched.h"
 
 #include <omp.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -115,12 +116,23 @@ static void wait_in_line(struct thread *thread)
         pthread_cond_wait(&thread->woken, &thread->sched->lock);
 }
 
+/*
+ * A thread that wakes to decode must not push aside the reader or the thread that answers it, since
+ * those take turns and each delay adds up. Its share of the processor stays the same.
+ */
+static void wake_without_preempting(void)
+{
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+}
+
 static void *work(void *arg)
 {
     struct pz_sched *sched = arg;
     struct thread thread = {.sched = sched, .woken = PTHREAD_COND_INITIALIZER};
 
     pz_machine_unpin();
+    wake_without_preempting();
     pthread_setname_np(pthread_self(), "pzfs-decode");
     pthread_mutex_lock(&sched->lock);
     pz_list_push_back(&sched->all, &thread.in_all);
