@@ -53,13 +53,23 @@ enum pz_status pz_batch_start(struct pz_cache *cache, struct pz_batch *batch, st
     return pinned < batch->count ? pz_fail_memory(err) : PZ_OK;
 }
 
+static bool has_bytes(const struct pz_entry *entry, size_t bytes)
+{
+    return pz_entry_is_loaded(entry) || entry->final_bytes >= bytes;
+}
+
+static enum pz_status result_for(const struct pz_entry *entry, size_t bytes, struct pz_error *err)
+{
+    return entry->final_bytes >= bytes ? PZ_OK : pz_entry_result(entry, err);
+}
+
 enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, size_t index,
-                              struct pz_error *err)
+                              size_t bytes, struct pz_error *err)
 {
     struct pz_entry *entry = batch->entries[index];
 
-    if (pz_entry_is_loaded(entry))
-        return pz_entry_result(entry, err);
+    if (has_bytes(entry, bytes))
+        return result_for(entry, bytes, err);
     struct pz_entry *last = batch->entries[pz_min(
         index + WAKE_BYTES / (batch->wants[index].bytes + 1), batch->count - 1)];
 
@@ -69,18 +79,19 @@ enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, si
     while (!batch->interrupted) {
         struct pz_entry *awaited =
             cache->short_of_memory || pz_entry_is_loaded(last) ? entry : last;
-        if (pz_entry_is_loaded(awaited))
+        size_t enough = awaited == entry ? bytes : SIZE_MAX;
+        if (has_bytes(awaited, enough))
             break;
         /* Also after each slice of waiting, since a load in the way may have stalled by then. */
         if (entry->state == PZ_ENTRY_QUEUED || cache->short_of_memory)
             pz_loads_wake(cache);
-        batch->interrupted = !pz_entry_wait(cache, awaited, &batch->woken);
-        if (pz_entry_is_loaded(entry))
+        batch->interrupted = !pz_entry_wait(cache, awaited, enough, &batch->woken);
+        if (has_bytes(entry, bytes))
             break;
     }
     batch->waiting = false;
     pz_cache_unlock(cache);
-    return pz_entry_result(entry, err);
+    return result_for(entry, bytes, err);
 }
 
 struct pz_entry *pz_batch_keep(struct pz_cache *cache, struct pz_batch *batch, size_t index)

@@ -27,9 +27,12 @@ bool pz_batch_has_room(const struct pz_cache *cache, const struct pz_batch *batc
 
 /* Pins every entry and has the missing ones loaded. On success, pz_batch_finish() must follow. */
 enum pz_status pz_batch_start(struct pz_cache *cache, struct pz_batch *batch, struct pz_error *err);
-/* Waits for entry `index`. The reader is done with those before it, which may be unpinned. */
+/*
+ * Waits until the first `bytes` of entry `index` may be read; SIZE_MAX waits for its load to end.
+ * The reader is done with the entries before it, which may be unpinned.
+ */
 enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, size_t index,
-                              struct pz_error *err);
+                              size_t bytes, struct pz_error *err);
 /* A further pin on an entry that has been awaited, for pz_cache_put(). */
 struct pz_entry *pz_batch_keep(struct pz_cache *cache, struct pz_batch *batch, size_t index);
 /* Loads that nobody else wants are cancelled, and after an interruption the run's prefetches too.

@@ -113,7 +113,7 @@ static bool wait_while_loading(struct pz_cache *cache, struct pz_entry *entry)
     bool patient = true;
 
     while (patient && entry->state == PZ_ENTRY_LOADING)
-        patient = pz_entry_wait(cache, entry, &woken);
+        patient = pz_entry_wait(cache, entry, SIZE_MAX, &woken);
     pthread_cond_destroy(&woken);
     return patient;
 }

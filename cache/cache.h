@@ -13,6 +13,7 @@
 #include "base/parallel.h"
 #include "base/ref.h"
 #include "base/version.h"
+#include "base/watermark.h"
 #include "sched/sched.h"
 
 struct pz_cache;
@@ -44,7 +45,10 @@ struct pz_load {
     struct pz_want want;
     uint8_t *out; /* aligned to 64 bytes, with no slack */
     const struct pz_parallel *parallel;
+    struct pz_watermark *watermark; /* of `out`; may be NULL, and need not be raised */
 };
+
+enum { PZ_GROUP_MAX = 64 };
 
 /* Embedded in whatever can make entries. The cache holds a reference while it has work for it. */
 struct pz_loader {
@@ -57,6 +61,11 @@ struct pz_loader {
      * pz_interrupted() turns true once nobody wants the entry any more.
      */
     enum pz_status (*load)(const struct pz_load *load, struct pz_error *err);
+    /*
+     * Optional. Fills up to PZ_GROUP_MAX small entries with consecutive indices at less cost than
+     * singly. If it returns false, for whatever reason, they are loaded singly after all.
+     */
+    bool (*load_together)(const struct pz_load *loads, size_t count);
 };
 
 /* `budget` is in bytes and includes loads in flight. They run on `sched`. */

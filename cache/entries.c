@@ -305,6 +305,14 @@ static void end_load(struct pz_entry *entry, enum pz_entry_state state)
         pthread_cond_signal(waiter->woken);
 }
 
+void pz_entry_advance(struct pz_entry *entry, size_t final_bytes)
+{
+    entry->final_bytes = pz_max(entry->final_bytes, final_bytes);
+    for (struct pz_waiter *waiter = entry->waiters; waiter; waiter = waiter->next)
+        if (waiter->bytes <= final_bytes)
+            pthread_cond_signal(waiter->woken);
+}
+
 void pz_entry_requeue(struct pz_cache *cache, struct pz_entry *entry)
 {
     bool was_cancelled = atomic_exchange(&entry->cancelled, false);
@@ -324,7 +332,8 @@ void pz_entry_requeue(struct pz_cache *cache, struct pz_entry *entry)
 void pz_entry_settle(struct pz_cache *cache, struct pz_entry *entry, const struct pz_error *err)
 {
     if (err) {
-        drop_bytes(cache, entry, sizeof *err + ENTRY_OVERHEAD);
+        if (entry->final_bytes == 0) /* otherwise a reader may be using them */
+            drop_bytes(cache, entry, sizeof *err + ENTRY_OVERHEAD);
         entry->error = malloc(sizeof *err);
         if (entry->error)
             *entry->error = *err;
@@ -354,9 +363,10 @@ static bool wait_as_reader(struct pz_cache *cache, pthread_cond_t *woken)
     return patient;
 }
 
-bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, pthread_cond_t *woken)
+bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, size_t bytes,
+                   pthread_cond_t *woken)
 {
-    struct pz_waiter self = {woken, entry->waiters}, **at = &entry->waiters;
+    struct pz_waiter self = {woken, bytes, entry->waiters}, **at = &entry->waiters;
 
     *at = &self;
     bool patient = pz_sched_is_computing(cache->sched) ? pz_sched_wait(woken, &cache->lock)

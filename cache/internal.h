@@ -21,8 +21,9 @@ struct pz_entry {
     _Atomic enum pz_entry_state state;
     unsigned pins;
     uint8_t *bytes;
-    struct pz_error *error; /* of a failed entry; NULL if even that found no memory */
-    size_t charge;          /* what it counts toward the budget */
+    _Atomic size_t final_bytes; /* how many may be read while it is still loading */
+    struct pz_error *error;     /* of a failed entry; NULL if even that found no memory */
+    size_t charge;              /* what it counts toward the budget */
     struct pz_waiter *waiters;
     struct pz_device *device; /* while it is a queued prefetch, or loading */
     uint64_t prefetched_for;  /* a run; 0 once a reader has asked for the entry */
@@ -35,6 +36,7 @@ struct pz_entry {
 
 struct pz_waiter {
     pthread_cond_t *woken;
+    size_t bytes; /* it is also woken once this many are final */
     struct pz_waiter *next;
 };
 
@@ -120,10 +122,29 @@ void pz_entry_requeue(struct pz_cache *cache, struct pz_entry *entry); /* Undoes
 /* Ends a load; the caller has dropped the loader. `err` is NULL for success. */
 void pz_entry_settle(struct pz_cache *cache, struct pz_entry *entry, const struct pz_error *err);
 
+void pz_entry_advance(struct pz_entry *entry, size_t final_bytes);
+
 /* Waits one slice at most for a pinned entry to change. False if the thread was interrupted. */
-bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, pthread_cond_t *woken);
+bool pz_entry_wait(struct pz_cache *cache, struct pz_entry *entry, size_t bytes,
+                   pthread_cond_t *woken);
 /* How an entry turned out: interrupted, if it is not loaded yet. Needs only a pin. */
 enum pz_status pz_entry_result(const struct pz_entry *entry, struct pz_error *err);
+
+/* fill.c */
+
+/* Entries that one thread loads together, under one taking of the lock. Usually there is one. */
+struct pz_group {
+    struct pz_cache *cache;
+    struct pz_offloader *offloader; /* to try first, for a single entry; usually NULL */
+    struct pz_watermark watermark;
+    size_t count;
+    struct pz_entry *entries[PZ_GROUP_MAX];
+    struct pz_load loads[PZ_GROUP_MAX];
+    bool done[PZ_GROUP_MAX];
+};
+
+/* Without the lock. A failure is that of the first entry not `done`; later ones may be untried. */
+enum pz_status pz_group_fill(struct pz_group *group, struct pz_error *err);
 
 /* loads.c */
 

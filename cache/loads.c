@@ -11,6 +11,10 @@ enum {
 
 /* While stalled loads hold all the memory, each other device may still have one load this large. */
 #define RESERVE_BYTES (16 * PZ_MIB)
+/* One request of the kernel's. Decoding it outweighs the locks and system calls around it. */
+#define GROUP_BYTES (128 * PZ_KIB)
+/* The prefetch window may hold too few such chunks to give each thread one. */
+#define LARGE_CHUNK (4 * PZ_MIB)
 
 static size_t scratch_of(const struct pz_entry *entry)
 {
@@ -166,60 +170,96 @@ void pz_loads_wake(struct pz_cache *cache)
         pz_sched_submit(cache->sched, &cache->prefetch_task);
 }
 
-static enum pz_status fill_entry(struct pz_cache *cache, struct pz_entry *entry,
-                                 const struct pz_want *want, struct pz_offloader *offloader,
-                                 struct pz_error *err)
+static void join(struct pz_group *group, struct pz_entry *entry)
 {
-    struct pz_load load = {.cache = cache,
-                           .want = *want,
-                           .out = entry->bytes = pz_pool_take(cache->pool, want->bytes),
-                           .parallel = pz_sched_parallel(cache->sched)};
-    bool done = false;
+    struct pz_cache *cache = group->cache;
+    /* Sharing a modest chunk among threads costs wake-ups, and gains only if someone is waiting. */
+    bool may_split = !entry->prefetched_for || entry->want.bytes > LARGE_CHUNK;
 
-    if (!load.out)
-        return pz_fail_memory(err);
-    if (offloader) {
-        pz_sched_pause();
-        offloader->load(offloader, &load, &done, 1);
-        pz_sched_resume();
-    }
-    return done ? PZ_OK : want->loader->load(&load, err);
+    group->entries[group->count] = entry;
+    group->loads[group->count++] =
+        (struct pz_load){.cache = cache,
+                         .want = entry->want,
+                         .parallel = may_split ? pz_sched_parallel(cache->sched) : NULL};
+    pz_entry_begin(cache, entry);
+    cache->scratch_promised += scratch_of(entry);
 }
 
-void pz_loads_run(struct pz_cache *cache, struct pz_entry *entry)
+static void start_group(struct pz_group *group, struct pz_cache *cache, struct pz_entry *entry)
 {
-    struct pz_want want = entry->want;
-    size_t scratch_bytes = scratch_of(entry);
-    struct pz_offloader *offloader = pz_offload_claims(cache, entry) ? cache->offloader : NULL;
-    struct pz_device *device = pz_entry_device(cache, entry);
+    group->cache = cache;
+    group->offloader = pz_offload_claims(cache, entry) ? cache->offloader : NULL;
+    group->count = 0;
+    join(group, entry);
+}
+
+/* Adds the queued entries that follow the first, if they are small and there is room. */
+static void add_neighbours(struct pz_group *group)
+{
+    struct pz_want want = group->loads->want;
+    size_t most = want.loader->load_together && !group->offloader
+                      ? pz_min(GROUP_BYTES / want.bytes, PZ_GROUP_MAX)
+                      : 1;
+
+    for (want.index++; group->count < most; want.index++) {
+        struct pz_entry *entry = pz_entry_find(group->cache, &want);
+        if (!entry || entry->state != PZ_ENTRY_QUEUED || entry->want.loader != want.loader ||
+            !make_room(group->cache, entry))
+            break;
+        join(group, entry);
+    }
+}
+
+static void run_group(struct pz_group *group)
+{
+    struct pz_cache *cache = group->cache;
+    struct pz_device *device = pz_entry_device(cache, group->entries[0]);
+    size_t scratch_bytes = group->count * scratch_of(group->entries[0]), failed = 0;
     struct pz_error err;
 
-    pz_entry_begin(cache, entry);
-    cache->scratch_promised += scratch_bytes;
     device->scratch_bytes += scratch_bytes;
     device->loads++;
     pz_loads_wake(cache);
     pz_cache_unlock(cache);
 
-    enum pz_status status = fill_entry(cache, entry, &want, offloader, &err);
-    /* Someone else may have come to want it meanwhile, and must not be given this failure. */
-    bool was_stopped = status != PZ_OK && pz_interrupted();
-    if (!was_stopped)
-        PZ_DROP(want.loader);
+    bool has_failed = pz_group_fill(group, &err) != PZ_OK;
+    while (failed < group->count && group->done[failed])
+        failed++;
+    /* Someone else may have come to want it meanwhile, and must not be given an interruption. */
+    if (has_failed && pz_interrupted() && group->entries[failed]->final_bytes == 0)
+        failed = group->count;
+    for (size_t i = 0; i < group->count; i++)
+        if (group->done[i] || i == failed)
+            PZ_DROP(group->loads[i].want.loader);
 
     pthread_mutex_lock(&cache->lock);
     cache->scratch_promised -= scratch_bytes;
     device->scratch_bytes -= scratch_bytes;
     device->loads--;
-    if (was_stopped)
-        pz_entry_requeue(cache, entry);
-    else
-        pz_entry_settle(cache, entry, status == PZ_OK ? NULL : &err);
+    for (size_t i = 0; i < group->count; i++) {
+        if (group->done[i] || i == failed)
+            pz_entry_settle(cache, group->entries[i], i == failed ? &err : NULL);
+        else
+            pz_entry_requeue(cache, group->entries[i]);
+    }
 }
 
-static bool is_cancelled(void *entry)
+void pz_loads_run(struct pz_cache *cache, struct pz_entry *entry)
 {
-    return ((const struct pz_entry *)entry)->cancelled;
+    struct pz_group group;
+
+    start_group(&group, cache, entry);
+    run_group(&group);
+}
+
+static bool is_cancelled(void *arg)
+{
+    const struct pz_group *group = arg;
+
+    for (size_t i = 0; i < group->count; i++)
+        if (!group->entries[i]->cancelled)
+            return false;
+    return true;
 }
 
 /* Both tasks load whatever is most urgent. They differ only in what other work they give way to. */
@@ -238,8 +278,11 @@ static void keep_loading(struct pz_cache *cache, const struct pz_task *task)
         if (!entry)
             break;
         task = entry->prefetched_for ? &cache->prefetch_task : &cache->demand_task;
-        pz_set_interrupt_check(is_cancelled, entry);
-        pz_loads_run(cache, entry);
+        struct pz_group group;
+        start_group(&group, cache, entry);
+        add_neighbours(&group);
+        pz_set_interrupt_check(is_cancelled, &group);
+        run_group(&group);
         pz_set_interrupt_check(NULL, NULL);
     }
     pz_cache_unlock(cache);

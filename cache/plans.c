@@ -2,9 +2,12 @@
 
 #include "base/wait.h"
 #include "cache/internal.h"
+#include "store/file.h"
 
 /* A GPU that has taken no work for this long is no reason to prefetch further. */
 enum { OFFLOADER_IDLE_MS = 3000 };
+/* Storage that has kept nobody waiting for this long is no reason either. */
+enum { STORAGE_IDLE_MS = 3000 };
 
 struct pz_origin pz_slab_origin(const struct pz_slab *slab)
 {
@@ -23,6 +26,7 @@ static struct pz_resources resources_of(const struct pz_cache *cache,
     return (struct pz_resources){
         .memory = cache->budget - pz_min(taken, cache->budget / 2),
         .threads = threads,
+        .reads_are_instant = pz_files_waited_ms() + STORAGE_IDLE_MS < now_ms,
         .loads = threads + PZ_SCHED_WAITING,
         .ahead_bytes = is_offloading ? (offloader->lanes + 1) * offloader->most_bytes : 0};
 }

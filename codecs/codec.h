@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/range.h"
+#include "base/watermark.h"
 
 enum pz_filter_id {
     PZ_FILTER_GZIP = 1,
@@ -52,7 +53,8 @@ struct pz_coding {
     size_t out_capacity;
     size_t out_bytes;                   /* set on success */
     const struct pz_parallel *parallel; /* may be NULL */
-    struct pz_range wanted; /* of the output; a decoder may pass over blocks outside it */
+    struct pz_range wanted;         /* of the output; a decoder may pass over blocks outside it */
+    struct pz_watermark *watermark; /* of the output; may be NULL */
 };
 
 struct pz_codec {
@@ -70,6 +72,7 @@ struct pz_codec {
      * pipeline calls this in place of `decode`, which saves a copy.
      */
     enum pz_status (*verify)(const uint8_t *in, size_t *bytes, struct pz_error *err);
+    bool has_blocks; /* as a rule many to a chunk, and it passes over those that are not wanted */
     /* Whether the values call for a form of the filter that is left to libhdf5. */
     bool (*declines)(const struct pz_filter *filter);
     /* Refuses values with which no chunk could be decoded, so that open() can fail. */

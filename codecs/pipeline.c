@@ -189,6 +189,7 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
             coding.out = out;
             coding.wanted =
                 stored->wanted.end ? stored->wanted : (struct pz_range){0, stored->needed};
+            coding.watermark = pipeline->swap_width ? NULL : stored->watermark;
             swapped = shuffle_can_swap(pipeline, &coding);
         } else if (!is_checksum(coding.filter)) {
             coding.out = coding.in == scratch ? scratch + plan.buffer_bytes : scratch;

@@ -27,6 +27,7 @@ struct pz_stored_chunk {
     struct pz_range wanted; /* of the decoded chunk; the rest of it may be left unwritten */
     size_t
         needed; /* a chunk at the dataset's edge may end after this many bytes; 0 for a whole one */
+    struct pz_watermark *watermark; /* of the decoded chunk; may be NULL */
 };
 
 /*

@@ -9,6 +9,7 @@
 #include "base/arith.h"
 #include "base/counters.h"
 #include "base/grow.h"
+#include "base/wait.h"
 #include "sched/sched.h"
 #include "store/file_state.h"
 
@@ -16,6 +17,7 @@ enum { MERGED_MAX = 256 }; /* ranges in one system call: 1 MiB of the smallest u
 
 static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pz_table shared_files;
+static _Atomic uint64_t waited_ms;
 
 static struct pz_file_state *state_of(const struct pz_file *file)
 {
@@ -152,6 +154,7 @@ static enum pz_status read_neighbours(struct pz_file_state *self, const struct p
         if (at >= read->range.end)
             continue;
         uint8_t *out = (uint8_t *)read->out + (at - read->range.start);
+        waited_ms = pz_now_ms();
         pz_sched_pause();
         ssize_t got = pz_descriptor_read(self->fd, out, read->range.end - at, at);
         pz_sched_resume();
@@ -172,6 +175,8 @@ static enum pz_status read_held(struct pz_file_state *self, const struct pz_read
     bool unchecked = count == 0;
     enum pz_status status = PZ_OK;
 
+    if (by_blocks)
+        waited_ms = pz_now_ms();
     for (size_t i = 0; status == PZ_OK && i < count; i++)
         if (reads[i].range.end < reads[i].range.start || reads[i].range.end > size)
             status = fail_cut_short(reads[i].range, err);
@@ -210,6 +215,11 @@ enum pz_status pz_file_read(struct pz_file *file, void *out, size_t length, uint
                             struct pz_error *err)
 {
     return pz_file_read_many(file, &(struct pz_read){{offset, offset + length}, out}, 1, err);
+}
+
+uint64_t pz_files_waited_ms(void)
+{
+    return waited_ms;
 }
 
 enum pz_status pz_file_check(struct pz_file *file, struct pz_error *err)

@@ -45,6 +45,9 @@ struct pz_read {
 enum pz_status pz_file_read_many(struct pz_file *file, const struct pz_read *reads, size_t count,
                                  struct pz_error *err);
 
+/* When a read of any file last had to go to storage, by pz_now_ms(). 0 if none has. */
+uint64_t pz_files_waited_ms(void);
+
 /*
  * For telling formats apart: reads whatever the file holds by now, even while it is being written.
  * What lies past its end is zeros.

@@ -53,7 +53,8 @@ static uint64_t place_chunk(const struct stored *stored, const struct pz_load *l
                                     .index = load->want.index,
                                     .out = load->out,
                                     .bytes = volume->chunking.bytes,
-                                    .parallel = load->parallel};
+                                    .parallel = load->parallel,
+                                    .watermark = load->watermark};
     for (unsigned axis = volume->array.rank; axis-- > 0;) {
         uint64_t cells = pz_div_up(volume->array.shape[axis], volume->chunking.shape[axis]);
         cell[axis] = rest % cells;
@@ -89,6 +90,21 @@ static enum pz_status load_chunk(const struct pz_load *load, struct pz_range wan
 static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)
 {
     return load_chunk(load, (struct pz_range){0}, NULL, err);
+}
+
+static bool load_together(const struct pz_load *loads, size_t count)
+{
+    const struct stored *stored = PZ_CONTAINER(loads->want.loader, struct stored, loader);
+    struct pz_chunk_load chunks[PZ_GROUP_MAX];
+    uint64_t inside = 0;
+
+    for (size_t i = 0; i < count; i++)
+        inside += place_chunk(stored, &loads[i], &chunks[i]);
+    if (!stored->ops->load_together(stored->state, chunks, count))
+        return false;
+    pz_count(PZ_BYTES_DECODED, inside);
+    pz_count(PZ_CHUNKS_DECODED, count);
+    return true;
 }
 
 struct pz_want pz_stored_want(struct pz_volume *volume, const uint64_t *cell)
@@ -205,6 +221,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
     stored->loader.origin = spec->origin;
     stored->loader.scratch_bytes = spec->scratch_bytes;
     stored->loader.load = load_entry;
+    stored->loader.load_together = spec->ops->load_together ? load_together : NULL;
 
     pz_ref_init(&stored->volume.ref, destroy_volume);
     stored->volume.array = spec->array;
@@ -217,6 +234,7 @@ enum pz_status pz_stored_new(struct pz_cache *cache, const struct pz_stored_spec
                                                    .scratch_bytes = spec->scratch_bytes,
                                                    .shared_bytes = spec->shared_bytes,
                                                    .is_exact = true,
+                                                   .has_blocks = spec->has_blocks,
                                                    .is_seekable = spec->is_seekable};
     memcpy(stored->volume.chunking.shape, spec->chunk, sizeof spec->chunk);
     stored->volume.visit = visit;

@@ -15,6 +15,7 @@ struct pz_chunk_load {
     size_t bytes;
     struct pz_range wanted; /* of those bytes; the rest is never read either */
     const struct pz_parallel *parallel;
+    struct pz_watermark *watermark; /* as in pz_load */
     /*
      * What the GPU made of this load's job, or NULL. It stands in for the codec alone: only load()
      * writes `out`, so no step that follows decoding can be skipped.
@@ -34,6 +35,8 @@ struct pz_chunk_source_ops {
     /* Under the rules of pz_loader.load. The caller names the dataset and the chunk on failure. */
     enum pz_status (*load)(void *store, const struct pz_chunk_load *load, struct pz_error *err);
     void (*free)(void *store);
+    /* Optional; as in pz_loader. */
+    bool (*load_together)(void *store, const struct pz_chunk_load *loads, size_t count);
 
     /* If the spec is `suits_gpu`: states the load as a job for the GPU. It may need side tables.
      */
@@ -57,6 +60,7 @@ struct pz_stored_spec {
     size_t scratch_bytes, shared_bytes; /* as in pz_chunking */
     bool suits_gpu;
     bool is_seekable;  /* a load fetches only what is `wanted`, and has nothing to decode */
+    bool has_blocks;   /* a load decodes little more than is `wanted` */
     const char *label; /* the file and the dataset, for messages; copied */
     const struct pz_chunk_source_ops *ops;
     void *store; /* owned by the volume from the call on, even if that fails */

@@ -53,6 +53,7 @@ struct pz_chunking {
     uint64_t shared_bytes;              /* side tables that successive loads must find cached */
     bool is_exact;                      /* these are the very chunks of a stored volume */
     bool is_seekable; /* a part of one costs only that part, as without compression */
+    bool has_blocks;  /* a part of one is decoded without the rest, though all is fetched */
 };
 
 struct pz_volume {

@@ -19,6 +19,7 @@ enum {
 };
 
 #define SMALL_READ (256 * PZ_KIB)  /* a look at a header or a few values starts no prefetch */
+#define OVERSHOOT (256 * PZ_KIB)   /* the two windows that the kernel reads ahead by default */
 #define AHEAD_MIN (16 * PZ_MIB)    /* hides 10 ms of latency at the speed of a fast codec */
 #define LONG_PASS (32 * PZ_MIB)    /* from here on, fresh pages cost more than keeping is worth */
 #define SLIDING_BYTES (4 * PZ_MIB) /* thin layers are joined into slabs of about this size */
@@ -271,6 +272,32 @@ static void plan_next_slab(struct pz_planner *planner, const struct crowd *crowd
         plan->next_slab = PZ_HOLD(slab);
 }
 
+/*
+ * A reader that jumps from frame to frame makes the kernel read on into each next frame. Those few
+ * pages get a slab, so that only their blocks are decoded and nothing is kept.
+ */
+static bool make_overshoot_slab(struct pz_planner *planner, const struct crowd *crowd,
+                                const struct pz_run *run, const struct pz_grid *grid,
+                                struct pz_plan *plan)
+{
+    struct pz_range layer = run->layer.bytes, head = {layer.start, layer.start + OVERSHOOT};
+    bool has_jumped = run->stride && !run->backwards && !run->in_loop && !pz_run_is_steady(run);
+
+    if (!grid->has_blocks || !has_jumped || run->layer.memory != grid->chunk_bytes ||
+        pz_range_length(layer) < 4 * OVERSHOOT || OVERSHOOT % grid->element_bytes ||
+        run->segment.start + run->frame_bytes / 2 > layer.start || run->segment.end > head.end)
+        return false;
+    struct pz_slab *slab = pz_slab_new(1);
+    if (!slab)
+        return false;
+    pz_slab_add(slab, &run->pass, head);
+    slab->device = grid->device;
+    slab->keeping = PZ_KEEP_NONE;
+    slab->scratch_bytes = grid->load_bytes;
+    pz_slabs_admit(&planner->slabs, slab, &crowd->claims, &plan->dropped);
+    return true;
+}
+
 /* How far ahead of a run to prefetch chunks, in bytes of its pass. */
 static uint64_t prefetch_distance(const struct crowd *crowd, const struct pz_run *run,
                                   const struct pz_grid *grid, const struct pz_resources *resources,
@@ -285,6 +312,9 @@ static uint64_t prefetch_distance(const struct crowd *crowd, const struct pz_run
     uint64_t ahead =
         pz_max(AHEAD_MIN, pz_mul_capped(2 * resources->threads + 4, grid->chunk_bytes));
 
+    /* With no latency to hide, a short window reuses buffers that the processor's cache holds. */
+    if (resources->reads_are_instant)
+        ahead = pz_mul_capped(resources->threads + 1, pz_max(grid->chunk_bytes, PZ_MIB));
     ahead = pz_min(ahead, pz_mul_capped(CHUNKS_AHEAD_MAX, grid->chunk_bytes));
     /* Small pieces gain little from more, and would push out the side tables that they share. */
     if (grid->chunk_bytes <= 2 * PZ_MIB)
@@ -373,7 +403,9 @@ void pz_planner_decide(struct pz_planner *planner, const struct pz_access *acces
             pz_min(run->touched + scale(pz_range_length(access->bytes), run->layer.memory,
                                         pz_range_length(run->layer.bytes)),
                    UINT64_MAX / 4);
-    plan->passing = run->whole || run->touched > pz_min(LONG_PASS, resources->memory / 8);
+    /* The first frames of a large volume are of little use without the rest. */
+    uint64_t long_pass = run->pass.bytes > 4 * LONG_PASS ? LONG_PASS / 4 : LONG_PASS;
+    plan->passing = run->whole || run->touched > pz_min(long_pass, resources->memory / 8);
     count_crowd(planner, run, access, resources, &crowd);
 
     bool wants_slab = uses_slabs(&crowd, run);
@@ -384,6 +416,8 @@ void pz_planner_decide(struct pz_planner *planner, const struct pz_access *acces
     plan->wait =
         lacks_slab && !crowd.is_modest && pz_slabs_pending(&planner->slabs, grid->device, false);
     if (lacks_slab && !plan->wait && make_slab(planner, &crowd, run, run->position, grid, plan))
+        window = pz_slabs_find(&planner->slabs, &run->pass, run->position, &slab);
+    if (!wants_slab && !window && make_overshoot_slab(planner, &crowd, run, grid, plan))
         window = pz_slabs_find(&planner->slabs, &run->pass, run->position, &slab);
     if (window) {
         plan->slab = PZ_HOLD(slab);

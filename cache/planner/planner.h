@@ -26,6 +26,7 @@ struct pz_grid {
     uint64_t load_bytes;    /* what a load takes in all */
     uint64_t scratch_bytes; /* the part of that which is not kept */
     uint64_t shared_bytes;  /* side tables that successive loads must find still there */
+    bool has_blocks;        /* a part of a chunk is decoded without the rest */
     bool is_exact;          /* otherwise the true chunks may be offset from these */
 };
 
@@ -42,6 +43,7 @@ struct pz_resources {
     uint64_t memory;
     unsigned threads, loads; /* how many may compute at once, and how many may be in flight */
     uint64_t ahead_bytes;    /* how far to prefetch at least, for the sake of a GPU */
+    bool reads_are_instant;  /* lately, all that was read from sources was in the page cache */
 };
 
 /*

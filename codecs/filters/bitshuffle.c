@@ -135,6 +135,7 @@ const struct pz_codec pz_codec_bitshuffle = {
     .id = PZ_FILTER_BITSHUFFLE,
     .name = "bitshuffle",
     .decode = decode,
+    .has_blocks = true,
     .check = check,
     .declared_bytes = declared_bytes,
     .overhead = overhead,

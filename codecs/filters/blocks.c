@@ -1,5 +1,6 @@
 #include "codecs/filters/blocks.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "codecs/simd/kernels.h"
@@ -13,9 +14,11 @@ enum {
 struct split {
     const struct pz_blocks *blocks;
     size_t run_bytes;
+    struct pz_watermark *watermark;
+    atomic_bool done[MOST_RUNS];
 };
 
-static struct split plan_split(const struct pz_blocks *blocks, const struct pz_parallel *parallel)
+static size_t run_bytes_for(const struct pz_blocks *blocks, const struct pz_parallel *parallel)
 {
     size_t run_bytes = pz_max(blocks->bytes, 1);
 
@@ -25,12 +28,30 @@ static struct split plan_split(const struct pz_blocks *blocks, const struct pz_p
 
         run_bytes = pz_max(pz_div_up(blocks->bytes, runs), LEAST_RUN_BYTES);
     }
-    return (struct split){blocks, pz_round_up(run_bytes, blocks->block_bytes)};
+    return pz_round_up(run_bytes, blocks->block_bytes);
+}
+
+/* A stream that is shorter than its chunk may yet be refused, so none of it is given out early. */
+static struct pz_watermark *watermark_of(const struct pz_coding *coding)
+{
+    return coding->out_bytes == coding->out_capacity ? coding->watermark : NULL;
+}
+
+static void finish_run(struct split *split, size_t index)
+{
+    size_t leading = 0;
+
+    split->done[index] = true;
+    while (leading < MOST_RUNS && split->done[leading])
+        leading++;
+    /* The end is left to the caller, who has more to check. */
+    if (leading > index && leading * split->run_bytes < split->blocks->bytes)
+        split->watermark->raise(split->watermark, leading * split->run_bytes);
 }
 
 static enum pz_status decode_run(void *arg, size_t index, struct pz_error *err)
 {
-    const struct split *split = arg;
+    struct split *split = arg;
     const struct pz_blocks *blocks = split->blocks;
     struct pz_run run = {.index = index, .bytes.start = index * split->run_bytes};
     uint8_t *memory = NULL;
@@ -45,21 +66,32 @@ static enum pz_status decode_run(void *arg, size_t index, struct pz_error *err)
     }
     enum pz_status status = blocks->decode(blocks, &run, err);
     free(memory);
+    if (status == PZ_OK && split->watermark)
+        finish_run(split, index);
     return status;
 }
 
-static enum pz_status decode_split(struct split split, const struct pz_parallel *parallel,
+static enum pz_status decode_split(struct split *split, const struct pz_parallel *parallel,
                                    struct pz_error *err)
 {
-    size_t runs = pz_div_up(split.blocks->bytes, split.run_bytes);
+    size_t runs = pz_div_up(split->blocks->bytes, split->run_bytes);
 
-    return pz_parallel_for(parallel, runs, decode_run, &split, err);
+    return pz_parallel_for(parallel, runs, decode_run, split, err);
 }
 
 enum pz_status pz_blocks_decode(const struct pz_blocks *blocks, const struct pz_parallel *parallel,
                                 struct pz_error *err)
 {
-    return decode_split(plan_split(blocks, parallel), parallel, err);
+    return pz_blocks_decode_output(blocks, &(struct pz_coding){.parallel = parallel}, err);
+}
+
+enum pz_status pz_blocks_decode_output(const struct pz_blocks *blocks,
+                                       const struct pz_coding *coding, struct pz_error *err)
+{
+    struct split split = {
+        blocks, run_bytes_for(blocks, coding->parallel), watermark_of(coding), {0}};
+
+    return decode_split(&split, coding->parallel, err);
 }
 
 enum pz_status pz_block_decode(pz_decode_fn *decode, const uint8_t *in, size_t in_bytes,
@@ -140,7 +172,8 @@ enum pz_status pz_chain_decode(const struct pz_chain *chain, const struct pz_cod
         .run_offsets = run_offsets,
         .end = end,
     };
-    struct split split = plan_split(&job.blocks, coding->parallel);
+    struct split split = {
+        &job.blocks, run_bytes_for(&job.blocks, coding->parallel), watermark_of(coding), {0}};
 
     *end = run_offsets[0] = offset;
     for (size_t run = 1; run * split.run_bytes < chain->bytes; run++) {
@@ -148,5 +181,5 @@ enum pz_status pz_chain_decode(const struct pz_chain *chain, const struct pz_cod
             PZ_TRY(pz_chain_skip_block(coding, &offset, err));
         run_offsets[run] = offset;
     }
-    return decode_split(split, coding->parallel, err);
+    return decode_split(&split, coding->parallel, err);
 }

@@ -23,6 +23,13 @@ struct pz_blocks {
 enum pz_status pz_blocks_decode(const struct pz_blocks *blocks, const struct pz_parallel *parallel,
                                 struct pz_error *err);
 
+/*
+ * The same, for blocks that are the start of the coding's output and each have their length
+ * checked. It raises the watermark as they are done.
+ */
+enum pz_status pz_blocks_decode_output(const struct pz_blocks *blocks,
+                                       const struct pz_coding *coding, struct pz_error *err);
+
 typedef enum pz_status pz_decode_fn(struct pz_coding *coding, struct pz_error *err);
 
 /* Decodes a stream that must give exactly `out_bytes`. */

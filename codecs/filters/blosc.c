@@ -249,12 +249,13 @@ static enum pz_status decode(struct pz_coding *coding, struct pz_error *err)
     buffer->by_bit = header[FLAGS] & BLOSC_DOBITSHUFFLE;
     job.blocks = (struct pz_blocks){buffer->bytes, buffer->block_bytes,
                                     buffer->by_byte || buffer->by_bit, decode_run};
-    return pz_blocks_decode(&job.blocks, coding->parallel, err);
+    return pz_blocks_decode_output(&job.blocks, coding, err);
 }
 
 const struct pz_codec pz_codec_blosc = {
     .id = PZ_FILTER_BLOSC,
     .name = "blosc",
     .decode = decode,
+    .has_blocks = true,
     .declared_bytes = declared_bytes,
 };

@@ -344,4 +344,5 @@ const struct pz_codec pz_codec_blosc2 = {
     .declared_bytes = declared_bytes,
     .overhead = overhead,
     .is_partial = true,
+    .has_blocks = true,
 };

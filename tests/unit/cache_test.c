@@ -24,6 +24,7 @@ enum trick {
     FAIL_ONCE,
     NEED_PREVIOUS,
     SPLIT,
+    HALF_THEN_FAIL,
     UNTIL_CANCELLED
 };
 
@@ -32,7 +33,7 @@ static struct fixture {
     struct pz_loader loader, remote; /* the second is on another device */
     enum trick tricks[INDEXES];
     atomic_uint loads[INDEXES], order[INDEXES], started, computing, most_computing, held, cancelled,
-        served;
+        served, groups;
     atomic_bool released;
 } the;
 
@@ -113,6 +114,12 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
         the.cancelled++;
         return pz_fail(err, PZ_INTERRUPTED, "interrupted");
     }
+    if (trick == HALF_THEN_FAIL) {
+        memset(load->out, value_of(index), ENTRY_BYTES / 2);
+        load->watermark->raise(load->watermark, ENTRY_BYTES / 2);
+        wait_for(&the.served, 1);
+        return pz_fail(err, PZ_DAMAGED, "the second half is bad");
+    }
     if (trick == SPLIT)
         return pz_parallel_for(load->parallel, ENTRY_BYTES / 1024, fill_part, (void *)load, err);
 
@@ -121,7 +128,7 @@ static enum pz_status load_entry(const struct pz_load *load, struct pz_error *er
         continue;
     if (trick == HOLD || trick == HOLD_PAUSED)
         hold(trick == HOLD_PAUSED);
-    memset(load->out, value_of(index), ENTRY_BYTES);
+    memset(load->out, value_of(index), load->want.bytes);
     the.computing--;
     return PZ_OK;
 }
@@ -171,7 +178,7 @@ static enum pz_status read_entries(uint64_t first, size_t count, bool passing, s
         batch.wants[i].passing = passing;
     PZ_TRY(pz_batch_start(the.cache, &batch, err));
     for (size_t i = 0; i < count && status == PZ_OK; i++) {
-        status = pz_batch_await(the.cache, &batch, i, err);
+        status = pz_batch_await(the.cache, &batch, i, SIZE_MAX, err);
         for (size_t at = 0; status == PZ_OK && at < ENTRY_BYTES; at += 1021)
             CHECK(pz_entry_bytes(batch.entries[i])[at] == value_of(first + i), "entry %zu",
                   first + i);
@@ -407,7 +414,7 @@ static void *await_first(void *batch)
 {
     struct pz_error err;
 
-    CHECK(pz_batch_await(the.cache, batch, 0, &err) == PZ_OK, "%s", err.text);
+    CHECK(pz_batch_await(the.cache, batch, 0, SIZE_MAX, &err) == PZ_OK, "%s", err.text);
     pz_batch_finish(the.cache, batch);
     the.served++;
     return NULL;
@@ -503,6 +510,62 @@ static void many_readers_stay_within_the_budget(void **state)
     assert_in_range(the.most_computing, 1, 3);
 }
 
+static void final_bytes_are_read_early_and_outlast_a_failure(void **state)
+{
+    struct pz_batch batch = {.run = 1};
+    struct pz_error err;
+
+    (void)state;
+    start(4, 2);
+    the.tricks[0] = HALF_THEN_FAIL;
+    fill_batch(&batch, 0, 1);
+    assert_int_equal(pz_batch_start(the.cache, &batch, &err), PZ_OK);
+    assert_int_equal(pz_batch_await(the.cache, &batch, 0, ENTRY_BYTES / 2, &err), PZ_OK);
+    const uint8_t *bytes = pz_entry_bytes(batch.entries[0]);
+    the.served++;
+    assert_int_equal(pz_batch_await(the.cache, &batch, 0, ENTRY_BYTES / 2 + 1, &err), PZ_DAMAGED);
+    read_entry(1); /* which would take the buffer, had it been freed */
+    for (size_t at = 0; at < ENTRY_BYTES / 2; at++)
+        assert_int_equal(bytes[at], value_of(0));
+    pz_batch_finish(the.cache, &batch);
+}
+
+static bool load_together(const struct pz_load *loads, size_t count)
+{
+    the.groups++;
+    for (const struct pz_load *load = loads; load < loads + count; load++) {
+        if (the.tricks[load->want.index] != PLAIN)
+            return false;
+        memset(load->out, value_of(load->want.index), load->want.bytes);
+    }
+    return true;
+}
+
+static void small_neighbours_load_together_and_fail_alone(void **state)
+{
+    enum { SMALL = 1024, BAD = 3 * PZ_GROUP_MAX + 5 };
+    struct pz_batch batch = {.run = 1};
+    struct pz_error err;
+
+    (void)state;
+    start(64, 2);
+    the.loader.load_together = load_together;
+    the.tricks[BAD] = FAIL_LASTING;
+    fill_batch(&batch, 0, INDEXES);
+    for (size_t i = 0; i < INDEXES; i++)
+        batch.wants[i].bytes = SMALL;
+    assert_int_equal(pz_batch_start(the.cache, &batch, &err), PZ_OK);
+    for (size_t i = 0; i < INDEXES; i++) {
+        assert_int_equal(pz_batch_await(the.cache, &batch, i, SIZE_MAX, &err),
+                         i == BAD ? PZ_DAMAGED : PZ_OK);
+        if (i != BAD)
+            assert_int_equal(pz_entry_bytes(batch.entries[i])[SMALL - 1], value_of(i));
+        assert_in_range(the.loads[i], 0, i >= 3 * PZ_GROUP_MAX);
+    }
+    pz_batch_finish(the.cache, &batch);
+    assert_in_range(the.groups, 4, 6);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_teardown(name, tear_down)
@@ -515,6 +578,8 @@ int main(void)
         TEST(waiting_loads_leave_the_processors_free),
         TEST(loads_can_need_each_other_in_a_tiny_cache),
         TEST(idle_threads_take_parts_of_a_load),
+        TEST(final_bytes_are_read_early_and_outlast_a_failure),
+        TEST(small_neighbours_load_together_and_fail_alone),
         TEST(a_waiting_reader_can_be_interrupted),
         TEST(loads_and_prefetches_end_with_their_reader),
         TEST(a_device_that_never_answers_holds_up_no_other),

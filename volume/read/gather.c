@@ -40,12 +40,22 @@ static void report(const struct pz_gather *gather, const struct pz_chunk_copy *p
         scan->progress(scan->arg, pz_strided_bytes(&part->plan) * gather->scan_element_bytes);
 }
 
+/* A scan must learn how the whole load ends. A copy can be made as soon as its bytes are there. */
+static enum pz_status await_source(struct pz_gather *gather, const struct pz_gather_copy *copy,
+                                   struct pz_error *err)
+{
+    size_t bytes = gather->mode == PZ_GATHER_SCAN
+                       ? SIZE_MAX
+                       : copy->part.from + pz_strided_source_bytes(&copy->part.plan);
+
+    return pz_batch_await(gather->cache, &gather->batch, copy->entry, bytes, err);
+}
+
 static enum pz_status make_copies(struct pz_gather *gather, struct pz_error *err)
 {
     for (const struct pz_gather_copy *copy = gather->copies;
          copy < gather->copies + gather->copy_count; copy++) {
-        enum pz_status status =
-            copy->value ? PZ_OK : pz_batch_await(gather->cache, &gather->batch, copy->entry, err);
+        enum pz_status status = copy->value ? PZ_OK : await_source(gather, copy, err);
         if (gather->mode == PZ_GATHER_SCAN && status != PZ_INTERRUPTED && status != PZ_STALE)
             report(gather, &copy->part, status == PZ_OK ? NULL : err);
         else if (status == PZ_OK)

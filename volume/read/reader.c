@@ -22,6 +22,7 @@ static struct pz_grid grid_of(const struct pz_volume *dataset)
                                 pz_cache_charge_for(chunking->load_bytes) + chunking->scratch_bytes,
                             .scratch_bytes = chunking->scratch_bytes,
                             .shared_bytes = chunking->shared_bytes,
+                            .has_blocks = chunking->has_blocks,
                             .is_exact = chunking->is_exact};
 }
 

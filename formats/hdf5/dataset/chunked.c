@@ -60,6 +60,28 @@ static void look_ahead(struct pz_hdf5_dataset *dataset, struct pz_cache *cache, 
         pz_cache_put(cache, entry);
 }
 
+/* The places of `count` chunks from `first` on. It fails if one of them is lost. */
+static enum pz_status find_places(struct pz_hdf5_dataset *dataset, struct pz_cache *cache,
+                                  uint64_t first, size_t count, struct pz_chunk_place *places,
+                                  struct pz_error *err)
+{
+    enum pz_status status = PZ_OK;
+
+    for (uint64_t index = first; status == PZ_OK && index < first + count;) {
+        struct pz_entry *entry;
+        PZ_TRY(need_page(dataset, cache, index / dataset->page_chunks, &entry, err));
+        const struct pz_chunk_page *page = (const struct pz_chunk_page *)pz_entry_bytes(entry);
+        do {
+            look_ahead(dataset, cache, index);
+            places[index - first] = page->places[index % dataset->page_chunks];
+            if (places[index - first].state == PZ_CHUNK_LOST)
+                status = pz_fail(err, PZ_DAMAGED, "%s", page->problem);
+        } while (++index < first + count && index % dataset->page_chunks != 0);
+        pz_cache_put(cache, entry);
+    }
+    return status;
+}
+
 /* The place of the chunk that holds the load's corner, and how far into it the corner is. */
 static enum pz_status locate(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
                              struct pz_chunk_place *place, uint64_t *inside, struct pz_error *err)
@@ -72,16 +94,7 @@ static enum pz_status locate(struct pz_hdf5_dataset *dataset, const struct pz_ch
         *inside = *inside * storage->chunk[axis] + load->corner[axis] % storage->chunk[axis];
     }
     *inside *= storage->element_bytes;
-
-    struct pz_entry *entry;
-    PZ_TRY(need_page(dataset, load->cache, index / dataset->page_chunks, &entry, err));
-    look_ahead(dataset, load->cache, index);
-    const struct pz_chunk_page *page = (const struct pz_chunk_page *)pz_entry_bytes(entry);
-    *place = page->places[index % dataset->page_chunks];
-    enum pz_status status =
-        place->state == PZ_CHUNK_LOST ? pz_fail(err, PZ_DAMAGED, "%s", page->problem) : PZ_OK;
-    pz_cache_put(load->cache, entry);
-    return status;
+    return find_places(dataset, load->cache, index, 1, place, err);
 }
 
 /* The elements of the load's piece, up to and including the last that lies within the dataset. */
@@ -120,11 +133,13 @@ static enum pz_status decode(const struct pz_hdf5_dataset *dataset,
 {
     struct pz_pipeline pipeline = dataset->pipeline;
     enum pz_status status = undo_filters(&pipeline, load, stored, out, err);
+    struct pz_stored_chunk again = *stored;
 
+    again.watermark = NULL;
     while (status == PZ_TOO_LARGE && pipeline.chunk_bytes < dataset->padded_bound) {
         pipeline.chunk_bytes = pz_min(4 * pipeline.chunk_bytes, dataset->padded_bound);
         uint8_t *padded = pz_cache_alloc(load->cache, pipeline.chunk_bytes);
-        status = padded ? undo_filters(&pipeline, load, stored, padded, err) : pz_fail_memory(err);
+        status = padded ? undo_filters(&pipeline, load, &again, padded, err) : pz_fail_memory(err);
         if (status == PZ_OK)
             memcpy(out, padded, stored->needed);
         pz_cache_release(load->cache, padded, pipeline.chunk_bytes);
@@ -142,8 +157,10 @@ static enum pz_status read_and_decode(const struct pz_hdf5_dataset *dataset,
 {
     struct pz_stored_chunk stored = {.needed = needed_elements(dataset, load) *
                                                dataset->storage.stored_element_bytes};
-    if (!dataset->storage.converted)
+    if (!dataset->storage.converted) {
         stored.wanted = load->wanted;
+        stored.watermark = load->watermark;
+    }
     if (load->decoded) {
         stored.bytes = load->decoded;
         stored.length = dataset->pipeline.chunk_bytes;
@@ -221,6 +238,52 @@ static enum pz_status load_chunk(struct pz_hdf5_dataset *dataset, const struct p
     return PZ_OK;
 }
 
+/* The bytes that they take. 0 if one is unusual, or if they lie too far apart to gain anything. */
+static size_t plan_reads(const struct pz_hdf5_dataset *dataset, const struct pz_chunk_place *places,
+                         size_t count, struct pz_read *reads)
+{
+    enum { GAPS_MAX = 2 }; /* as where a node of the index lies between them */
+    size_t bytes = 0, gaps = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (places[i].state == PZ_CHUNK_ABSENT || places[i].bytes == 0 ||
+            places[i].bytes > 2 * dataset->pipeline.chunk_bytes + PZ_KIB)
+            return 0;
+        reads[i].range = (struct pz_range){places[i].address, places[i].address + places[i].bytes};
+        gaps += i > 0 && reads[i].range.start != reads[i - 1].range.end;
+        bytes += places[i].bytes;
+    }
+    return gaps <= GAPS_MAX ? bytes : 0;
+}
+
+bool pz_hdf5_load_together(void *opaque, const struct pz_chunk_load *loads, size_t count)
+{
+    struct pz_hdf5_dataset *dataset = opaque;
+    struct pz_chunk_place places[PZ_GROUP_MAX];
+    struct pz_read reads[PZ_GROUP_MAX];
+    struct pz_error err; /* the single loads meet any fault again, and report it */
+
+    if (find_places(dataset, loads->cache, loads->index, count, places, &err) != PZ_OK)
+        return false;
+    size_t total = plan_reads(dataset, places, count, reads);
+    uint8_t *bytes = total ? pz_cache_alloc(loads->cache, total) : NULL;
+    if (!bytes)
+        return false;
+    for (size_t i = 0, at = 0; i < count; at += places[i++].bytes)
+        reads[i].out = bytes + at;
+    enum pz_status status = pz_file_read_many(dataset->file, reads, count, &err);
+    for (size_t i = 0; status == PZ_OK && i < count; i++) {
+        struct pz_stored_chunk stored = {.bytes = reads[i].out,
+                                         .length = places[i].bytes,
+                                         .skipped = places[i].skipped,
+                                         .needed = needed_elements(dataset, &loads[i]) *
+                                                   dataset->storage.element_bytes};
+        status = decode(dataset, &loads[i], &stored, loads[i].out, &err);
+    }
+    pz_cache_release(loads->cache, bytes, total);
+    return status == PZ_OK;
+}
+
 bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *dataset)
 {
     const struct pz_pipeline *pipeline = &dataset->pipeline;
@@ -292,6 +355,11 @@ void pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset)
                                              storage->swap_width};
     for (size_t i = 0; i < storage->filter_count; i++)
         dataset->worker_filters |= (uint32_t)!pz_filter_is_built_in(&storage->filters[i]) << i;
+
+    dataset->loads_together = !dataset->worker_filters && !storage->converted &&
+                              memcmp(dataset->piece, storage->chunk, sizeof dataset->piece) == 0;
+    dataset->has_blocks = storage->filter_count == 1 && !dataset->worker_filters &&
+                          !storage->converted && pz_codec_find(storage->filters->id)->has_blocks;
 
     /* Padding takes memory that no load has reserved, so it stays small beside the cache. */
     struct pz_pipeline padded = dataset->pipeline;

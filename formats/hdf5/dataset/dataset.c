@@ -116,6 +116,10 @@ static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_ope
 {
     static const struct pz_chunk_source_ops ops = {
         .load = load_chunk, .free = drop, .plan_job = pz_hdf5_plan_job};
+    static const struct pz_chunk_source_ops grouping_ops = {.load = load_chunk,
+                                                            .free = drop,
+                                                            .load_together = pz_hdf5_load_together,
+                                                            .plan_job = pz_hdf5_plan_job};
     if (!dataset->path)
         return pz_fail_memory(err);
     if (dataset->storage.kind == PZ_STORED_CHUNKED)
@@ -132,8 +136,9 @@ static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_ope
         .scratch_bytes = dataset->scratch_bytes,
         .suits_gpu = pz_hdf5_suits_gpu(dataset),
         .is_seekable = dataset->storage.filter_count == 0 && !dataset->storage.converted,
+        .has_blocks = dataset->has_blocks,
         .label = label,
-        .ops = &ops,
+        .ops = dataset->loads_together ? &grouping_ops : &ops,
         .store = dataset};
     memcpy(spec.chunk, dataset->piece, sizeof spec.chunk);
     dataset->pages.origin = spec.origin;

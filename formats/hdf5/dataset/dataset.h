@@ -28,6 +28,7 @@ struct pz_hdf5_dataset {
     uint32_t worker_filters; /* a bit for each filter of the pipeline that only a worker can undo */
     size_t stored_bound, padded_bound; /* the most that a chunk may take as stored, and decoded */
     uint64_t grid[PZ_RANK_MAX], chunk_count, page_chunks;
+    bool loads_together, has_blocks; /* as in volume/stored.h */
 
     struct pz_file **part_files; /* one for each external part; NULL where it reads as zeros */
 };
@@ -36,6 +37,9 @@ struct pz_hdf5_dataset {
 void pz_hdf5_plan_chunked(struct pz_hdf5_dataset *dataset);
 enum pz_status pz_hdf5_plan_flat(struct pz_hdf5_dataset *dataset,
                                  struct pz_dependencies *dependencies, struct pz_error *err);
+
+/* For whole chunks that the daemon decodes; see pz_chunk_source_ops.load_together. */
+bool pz_hdf5_load_together(void *opaque, const struct pz_chunk_load *loads, size_t count);
 
 /* For chunks that one filter with a kernel decodes; see pz_chunk_source_ops.plan_job. */
 bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *dataset);
