@@ -24,7 +24,7 @@ enum {
  * starts only then. The times themselves tell whether the clock counts whole seconds; if not, it
  * is the kernel's coarse clock, whose tick is a few milliseconds.
  */
-static void wait_until_not_racy(const struct pz_file_state *self)
+void pz_changes_wait_out_tick(const struct pz_file_state *self)
 {
     const struct pz_version *version = &self->file.version;
     bool is_fat = self->filesystem == PZ_FILESYSTEM_FAT;
@@ -111,7 +111,7 @@ enum pz_status pz_changes_prepare(struct pz_file_state *self, struct pz_error *e
         return PZ_OK;
     /* Only a file that was found by its path can be found again with the same version. */
     if (self->shared)
-        wait_until_not_racy(self);
+        pz_changes_wait_out_tick(self);
     PZ_TRY(hash_range(self->fd, head.range, &head.hash, err));
     PZ_TRY(current_version(self, &now, err));
     /* There is no earlier sample to compare. Any other change is for the next check to judge. */

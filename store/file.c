@@ -237,6 +237,11 @@ enum pz_status pz_file_peek(struct pz_file *file, void *out, size_t length, uint
     enum pz_status status = pz_descriptor_hold(self, err);
     if (status == PZ_OK) {
         ssize_t got = pz_descriptor_read(self->fd, out, length, offset);
+        /* A copy that sets the size first may fill in the signature under the same version. */
+        if (offset == 0 && got > 0 && *(const uint8_t *)out == 0) {
+            pz_changes_wait_out_tick(self);
+            got = pz_descriptor_read(self->fd, out, length, offset);
+        }
         pz_descriptor_release(self);
         if (got < 0)
             status = pz_fail_errno(err, (int)-got, "cannot read");

@@ -3,6 +3,7 @@
 #define PZ_STORE_FILE_STATE_H
 
 #include <pthread.h>
+#include <sys/types.h>
 
 #include "base/list.h"
 #include "base/table.h"
@@ -67,6 +68,8 @@ static inline enum pz_status pz_fail_changed(struct pz_error *err)
 
 /* changes.c. The descriptor must be held. */
 
+/* Returns once any further write would give the file another version. */
+void pz_changes_wait_out_tick(const struct pz_file_state *self);
 /* Comes before every read that is to be checked. */
 enum pz_status pz_changes_prepare(struct pz_file_state *self, struct pz_error *err);
 /* PZ_OK if all that was read so far belongs to the file's version. */

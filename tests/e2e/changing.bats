@@ -236,6 +236,25 @@ soon(holds("scan.h5/data.raw", volume()), seconds=3)  # the storage caches attri
 EOF
 }
 
+@test "with whole-second times, a file whose size was set before its bytes becomes a source" {
+    touch "$SRC/.whole_seconds"
+    write_sample scan.h5
+    mount_slow_storage 0
+    mount_pzfs "$SLOW"
+    with_scenes <<'EOF'
+from threading import Timer
+content = (SRC / "scan.h5").read_bytes()
+time.sleep(1.02 - time.time() % 1)
+with open(SRC / "copy.h5", "wb", buffering=0) as file:
+    file.truncate(len(content))
+    filling = Timer(0.4, file.write, [content])
+    filling.start()
+    os.listdir(MNT / "copy.h5")
+    filling.join()
+soon(holds("copy.h5/data.raw", volume()), seconds=3)
+EOF
+}
+
 @test "an open handle or mapping keeps the old bytes or goes stale, while others read the new" {
     mount_pzfs "$SRC"
     with_scenes <<'EOF'
