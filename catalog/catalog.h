@@ -17,6 +17,8 @@ struct pz_catalog {
     struct pz_cache *cache;
     struct pz_store *store;
     struct pz_metadata_cache *metadata;
+    /* The parts that every listing fetches along. Only for a command that wants them all. */
+    unsigned listed_parts;
     struct pz_gpu_offload *offload;      /* NULL if no card will be used */
     struct pz_format_context contexts[]; /* one for each of pz_formats */
 };

@@ -1,6 +1,7 @@
 #include "catalog/description.h"
 
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -42,6 +43,7 @@ char *pz_json_text(json_t *object)
 
     if (!out)
         return NULL;
+    __fsetlocking(out, FSETLOCKING_BYCALLER); /* jansson writes each token by itself */
     fputc('{', out);
     json_object_foreach (object, key, value) {
         fprintf(out, "%s\n  ", before);
@@ -413,9 +415,9 @@ static size_t find_sizes(const struct pz_group *group, size_t first, size_t most
     return index;
 }
 
-void pz_group_find_sizes(const struct pz_group *group, size_t *next)
+void pz_group_find_sizes(const struct pz_group *group, size_t *next, size_t count)
 {
-    *next = find_sizes(group, *next, PZ_RECORDS_PER_REQUEST);
+    *next = find_sizes(group, *next, pz_min(count, group->listing->count));
 }
 
 /* The item's word, or 0. If it is one of many that are unknown, this describes a batch of them. */

@@ -38,8 +38,8 @@ enum pz_status pz_item_describe(const struct pz_group *group, const struct pz_it
                                 bool with_bytes, struct pz_described_text *out,
                                 struct pz_error *err);
 
-/* Finds those of the next few members of a listed group from `*next` on, and moves that. */
-void pz_group_find_sizes(const struct pz_group *group, size_t *next);
+/* Finds those of the next `count` members of a listed group from `*next` on, and moves that. */
+void pz_group_find_sizes(const struct pz_group *group, size_t *next, size_t count);
 
 /*
  * For a dataset or a stack whose pz_item_facts() gave `stored`. It may wait for a worker. It

@@ -123,7 +123,8 @@ static enum pz_status take_listed(const struct pz_group *group, size_t index, st
 
     out->is_listed = true;
     out->index = index;
-    return pz_object_take(&group->place, &group->listing->records, &reader, 0, &out->object, err);
+    return pz_object_take(&group->place, &group->listing->records, &reader, group->listing->parts,
+                          &out->object, err);
 }
 
 enum pz_status pz_group_find(const struct pz_group *group, const char *name, struct pz_item *out,
@@ -181,7 +182,8 @@ static struct pz_record listed_record(const struct pz_members_visit *visit, size
 
 static bool is_fetched(const struct pz_members_visit *visit, const struct pz_record *record)
 {
-    return visit->wanted && record->kind == PZ_RECORD_DATASET && !record->indirect;
+    return visit->wanted & ~visit->group->listing->parts && record->kind == PZ_RECORD_DATASET &&
+           !record->indirect;
 }
 
 /* The records that a part has yet to use, and the members that it has yet to ask about. */

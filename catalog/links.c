@@ -63,7 +63,7 @@ static enum pz_status get_member(struct walk *walk, const char *name, struct pz_
         return pz_catalog_member(walk->catalog, group, name, PZ_WANT_STORAGE, out, err);
     if (pz_listing_find(listing, name, &index)) {
         struct pz_wire_reader reader = pz_listing_read(listing, index);
-        status = pz_object_take(group, &listing->records, &reader, 0, out, err);
+        status = pz_object_take(group, &listing->records, &reader, listing->parts, out, err);
     }
     pz_listing_drop(listing);
     return status;

@@ -133,6 +133,7 @@ static enum pz_status describe_members(struct builder *builder, const struct pz_
         qsort(members, count, sizeof *members, by_hint);
         builder->query.members = members;
         builder->query.count = count;
+        builder->query.wanted = listing->parts = builder->catalog->listed_parts;
         status = pz_sched_for(builder->catalog->sched, pz_div_up(count, MEMBERS_PER_PART),
                               builder->catalog->settings.threads, describe_part, builder, err);
     }

@@ -12,6 +12,7 @@ struct pz_listing {
     size_t count;
     bool has_attributes; /* the group itself */
     struct pz_series_list series;
+    unsigned parts;  /* of its records */
     uint64_t serial; /* no other listing has the same */
 
     /* For description.c: a word for each member, and how many sizes it has had to find. */

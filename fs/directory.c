@@ -168,7 +168,7 @@ static void find_sizes(struct pz_task *task)
 
     pz_set_interrupt_check(is_closing, directory);
     while (!directory->closing && directory->next_to_size < directory->sized.listing->count) {
-        pz_group_find_sizes(&directory->sized, &directory->next_to_size);
+        pz_group_find_sizes(&directory->sized, &directory->next_to_size, PZ_RECORDS_PER_REQUEST);
         if (pz_sched_should_yield(sched, task)) {
             pz_sched_submit(sched, task);
             break;
@@ -177,16 +177,22 @@ static void find_sizes(struct pz_task *task)
     pz_set_interrupt_check(NULL, NULL);
 }
 
-static void start_sizer(struct pz_directory *directory)
+void pz_directory_expect_all(struct pz_directory *directory, size_t at_once)
 {
     struct pz_catalog *catalog = directory->tree->catalog;
+    struct pz_group *group = &directory->sized;
     struct pz_error ignored;
 
+    if (!directory->file || directory->sizer.run)
+        return;
     directory->sizer = (struct pz_task){.run = find_sizes, .priority = PZ_PRIORITY_AHEAD};
-    if (pz_group_open(catalog, directory->file, directory->node->group_path, &directory->sized,
-                      &ignored) == PZ_OK &&
-        directory->sized.listing && directory->sized.listing->count > PZ_RECORDS_PER_REQUEST)
-        pz_sched_submit(catalog->sched, &directory->sizer);
+    if (pz_group_open(catalog, directory->file, directory->node->group_path, group, &ignored) !=
+            PZ_OK ||
+        !group->listing || group->listing->count <= PZ_RECORDS_PER_REQUEST)
+        return;
+    if (at_once)
+        pz_group_find_sizes(group, &directory->next_to_size, at_once);
+    pz_sched_submit(catalog->sched, &directory->sizer);
 }
 
 struct pz_node *pz_directory_node(struct pz_directory *directory, uint64_t index, bool patient,
@@ -211,8 +217,6 @@ struct pz_node *pz_directory_node(struct pz_directory *directory, uint64_t index
         directory->file = file;
         directory->checked_ms = pz_now_ms();
     }
-    if (*is_checked && patient && !directory->sizer.run)
-        start_sizer(directory);
     enum pz_status status = *is_checked
                                 ? pz_group_find_in(&search, directory->file, &found, &ignored)
                                 : pz_find(&search, &found, &ignored);

@@ -208,6 +208,9 @@ static enum pz_status take(const struct pz_arguments *arguments, char ***paths,
                        path);
     }
 
+    /* With them, each dataset is opened in its worker just once. */
+    if (!arguments->json)
+        pz_tree_catalog(out->target.tree)->listed_parts = PZ_WANT_STORAGE | PZ_WANT_SUMMARY;
     bool done = start_walk(&walk);
     while (done && **paths && pz_target_move(&out->target, **paths) &&
            !is_one_frame(out->target.node)) {

@@ -17,6 +17,8 @@ enum {
     /* In a directory of this many names, round trips cost far more than any one description. */
     LARGE_DIRECTORY = 1024,
     LATELY_MS = 1000,
+    /* A walker reads 100,000 names before it stats them, and they must not lapse meanwhile. */
+    WALKER_DATASETS = 100000 / 4,
 };
 
 /* With the catalog's own delay, this keeps a change to a source within two seconds. */
@@ -379,6 +381,13 @@ static enum pz_status fill_page(struct page *page, uint64_t position, struct pz_
         PZ_TRY(list_afresh(page, err));
     if (page->req)
         page->detail = detail_wanted(page, position);
+    if (page->detail == ALL_NAMES) {
+        struct pz_call call;
+        pz_call_begin(&call, page->req, page->id);
+        pz_directory_expect_all(page->names, page->by_walker ? WALKER_DATASETS : 0);
+        if (!pz_call_end(&call))
+            page->req = NULL;
+    }
     if (page->by_walker && pz_directory_count(page->names) >= LARGE_DIRECTORY)
         page->mount->inodes.walked_ms = pz_now_ms();
     while (page->req && position < 2 + pz_directory_count(page->names) && add_entry(page, position))

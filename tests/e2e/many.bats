@@ -82,9 +82,10 @@ def listed():
     return {entry.name: entry.stat().st_size for entry in os.scandir(MNT / "a.h5/g")
             if entry.name.endswith(".json")}
 first, requests = listed(), stat("record_requests")
-assert first["000000.json"] == first["000099.json"] + 99 > 200000
+assert first["000010.json"] == first["000099.json"] + 89 > 200000
 time.sleep(FRESH_WITHIN)
-assert listed() == first and stat("record_requests") <= requests + 2
+assert listed() == first
+assert stat("record_requests") <= requests + 2, (requests, stat("record_requests"))
 EOF
 }
 

@@ -23,6 +23,8 @@ struct file {
     struct pz_version version; /* as the daemon names it */
     struct pz_version seen;    /* as it was when opened, which differs only if it is growing */
     uint64_t used, used_ms;
+    char *group_path; /* of the group that was last asked about, or NULL */
+    hid_t group;
 };
 
 struct dataset {
@@ -63,6 +65,14 @@ static void close_dataset(struct dataset *dataset)
     dataset->used = 0;
 }
 
+static void close_group(struct file *file)
+{
+    if (file->group_path)
+        pz_h5_close(file->group);
+    free(file->group_path);
+    file->group_path = NULL;
+}
+
 static void close_file(struct file *file)
 {
     if (!file->id)
@@ -71,6 +81,7 @@ static void close_file(struct file *file)
         if (datasets[i].file == file->id)
             close_dataset(&datasets[i]);
     }
+    close_group(file);
     H5Fclose(file->id);
     close(file->fd);
     *file = (struct file){0};
@@ -150,6 +161,24 @@ enum pz_status pz_handles_file(const struct pz_version *version, int fd, hid_t *
     file->used_ms = pz_now_ms();
     header->swmr_mark_at = file->swmr_mark_at;
     *out = file->id;
+    return PZ_OK;
+}
+
+enum pz_status pz_handles_group(hid_t id, const char *path, hid_t *out, struct pz_error *err)
+{
+    struct file *file = files;
+    while (file->id != id && file < files + OPEN_FILES - 1)
+        file++;
+    if (!file->group_path || strcmp(file->group_path, path) != 0) {
+        close_group(file);
+        if ((file->group = H5Gopen2(id, path, H5P_DEFAULT)) < 0)
+            return pz_h5_fail(err, "cannot open the group");
+        if (!(file->group_path = strdup(path))) {
+            pz_h5_close(file->group);
+            return pz_fail_memory(err);
+        }
+    }
+    *out = file->group;
     return PZ_OK;
 }
 

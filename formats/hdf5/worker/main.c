@@ -69,9 +69,8 @@ static enum pz_status answer(const struct pz_request *request, hid_t file,
                              struct pz_wire_writer *body, struct pz_error *err)
 {
     if (request->operation == PZ_ASK_LIST || request->operation == PZ_ASK_DESCRIBE) {
-        PZ_H5_SCOPED hid_t group = H5Gopen2(file, request->path, H5P_DEFAULT);
-        if (group < 0)
-            return pz_h5_fail(err, "cannot open the group");
+        hid_t group = H5I_INVALID_HID;
+        PZ_TRY(pz_handles_group(file, request->path, &group, err));
         return request->operation == PZ_ASK_LIST ? pz_answer_list(group, body, err)
                                                  : pz_answer_describe(group, request, body, err);
     }

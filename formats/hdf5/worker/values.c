@@ -13,6 +13,7 @@ enum {
     NUMBER_TEXT = 8, /* what any value is charged, at the least */
     NESTING_MAX = 128,
     OPAQUE_BYTES_MAX = 1024, /* a larger one is a packed image or the like, of no use as text */
+    NUMBER_BYTES_MAX = 32,
 };
 
 struct budget {
@@ -39,29 +40,46 @@ bool pz_json_set(json_t *object, const char *key, json_t *value)
     return set;
 }
 
-static json_t *number_json(hid_t type, const uint8_t *value)
+static bool is_number(hid_t type)
 {
-    union {
-        uint64_t natural;
-        int64_t integer;
-        double real;
-        uint8_t room[32];
-    } number;
+    H5T_class_t class = H5Tget_class(type);
+    return class == H5T_INTEGER || class == H5T_BITFIELD || class == H5T_FLOAT;
+}
+
+/* A list of `count` numbers. They are converted together, since each call to libhdf5 is slow. */
+static json_t *numbers_json(hid_t type, const uint8_t *values, size_t count)
+{
     H5T_class_t class = H5Tget_class(type);
     hid_t wide = class == H5T_FLOAT                  ? H5T_NATIVE_DOUBLE
                  : class == H5T_BITFIELD             ? H5T_NATIVE_B64
                  : H5Tget_sign(type) == H5T_SGN_NONE ? H5T_NATIVE_UINT64
                                                      : H5T_NATIVE_INT64;
+    bool is_signed = wide == H5T_NATIVE_INT64;
     size_t size = H5Tget_size(type);
-    if (size > sizeof number)
-        return json_null();
-    memcpy(&number, value, size);
-    if (H5Tconvert(type, wide, 1, &number, NULL, H5P_DEFAULT) < 0)
-        return json_null();
-    if (class != H5T_FLOAT)
-        return wide == H5T_NATIVE_INT64 ? json_integer(number.integer)
-                                        : pz_json_unsigned(number.natural);
-    return pz_json_real(number.real);
+    union number {
+        uint64_t natural;
+        int64_t integer;
+        double real;
+    } *numbers = calloc(count, pz_max(size, sizeof *numbers));
+    json_t *list = numbers ? json_array() : NULL;
+    bool converted = list && size <= NUMBER_BYTES_MAX &&
+                     H5Tconvert(type, wide, count, memcpy(numbers, values, count * size), NULL,
+                                H5P_DEFAULT) >= 0;
+
+    for (size_t i = 0; list && i < count; i++)
+        list = pz_json_append(list, !converted           ? json_null()
+                                    : class == H5T_FLOAT ? pz_json_real(numbers[i].real)
+                                    : is_signed          ? json_integer(numbers[i].integer)
+                                                         : pz_json_unsigned(numbers[i].natural));
+    free(numbers);
+    return list;
+}
+
+static json_t *number_json(hid_t type, const uint8_t *value)
+{
+    json_t *list = numbers_json(type, value, 1), *number = json_incref(json_array_get(list, 0));
+    json_decref(list);
+    return number;
 }
 
 static json_t *string_json(hid_t type, const uint8_t *value, struct budget *budget)
@@ -117,6 +135,13 @@ static json_t *array_json(hid_t type, const uint8_t **next, int rank, const hsiz
         while (length > 0 && text[length - 1] == '\0')
             length--;
         return charge(budget, NUMBER_TEXT + length) ? pz_text_json(text, length) : json_null();
+    }
+    if (rank == 1 && shape[0] > 0 && is_number(type)) {
+        const uint8_t *values = *next;
+        *next += shape[0] * H5Tget_size(type);
+        return charge(budget, pz_mul_capped(shape[0], NUMBER_TEXT + 1))
+                   ? numbers_json(type, values, shape[0])
+                   : json_null();
     }
     json_t *list = json_array();
     budget->nesting++;
