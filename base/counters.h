@@ -11,6 +11,8 @@
     X(BYTES_DECODED_BY_WORKERS, "bytes_decoded_by_workers")                                        \
     X(BYTES_DECODED_ON_GPU, "bytes_decoded_on_gpu")                                                \
     X(GPU_BATCHES, "gpu_batches")                                                                  \
+    X(GPU_CHUNKS_COMPARED, "gpu_chunks_compared")                                                  \
+    X(GPU_CHUNKS_TAKEN_BACK, "gpu_chunks_taken_back")                                              \
     X(CHUNKS_DECODED, "chunks_decoded")                                                            \
     X(CACHE_HITS, "cache_hits")                                                                    \
     X(CACHE_MISSES, "cache_misses")                                                                \

@@ -49,18 +49,28 @@ static bool record(const char *text)
     return is_new;
 }
 
-void pz_log(const struct pz_error *err)
+static void add_line(const struct pz_error *err, enum pz_log_echo echo)
 {
     char *text = err->status == PZ_INTERRUPTED ? NULL : pz_text_line(err->text);
 
     if (text && record(text)) {
         pz_count(PZ_ERRORS, 1);
-        if (echo_to == PZ_LOG_STDERR)
+        if (echo == PZ_LOG_STDERR)
             fprintf(stderr, "pzfs: %s\n", text);
-        else if (echo_to == PZ_LOG_SYSLOG)
+        else if (echo == PZ_LOG_SYSLOG)
             syslog(LOG_WARNING, "%s", text);
     }
     free(text);
+}
+
+void pz_log(const struct pz_error *err)
+{
+    add_line(err, echo_to);
+}
+
+void pz_log_aloud(const struct pz_error *err)
+{
+    add_line(err, echo_to == PZ_LOG_QUIET ? PZ_LOG_STDERR : echo_to);
 }
 
 char *pz_log_text(void)

@@ -85,6 +85,16 @@ void pz_table_remove(struct pz_table *table, struct pz_table_link *link)
     table->count--;
 }
 
+void pz_table_visit(struct pz_table *table, void (*visit)(struct pz_table_link *, void *),
+                    void *arg)
+{
+    for (size_t i = 0; i <= table->mask; i++)
+        for (struct pz_table_link *link = *bucket_of(table, i), *next; link; link = next) {
+            next = link->next;
+            visit(link, arg);
+        }
+}
+
 void pz_table_clear(struct pz_table *table, void (*dispose)(struct pz_table_link *))
 {
     for (size_t i = 0; dispose && i <= table->mask; i++)

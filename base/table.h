@@ -26,6 +26,9 @@ void pz_table_add(struct pz_table *table, struct pz_table_link *link, uint64_t h
 void pz_table_remove(struct pz_table *table, struct pz_table_link *link);
 /* Empties it, passing each item to `dispose` unless that is NULL. */
 void pz_table_clear(struct pz_table *table, void (*dispose)(struct pz_table_link *));
+/* Calls `visit` for every item. It may remove that item, but must add none. */
+void pz_table_visit(struct pz_table *table, void (*visit)(struct pz_table_link *, void *),
+                    void *arg);
 
 /* The next item with this hash: the first if `after` is NULL. */
 struct pz_table_link *pz_table_next(struct pz_table *table, uint64_t hash,

@@ -25,8 +25,9 @@ bool pz_wait(pthread_cond_t *condition, pthread_mutex_t *mutex);
 
 void pz_wait_ns(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t most_ns);
 
-uint64_t pz_now_ns(void); /* monotonic */
-uint64_t pz_now_ms(void); /* monotonic and coarse */
+uint64_t pz_now_ns(void);        /* monotonic */
+uint64_t pz_now_ms(void);        /* monotonic and coarse */
+uint64_t pz_thread_cpu_ns(void); /* the calling thread's processor time; a system call */
 
 /* pthread_create() for a thread that takes no signals. */
 int pz_start_thread(pthread_t *thread, void *(*run)(void *), void *arg);
