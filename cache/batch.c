@@ -126,8 +126,10 @@ void pz_batch_prefetch(struct pz_cache *cache, const struct pz_batch *batch)
             pz_entry_forget(cache, entry);
             break;
         }
-        if (entry)
+        if (entry) {
             pz_entry_queue_prefetch(cache, entry, batch->run);
+            pz_offload_offer(cache, entry);
+        }
         queued += entry != NULL;
     }
     pz_loads_wake(cache);

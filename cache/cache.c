@@ -24,7 +24,6 @@ enum pz_status pz_cache_new(uint64_t budget, struct pz_sched *sched, struct pz_c
     pz_list_init(&cache->passed);
     pz_list_init(&cache->discarded);
     pz_loads_init(cache);
-    pz_offload_init(cache);
     cache->pool = pz_pool_new(cache->budget + POOL_SLACK);
     /* Whatever fits in half of the cache is kept from its second reading on. */
     cache->history = pz_history_new(cache->budget / 2 + cache->budget / 16);
@@ -47,7 +46,6 @@ void pz_cache_free(struct pz_cache *cache)
     cache->stopping = true;
     pz_loads_cancel(cache, 0);
     pz_cache_unlock(cache);
-    pz_sched_finish(cache->sched, &cache->offload_task);
     pz_sched_finish(cache->sched, &cache->demand_task);
     pz_sched_finish(cache->sched, &cache->prefetch_task);
 

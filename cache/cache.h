@@ -46,6 +46,7 @@ struct pz_load {
     uint8_t *out; /* aligned to 64 bytes, with no slack */
     const struct pz_parallel *parallel;
     struct pz_watermark *watermark; /* of `out`; may be NULL, and need not be raised */
+    bool is_decoded;                /* `out` holds the result of an offloader's job */
 };
 
 enum { PZ_GROUP_MAX = 64 };

@@ -65,6 +65,8 @@ void pz_cache_unlock(struct pz_cache *cache)
         link = link->next;
         if (!pz_entry_is_loaded(entry))
             PZ_DROP(entry->want.loader);
+        if (entry->job)
+            pz_ref_drop(entry->job);
         free(entry->error);
         free(entry);
     }
@@ -135,6 +137,8 @@ static void unlist(struct pz_cache *cache, struct pz_entry *entry)
         *listed_bytes(cache, entry) -= entry->charge;
     else
         entry->device->prefetch_bytes -= entry->want.bytes;
+    if (entry->job)
+        entry->device->offloaded_bytes -= entry->want.bytes;
     pz_list_remove(&entry->link);
 }
 

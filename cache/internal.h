@@ -31,7 +31,7 @@ struct pz_entry {
     uint64_t turn;            /* when it joined its eviction list */
     atomic_bool cancelled;    /* its load is running, and nobody wants it */
     bool forgotten;           /* out of the table, and freed with its last pin */
-    bool declined;            /* by the offloader */
+    struct pz_ref *job;       /* the offloader's, until the load begins */
 };
 
 struct pz_waiter {
@@ -44,7 +44,7 @@ struct pz_waiter {
 struct pz_device {
     uint64_t number;
     struct pz_list prefetches;
-    uint64_t prefetch_bytes;
+    uint64_t prefetch_bytes, offloaded_bytes; /* the second is of those that have a job */
     unsigned loads;
     uint64_t scratch_bytes; /* promised to those loads */
 };
@@ -80,12 +80,11 @@ struct pz_cache {
     atomic_uint batch_count;
     struct pz_device devices[PZ_DEVICES_MAX];
     unsigned device_count, device_turn;
-    struct pz_task demand_task, prefetch_task, offload_task;
+    struct pz_task demand_task, prefetch_task;
     bool short_of_memory, stopping;
 
     struct pz_offloader *_Atomic offloader;
-    unsigned offloads_in_flight;
-    _Atomic uint64_t offload_wanted_ms; /* when the offloader last accepted a prefetch */
+    atomic_bool was_purged;
 };
 
 /* entries.c */
@@ -135,7 +134,7 @@ enum pz_status pz_entry_result(const struct pz_entry *entry, struct pz_error *er
 /* Entries that one thread loads together, under one taking of the lock. Usually there is one. */
 struct pz_group {
     struct pz_cache *cache;
-    struct pz_offloader *offloader; /* to try first, for a single entry; usually NULL */
+    struct pz_ref *job; /* the offloader's, for a single entry; usually NULL */
     struct pz_watermark watermark;
     size_t count;
     struct pz_entry *entries[PZ_GROUP_MAX];
@@ -158,8 +157,7 @@ void pz_loads_cancel(struct pz_cache *cache, uint64_t run);
 
 /* offload.c */
 
-void pz_offload_init(struct pz_cache *cache);
-bool pz_offload_claims(struct pz_cache *cache, const struct pz_entry *entry);
-void pz_offload_wake(struct pz_cache *cache);
+/* For a prefetch that has just been queued. */
+void pz_offload_offer(struct pz_cache *cache, struct pz_entry *entry);
 
 #endif

@@ -139,8 +139,7 @@ static struct pz_entry *next_prefetch(struct pz_cache *cache)
         if (pz_list_is_empty(&device->prefetches))
             continue;
         struct pz_entry *entry = PZ_CONTAINER(device->prefetches.next, struct pz_entry, link);
-        if (pz_offload_claims(cache, entry) ||
-            !device_has_room(cache, entry, PZ_SCHED_WAITING - KEPT_FOR_READERS))
+        if (!device_has_room(cache, entry, PZ_SCHED_WAITING - KEPT_FOR_READERS))
             continue;
         if (make_room(cache, entry))
             return entry;
@@ -162,8 +161,6 @@ void pz_loads_wake(struct pz_cache *cache)
         has_prefetches |= !pz_list_is_empty(&cache->devices[i].prefetches);
     if (cache->stopping)
         return;
-    if (has_prefetches)
-        pz_offload_wake(cache);
     if (has_demands)
         pz_sched_submit(cache->sched, &cache->demand_task);
     else if (has_prefetches)
@@ -188,23 +185,25 @@ static void join(struct pz_group *group, struct pz_entry *entry)
 static void start_group(struct pz_group *group, struct pz_cache *cache, struct pz_entry *entry)
 {
     group->cache = cache;
-    group->offloader = pz_offload_claims(cache, entry) ? cache->offloader : NULL;
+    group->job = entry->job;
     group->count = 0;
     join(group, entry);
+    entry->job = NULL;
 }
 
 /* Adds the queued entries that follow the first, if they are small and there is room. */
 static void add_neighbours(struct pz_group *group)
 {
     struct pz_want want = group->loads->want;
-    size_t most = want.loader->load_together && !group->offloader
+    const struct pz_offloader *offloader = group->cache->offloader;
+    size_t most = want.loader->load_together && !group->job && !(offloader && offloader->takes_all)
                       ? pz_min(GROUP_BYTES / want.bytes, PZ_GROUP_MAX)
                       : 1;
 
     for (want.index++; group->count < most; want.index++) {
         struct pz_entry *entry = pz_entry_find(group->cache, &want);
         if (!entry || entry->state != PZ_ENTRY_QUEUED || entry->want.loader != want.loader ||
-            !make_room(group->cache, entry))
+            entry->job || !make_room(group->cache, entry))
             break;
         join(group, entry);
     }

@@ -4,9 +4,7 @@
 #include "cache/internal.h"
 #include "store/file.h"
 
-/* A GPU that has taken no work for this long is no reason to prefetch further. */
-enum { OFFLOADER_IDLE_MS = 3000 };
-/* Storage that has kept nobody waiting for this long is no reason either. */
+/* Storage that has kept nobody waiting for this long is no reason to prefetch further. */
 enum { STORAGE_IDLE_MS = 3000 };
 
 struct pz_origin pz_slab_origin(const struct pz_slab *slab)
@@ -20,15 +18,14 @@ static struct pz_resources resources_of(const struct pz_cache *cache,
 {
     uint64_t now_ms = access->now_ms, taken = cache->outside_bytes + access->grid.shared_bytes;
     const struct pz_offloader *offloader = cache->offloader;
-    bool is_offloading = offloader && now_ms - cache->offload_wanted_ms < OFFLOADER_IDLE_MS;
     unsigned threads = pz_cache_threads(cache);
 
-    return (struct pz_resources){
-        .memory = cache->budget - pz_min(taken, cache->budget / 2),
-        .threads = threads,
-        .reads_are_instant = pz_files_waited_ms() + STORAGE_IDLE_MS < now_ms,
-        .loads = threads + PZ_SCHED_WAITING,
-        .ahead_bytes = is_offloading ? (offloader->lanes + 1) * offloader->most_bytes : 0};
+    return (struct pz_resources){.memory = cache->budget - pz_min(taken, cache->budget / 2),
+                                 .threads = threads,
+                                 .reads_are_instant =
+                                     pz_files_waited_ms() + STORAGE_IDLE_MS < now_ms,
+                                 .loads = threads + PZ_SCHED_WAITING,
+                                 .ahead_bytes = offloader ? offloader->ahead_bytes : 0};
 }
 
 static void forget_slabs(struct pz_cache *cache, struct pz_list *slabs)

@@ -109,7 +109,8 @@ static void arena_unmap(struct pz_table_link *link)
     struct arena *arena = PZ_CONTAINER(link, struct arena, by_address);
 
     ASAN_UNPOISON_MEMORY_REGION(arena->base, arena->bytes);
-    munmap(arena->base, arena->bytes);
+    if (arena->in_use == 0) /* else a device may yet write to it */
+        munmap(arena->base, arena->bytes);
     free(arena);
 }
 
@@ -205,12 +206,25 @@ uint8_t *pz_pool_take(struct pz_pool *pool, size_t bytes)
     return buffer;
 }
 
+static struct arena *arena_at(struct pz_pool *pool, uintptr_t address)
+{
+    return PZ_CONTAINER(pz_table_next(&pool->arenas, address / ARENA_ALIGNMENT, NULL), struct arena,
+                        by_address);
+}
+
+static void arena_put(struct pz_pool *pool, struct arena *arena)
+{
+    if (--arena->in_use == 0) {
+        pz_list_push_front(&pool->idle, &arena->idle);
+        pool->held -= arena->resident;
+        pool->idle_bytes += arena->resident;
+    }
+}
+
 void pz_pool_return(struct pz_pool *pool, uint8_t *buffer)
 {
     pthread_mutex_lock(&pool->lock);
-    struct arena *arena =
-        PZ_CONTAINER(pz_table_next(&pool->arenas, (uintptr_t)buffer / ARENA_ALIGNMENT, NULL),
-                     struct arena, by_address);
+    struct arena *arena = arena_at(pool, (uintptr_t)buffer);
 
     ASAN_POISON_MEMORY_REGION(buffer, arena->buffer_bytes);
     ASAN_UNPOISON_MEMORY_REGION(buffer, sizeof arena->free);
@@ -218,11 +232,23 @@ void pz_pool_return(struct pz_pool *pool, uint8_t *buffer)
     arena->free = buffer;
     pz_list_remove(&arena->in_class);
     pz_list_push_front(&class_of(pool, arena->buffer_bytes)->arenas, &arena->in_class);
-    if (--arena->in_use == 0) {
-        pz_list_push_front(&pool->idle, &arena->idle);
-        pool->held -= arena->resident;
-        pool->idle_bytes += arena->resident;
-    }
+    arena_put(pool, arena);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+struct pz_range pz_pool_hold_arena(struct pz_pool *pool, const uint8_t *buffer)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct arena *arena = arena_at(pool, (uintptr_t)buffer);
+    arena->in_use++;
+    pthread_mutex_unlock(&pool->lock);
+    return (struct pz_range){(uintptr_t)arena->base, (uintptr_t)arena->base + arena->bytes};
+}
+
+void pz_pool_let_go_of_arena(struct pz_pool *pool, struct pz_range addresses)
+{
+    pthread_mutex_lock(&pool->lock);
+    arena_put(pool, arena_at(pool, addresses.start));
     pthread_mutex_unlock(&pool->lock);
 }
 

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/arith.h"
 #include "gpu/driver.h"
@@ -10,8 +9,6 @@
 /* From embed.S. Empty in a build without nvcc. */
 extern const uint8_t pz_gpu_image[];
 extern const uint64_t pz_gpu_image_bytes;
-
-enum { POLLS_PER_SECOND = 4000 }; /* adds little to the time of a batch, and takes little CPU */
 
 #define DESCRIBE_KERNEL(constant, name, task, threads) {"pz_" #name, threads},
 static const struct {
@@ -38,20 +35,19 @@ struct pz_gpu_batch {
     pz_cu_address card[PZ_AREA_COUNT];
     void *host[PZ_AREA_COUNT];
     struct pz_sealed sealed;
+    uint64_t polls; /* since the last start */
 };
 
 #define TRY_CU(gpu, ...) PZ_TRY(PZ_CU(&(gpu)->cu, err, __VA_ARGS__))
 
-bool pz_gpu_may_exist(void)
+bool pz_gpu_has_kernels(void)
 {
-    struct pz_driver driver;
-    struct pz_error ignored;
-    return pz_gpu_image_bytes > 0 && pz_driver_load(&driver, &ignored) != PZ_NOT_FOUND;
+    return pz_gpu_image_bytes > 0;
 }
 
 static enum pz_status find_card(struct pz_gpu *gpu, bool may_claim, struct pz_error *err)
 {
-    if (pz_gpu_image_bytes == 0)
+    if (!pz_gpu_has_kernels())
         return pz_fail(err, PZ_NOT_FOUND, "this pzfs was built without nvcc");
     PZ_TRY(pz_driver_load(&gpu->cu, err));
     pz_cu_result started = gpu->cu.cuInit(0);
@@ -107,6 +103,33 @@ const char *pz_gpu_name(const struct pz_gpu *gpu)
     return gpu->name;
 }
 
+bool pz_gpu_is_stuck(const struct pz_gpu *gpu)
+{
+    return gpu->is_stuck;
+}
+
+enum pz_status pz_gpu_memory(struct pz_gpu *gpu, size_t *free_bytes, size_t *total_bytes,
+                             struct pz_error *err)
+{
+    TRY_CU(gpu, cuCtxSetCurrent, gpu->context);
+    return PZ_CU(&gpu->cu, err, cuMemGetInfo, free_bytes, total_bytes);
+}
+
+enum pz_status pz_gpu_pin_memory(struct pz_gpu *gpu, void *start, size_t bytes,
+                                 struct pz_error *err)
+{
+    TRY_CU(gpu, cuCtxSetCurrent, gpu->context);
+    return PZ_CU(&gpu->cu, err, cuMemHostRegister, start, bytes, 0);
+}
+
+void pz_gpu_unpin_memory(struct pz_gpu *gpu, void *start)
+{
+    if (gpu->is_stuck)
+        return;
+    gpu->cu.cuCtxSetCurrent(gpu->context);
+    gpu->cu.cuMemHostUnregister(start);
+}
+
 static enum pz_status equip(struct pz_gpu_batch *batch, const struct pz_room *room,
                             struct pz_error *err)
 {
@@ -121,7 +144,7 @@ static enum pz_status equip(struct pz_gpu_batch *batch, const struct pz_room *ro
             return pz_fail(err, PZ_TOO_LARGE, "a batch for the GPU is too large");
         size_t bytes = room->bytes[area];
         TRY_CU(gpu, cuMemAlloc, &batch->card[area], bytes + PZ_GPU_SLACK);
-        if (area != PZ_AREA_WORK)
+        if (area == PZ_AREA_IN || area == PZ_AREA_CONTROL)
             TRY_CU(gpu, cuMemHostAlloc, &batch->host[area], bytes + PZ_SLACK, 0);
     }
     pz_gpu_plan_init(&batch->plan, room, batch->host[PZ_AREA_IN]);
@@ -221,10 +244,22 @@ enum pz_status pz_gpu_batch_start(struct pz_gpu_batch *batch, unsigned steps, st
     for (size_t kernel = 0; kernel < PZ_KERNEL_COUNT && steps & PZ_GPU_DECODE; kernel++)
         PZ_TRY(launch(batch, kernel, err));
     if (extent->jobs > 0 && steps & PZ_GPU_DOWNLOAD) {
+        if (!batch->host[PZ_AREA_OUT])
+            TRY_CU(batch->gpu, cuMemHostAlloc, &batch->host[PZ_AREA_OUT],
+                   batch->plan.room.bytes[PZ_AREA_OUT], 0);
         PZ_TRY(download(batch, PZ_AREA_OUT, extent->used.bytes[PZ_AREA_OUT], err));
-        PZ_TRY(download(batch, PZ_AREA_CONTROL, extent->jobs * sizeof(uint32_t), err));
     }
+    if (extent->jobs > 0 && steps & PZ_GPU_REPORT)
+        PZ_TRY(download(batch, PZ_AREA_CONTROL, extent->jobs * sizeof(uint32_t), err));
+    batch->polls = 0;
     return PZ_CU(&batch->gpu->cu, err, cuEventRecord, batch->finished, batch->stream);
+}
+
+enum pz_status pz_gpu_batch_download(struct pz_gpu_batch *batch, const struct pz_job *job,
+                                     uint8_t *to, struct pz_error *err)
+{
+    return PZ_CU(&batch->gpu->cu, err, cuMemcpyDtoHAsync, to, batch->card[PZ_AREA_OUT] + job->out,
+                 job->bytes, batch->stream);
 }
 
 enum pz_status pz_gpu_batch_wait(struct pz_gpu_batch *batch, struct pz_error *err)
@@ -234,23 +269,29 @@ enum pz_status pz_gpu_batch_wait(struct pz_gpu_batch *batch, struct pz_error *er
 }
 
 /* It counts polls, not time, so that a process that was suspended does not blame the card. */
-enum pz_status pz_gpu_batch_wait_for(struct pz_gpu_batch *batch, unsigned seconds,
-                                     struct pz_error *err)
+enum pz_status pz_gpu_batch_poll(struct pz_gpu_batch *batch, unsigned seconds, bool *is_done,
+                                 struct pz_error *err)
 {
     struct pz_gpu *gpu = batch->gpu;
+    *is_done = false;
     TRY_CU(gpu, cuCtxSetCurrent, gpu->context);
-    for (unsigned polls = 0; polls < seconds * POLLS_PER_SECOND && !gpu->is_stuck; polls++) {
-        pz_cu_result result = gpu->cu.cuEventQuery(batch->finished);
-        if (result != PZ_CU_ERROR_NOT_READY)
-            return pz_driver_check(&gpu->cu, "cuEventQuery", result, err);
-        usleep(1000000 / POLLS_PER_SECOND);
-    }
+    pz_cu_result result = gpu->cu.cuEventQuery(batch->finished);
+    *is_done = result == 0;
+    if (result != PZ_CU_ERROR_NOT_READY)
+        return pz_driver_check(&gpu->cu, "cuEventQuery", result, err);
+    if (++batch->polls * PZ_GPU_POLL_NS < seconds * UINT64_C(1000000000))
+        return PZ_OK;
     gpu->is_stuck = true;
     return pz_fail(err, PZ_IO, "%s has not finished a batch in %u seconds", gpu->name, seconds);
 }
 
+bool pz_gpu_batch_is_damaged(const struct pz_gpu_batch *batch, const struct pz_job *job)
+{
+    return ((const uint32_t *)batch->host[PZ_AREA_CONTROL])[job->index];
+}
+
 const uint8_t *pz_gpu_batch_result(const struct pz_gpu_batch *batch, const struct pz_job *job)
 {
-    const uint32_t *damaged = batch->host[PZ_AREA_CONTROL];
-    return damaged[job->index] ? NULL : (const uint8_t *)batch->host[PZ_AREA_OUT] + job->out;
+    const uint8_t *out = batch->host[PZ_AREA_OUT];
+    return pz_gpu_batch_is_damaged(batch, job) ? NULL : out + job->out;
 }

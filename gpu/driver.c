@@ -33,5 +33,6 @@ enum pz_status pz_driver_check(const struct pz_driver *driver, const char *name,
     const char *text = NULL;
     if (driver->cuGetErrorString(result, &text) != 0 || !text)
         text = "unknown error";
-    return pz_fail(err, PZ_IO, "%s: %s (CUDA error %u)", name, text, result);
+    return pz_fail(err, result == PZ_CU_ERROR_OUT_OF_MEMORY ? PZ_NO_MEMORY : PZ_IO,
+                   "%s: %s (CUDA error %u)", name, text, result);
 }

@@ -19,6 +19,7 @@ typedef unsigned pz_cu_result; /* 0 for success */
 typedef unsigned long long pz_cu_address;
 
 enum {
+    PZ_CU_ERROR_OUT_OF_MEMORY = 2,
     PZ_CU_ERROR_STUB_LIBRARY = 34,
     PZ_CU_ERROR_NO_DEVICE = 100,
     PZ_CU_ERROR_NOT_READY = 600,
@@ -43,6 +44,9 @@ enum {
     X(cuModuleUnload, , struct CUmod_st *module)                                                   \
     X(cuModuleGetFunction, , struct CUfunc_st **function, struct CUmod_st *module,                 \
       const char *name)                                                                            \
+    X(cuMemGetInfo, _v2, size_t *free_bytes, size_t *total_bytes)                                  \
+    X(cuMemHostRegister, _v2, void *memory, size_t bytes, unsigned flags)                          \
+    X(cuMemHostUnregister, , void *memory)                                                         \
     X(cuMemAlloc, _v2, pz_cu_address *address, size_t bytes)                                       \
     X(cuMemFree, _v2, pz_cu_address address)                                                       \
     X(cuMemHostAlloc, , void **memory, size_t bytes, unsigned flags)                               \

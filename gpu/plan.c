@@ -89,6 +89,90 @@ enum pz_status pz_gpu_plan_add_task(struct pz_gpu_plan *plan, enum pz_kernel ker
     return PZ_OK;
 }
 
+/* Where a job's regions begin in a larger plan, and its number there. */
+struct shift {
+    uint32_t job, in, work, out;
+};
+
+static void move_task(enum pz_kernel kernel, void *task, struct shift by)
+{
+    struct pz_lc_task *lc = task;
+    struct pz_bitshuffle_task *bitshuffle = task;
+    struct pz_rans_task *rans = task;
+    struct pz_fse_task *fse = task;
+    struct pz_adm_task *adm = task;
+
+    switch (kernel) {
+    case PZ_KERNEL_LC:
+    case PZ_KERNEL_PFPL:
+        lc->job = by.job;
+        lc->in += by.in;
+        lc->out += by.out;
+        break;
+    case PZ_KERNEL_BITSHUFFLE:
+        bitshuffle->job = by.job;
+        bitshuffle->in += by.in;
+        bitshuffle->work += by.work;
+        bitshuffle->out += by.out;
+        break;
+    case PZ_KERNEL_RANS:
+        rans->job = by.job;
+        rans->slots += by.in;
+        rans->states += by.in;
+        rans->directory += by.in;
+        rans->words += by.in;
+        rans->to += rans->to_out ? by.out : by.work;
+        break;
+    case PZ_KERNEL_FSE:
+        fse->job = by.job;
+        fse->counts += by.in;
+        fse->in += by.in;
+        fse->to += fse->to_out ? by.out : by.work;
+        break;
+    case PZ_KERNEL_ADM:
+        adm->job = by.job;
+        adm->offsets += by.work;
+        adm->centers += by.work;
+        adm->flags += by.work;
+        adm->codes += by.work;
+        adm->signals += by.work;
+        adm->out += by.out;
+        break;
+    case PZ_KERNEL_DELTA:
+        ((struct pz_delta_task *)task)->out += by.out;
+        break;
+    case PZ_KERNEL_COUNT:
+        break;
+    }
+}
+
+static enum pz_status copy_job(struct pz_gpu_plan *plan, const struct pz_gpu_plan *from,
+                               struct shift *by, struct pz_error *err)
+{
+    const size_t *used = from->now.used.bytes;
+    PZ_TRY(pz_gpu_plan_reserve(plan, PZ_AREA_IN, used[PZ_AREA_IN], &by->in, err));
+    PZ_TRY(pz_gpu_plan_reserve(plan, PZ_AREA_WORK, used[PZ_AREA_WORK], &by->work, err));
+    PZ_TRY(pz_gpu_plan_reserve(plan, PZ_AREA_OUT, used[PZ_AREA_OUT], &by->out, err));
+    for (size_t kernel = 0; kernel < PZ_KERNEL_COUNT; kernel++) {
+        size_t size = task_bytes[kernel];
+        for (size_t i = 0; i < from->now.tasks[kernel]; i++) {
+            PZ_TRY(pz_gpu_plan_add_task(plan, kernel, from->tasks[kernel] + i * size, err));
+            move_task(kernel, plan->tasks[kernel] + (plan->now.tasks[kernel] - 1) * size, *by);
+        }
+    }
+    return PZ_OK;
+}
+
+enum pz_status pz_gpu_plan_adopt(struct pz_gpu_plan *plan, struct pz_job *job, uint8_t **in,
+                                 struct pz_error *err)
+{
+    struct shift by = {.job = plan->now.jobs};
+    PZ_TRY(pz_gpu_plan_end(plan, copy_job(plan, job->plan, &by, err), err));
+    *job = (struct pz_job){plan, by.job, job->out + by.out, job->bytes};
+    *in = plan->in + by.in;
+    return PZ_OK;
+}
+
 void pz_gpu_plan_seal(const struct pz_gpu_plan *plan, uint8_t *control, struct pz_sealed *out)
 {
     out->bytes = plan->now.jobs * sizeof(uint32_t);

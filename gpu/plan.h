@@ -66,6 +66,13 @@ enum pz_status pz_gpu_plan_copy_in(struct pz_gpu_plan *plan, const void *from, s
 enum pz_status pz_gpu_plan_add_task(struct pz_gpu_plan *plan, enum pz_kernel kernel,
                                     const void *task, struct pz_error *err);
 
+/*
+ * Moves a job that is alone in its plan to this one, so that many threads can plan for one batch.
+ * The caller then copies the other plan's `in` to `*in`.
+ */
+enum pz_status pz_gpu_plan_adopt(struct pz_gpu_plan *plan, struct pz_job *job, uint8_t **in,
+                                 struct pz_error *err);
+
 struct pz_sealed {
     size_t tasks_at[PZ_KERNEL_COUNT];
     size_t bytes;

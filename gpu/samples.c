@@ -9,7 +9,6 @@
 #include "gpu/jobs.h"
 
 enum { PFPL_BOUND_BITS = 0x3A83126F /* 1e-3 */, BITSHUFFLE_WITH_LZ4 = 2 };
-enum { SELF_TEST_SECONDS = 20 }; /* generous, for compute-sanitizer */
 
 const char *pz_sample_kind_name(enum pz_sample_kind kind)
 {
@@ -30,7 +29,7 @@ static void fill(const struct pz_sample_spec *spec, uint8_t *raw, size_t element
             memcpy(&value, &real, sizeof real);
         }
         size_t stretch = spec->patchy ? (i * 6 / elements + spec->seed) % 6 : 0;
-        value = stretch == 2 ? 0 : stretch == 5 ? state >> 29 : value;
+        value = stretch == 2 || spec->constant ? 0 : stretch == 5 ? state >> 29 : value;
         for (size_t byte = 0; byte < spec->width; byte++)
             raw[i * spec->width + byte] = (uint8_t)(value >> byte % 8 * 8);
     }
@@ -76,6 +75,20 @@ static enum pz_status encode_bitshuffle(const struct pz_sample_spec *spec, const
     return PZ_OK;
 }
 
+/* The encoder always maps, so this rewrites the header to say: one axis of 16-bit elements. */
+static enum pz_status relabel_as_unmapped(struct pz_sample *sample, struct pz_error *err)
+{
+    enum { DIMS_AT = 2, BYTES_AT = 3, SHAPE_AT = 16 };
+    struct pz_mans_frame frame;
+    PZ_TRY(pz_mans_frame_parse(sample->stream, sample->stream_bytes, &frame, err));
+    sample->bytes = frame.payload_bytes;
+    sample->stream[0] = PZ_MANS_PLAIN;
+    sample->stream[DIMS_AT] = 1;
+    pz_store_le64(sample->stream + BYTES_AT, sample->bytes);
+    pz_store_le64(sample->stream + SHAPE_AT, sample->bytes / 2);
+    return PZ_OK;
+}
+
 static enum pz_status encode_mans(const struct pz_sample_spec *spec, const uint8_t *raw,
                                   struct pz_sample *sample, struct pz_error *err)
 {
@@ -87,8 +100,9 @@ static enum pz_status encode_mans(const struct pz_sample_spec *spec, const uint8
     sample->stream = calloc(1, capacity + PZ_SLACK);
     if (!sample->stream)
         return pz_fail_memory(err);
-    return pz_mans_encode(&geometry, mode, raw, sample->stream, capacity, &sample->stream_bytes,
-                          NULL, err);
+    PZ_TRY(pz_mans_encode(&geometry, mode, raw, sample->stream, capacity, &sample->stream_bytes,
+                          NULL, err));
+    return spec->unmapped ? relabel_as_unmapped(sample, err) : PZ_OK;
 }
 
 static struct pz_filter filter_of(const struct pz_sample *sample)
@@ -169,49 +183,53 @@ enum pz_status pz_sample_plan(const struct pz_sample *sample, struct pz_gpu_plan
     return pz_gpu_plan_end(plan, status, err);
 }
 
-static enum pz_status compare(const struct pz_sample *sample, struct pz_gpu_batch *batch,
-                              uint8_t *expected, struct pz_error *err)
+static uint8_t *allocate(struct pz_mans_stream *stream, size_t bytes)
 {
-    struct pz_job job;
-    pz_gpu_plan_clear(pz_gpu_batch_plan(batch));
-    PZ_TRY(pz_sample_decode_on_cpu(sample, expected, err));
-    PZ_TRY(pz_sample_plan(sample, pz_gpu_batch_plan(batch), &job, err));
-    PZ_TRY(pz_gpu_batch_start(batch, PZ_GPU_ALL_STEPS, err));
-    PZ_TRY(pz_gpu_batch_wait_for(batch, SELF_TEST_SECONDS, err));
-    const uint8_t *result = pz_gpu_batch_result(batch, &job);
-    if (!result || memcmp(result, expected, sample->bytes) != 0)
-        return pz_fail(err, PZ_IO, "the card does not give the CPU's bytes");
+    (void)stream;
+    return malloc(bytes + PZ_SLACK);
+}
+
+static void release(struct pz_mans_stream *stream, uint8_t *memory, size_t bytes)
+{
+    (void)stream, (void)bytes;
+    free(memory);
+}
+
+static enum pz_status locate(struct pz_mans_stream *stream, uint64_t block, uint64_t *at,
+                             struct pz_error *err)
+{
+    *at = PZ_FSE_BLOCKS_AT;
+    for (uint64_t i = 0; i < block; i++) {
+        struct pz_fse_block header;
+        PZ_TRY(pz_fse_block_parse(&stream->frame, i, *at, stream->memory + *at, &header, err));
+        *at = header.body_at + header.body_bytes;
+    }
     return PZ_OK;
 }
 
-static enum pz_status test_kind(enum pz_sample_kind kind, struct pz_gpu_batch *batch,
-                                struct pz_error *err)
+static enum pz_status read_payload(struct pz_mans_stream *stream, uint64_t at, size_t bytes,
+                                   uint8_t *out, struct pz_error *err)
 {
-    struct pz_sample_spec spec = {.kind = kind,
-                                  .width = kind == PZ_SAMPLE_PFPL ? 4 : 2,
-                                  .rank = 3,
-                                  .shape = {35, 19, 40},
-                                  .noise_bits = 8,
-                                  .patchy = true,
-                                  .seed = 6 * kind};
-    struct pz_sample sample;
-    PZ_TRY(pz_sample_make(&spec, &sample, err));
-    uint8_t *expected = malloc(sample.bytes);
-    enum pz_status status = expected ? compare(&sample, batch, expected, err) : pz_fail_memory(err);
-    free(expected);
-    free(sample.stream);
-    return status;
+    return pz_mans_payload_read(stream, at, bytes, out, NULL, err);
 }
 
-enum pz_status pz_gpu_self_test(struct pz_gpu *gpu, struct pz_error *err)
+enum pz_status pz_sample_open_mans(const struct pz_sample *sample, struct pz_mans_stream *stream,
+                                   struct pz_error *err)
 {
-    const struct pz_room room = {{256 * PZ_KIB, 256 * PZ_KIB, 256 * PZ_KIB, 16 * PZ_KIB}};
-    struct pz_gpu_batch *batch;
-    PZ_TRY(pz_gpu_batch_new(gpu, &room, &batch, err));
-    enum pz_status status = PZ_OK;
-    for (int kind = 0; kind < PZ_SAMPLE_KIND_COUNT && status == PZ_OK; kind++)
-        if (test_kind(kind, batch, err) != PZ_OK)
-            status = pz_fail_in(err, "self-test of %s", pz_sample_kind_name(kind));
-    pz_gpu_batch_free(batch);
-    return status;
+    static const struct pz_mans_ops ops = {.alloc = allocate, .release = release, .locate = locate};
+    PZ_TRY(pz_mans_stream_init(stream, &ops, sample->stream, sample->stream_bytes, err));
+    stream->memory = sample->stream;
+    return stream->frame.mapped ? pz_mans_layout_find(stream, read_payload, false, err) : PZ_OK;
+}
+
+enum pz_status pz_sample_plan_range(const struct pz_sample *sample, struct pz_range elements,
+                                    struct pz_gpu_plan *plan, struct pz_job *out,
+                                    struct pz_error *err)
+{
+    struct pz_mans_stream stream;
+    PZ_TRY(pz_sample_open_mans(sample, &stream, err));
+    *out = pz_gpu_plan_begin(plan);
+    enum pz_status status = pz_job_mans_range(out, &stream, read_payload, elements.start,
+                                              pz_range_length(elements), err);
+    return pz_gpu_plan_end(plan, status, err);
 }

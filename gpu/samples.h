@@ -2,6 +2,8 @@
 #ifndef PZ_GPU_SAMPLES_H
 #define PZ_GPU_SAMPLES_H
 
+#include "base/range.h"
+#include "codecs/mans/payload.h"
 #include "gpu/device.h"
 
 enum pz_sample_kind {
@@ -20,8 +22,10 @@ struct pz_sample_spec {
     unsigned width; /* 4 for PFPL, 2 with delta, either for MANS */
     unsigned rank;  /* 1 to 3 */
     uint64_t shape[3];
-    unsigned noise_bits;     /* below 32 */
-    bool patchy;             /* with stretches of zeros, and of nothing but noise */
+    unsigned noise_bits; /* below 32 */
+    bool patchy;         /* with stretches of zeros, and of nothing but noise */
+    bool constant;       /* one value throughout instead */
+    bool unmapped; /* for MANS: its payload, which must be of even length, counts as the array */
     uint32_t block_elements; /* for bitshuffle: a multiple of 8, or 0 for the usual */
     uint64_t seed;
 };
@@ -44,7 +48,13 @@ enum pz_status pz_sample_decode_on_cpu(const struct pz_sample *sample, uint8_t *
 enum pz_status pz_sample_plan(const struct pz_sample *sample, struct pz_gpu_plan *plan,
                               struct pz_job *out, struct pz_error *err);
 
-/* Fails unless every kernel gives the CPU's bytes for a known stream. */
-enum pz_status pz_gpu_self_test(struct pz_gpu *gpu, struct pz_error *err);
+/* Some elements of a mapped MANS stream, without delta. */
+enum pz_status pz_sample_plan_range(const struct pz_sample *sample, struct pz_range elements,
+                                    struct pz_gpu_plan *plan, struct pz_job *out,
+                                    struct pz_error *err);
+
+/* Opens a MANS stream for reading its payload, and finds its layout if it is mapped. */
+enum pz_status pz_sample_open_mans(const struct pz_sample *sample, struct pz_mans_stream *stream,
+                                   struct pz_error *err);
 
 #endif

@@ -69,7 +69,8 @@ $(O)/tests/gpu/%.emulated.o: tests/gpu/%.cu $(KERNEL_SOURCES) $(wildcard tests/g
 		-Wall -Wextra -Wno-pass-failed $(if $(WERROR),-Werror) $(SANITIZER) -fno-sanitize=function \
 		-fsanitize-coverage=func,trace-loads,trace-stores -c -o $@ $<
 
-$(O)/tests/gpu/libcuda.so.1: $(O)/tests/gpu/fake_driver.o $(O)/tests/gpu/kernels.emulated.o $(EMULATOR)
+$(O)/tests/gpu/libcuda.so.1: $(O)/tests/gpu/fake_driver.o $(O)/tests/gpu/variants.o \
+		$(O)/tests/gpu/kernels.emulated.o $(EMULATOR)
 	@$(CC) -shared -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
 
 $(O)/tests/gpu/faults: $(O)/tests/gpu/faults.emulated.o $(EMULATOR)

@@ -1,6 +1,10 @@
+/*
+ * A job is one chunk on its way through the card. The scheduler's threads fetch and plan many jobs
+ * at once, and the card downloads each result into a buffer of the cache. The chunk's ordinary load
+ * then either adopts that buffer, or takes the chunk back and decodes it itself.
+ */
 #include "volume/gpu_offload.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -8,217 +12,523 @@
 #include "base/log.h"
 #include "base/wait.h"
 #include "cache/offload.h"
-#include "gpu/samples.h"
+#include "gpu/queue.h"
+#include "volume/gpu_balance.h"
 #include "volume/stored.h"
 
 enum {
-    LANES = 4,        /* enough for one to fill and one to empty while two are on the card */
-    CACHE_SHARE = 32, /* a batch gives at most this fraction of the cache ... */
-    BATCH_BYTES_MAX = 80 << 20, /* ... and no more than the largest detector frames need */
-    WARM_UP_BATCHES = 16,       /* `auto` starts CUDA once the CPU has decoded this much */
-    BATCH_SECONDS_MAX = 2,      /* readers may be waiting, and the CPU would long have finished */
+    CACHE_SHARE = 32,                /* a batch gives at most this fraction of the cache ... */
+    BATCH_BYTES_MAX = 80 << 20,      /* ... and no more than the largest detector frames need */
+    JOB_BATCHES = 2 * PZ_GPU_LANES,  /* of jobs at once: those on the card, and as many results */
+    AHEAD_BATCHES = JOB_BATCHES + 2, /* with a backlog for the processors; 1/4 of the cache */
+    WARM_UP_BATCHES = 16,            /* `auto` starts CUDA once the CPU has decoded this much */
+    IDLE_MS = 3000,    /* outlasts the gap between files, and is a few times a start of CUDA */
+    GAINING_MS = 100,  /* after a gain prefetching stays deep, though a processor may be idle */
+    CHECK_EVERY = 64,  /* results; comparing one costs as much as decoding it on the CPU */
+    HUNG_MS = 30000,   /* `cuda` then gives up a driver that has not answered at all */
+    LANE_WAIT_MS = 10, /* between looks at whether the job is still wanted; exit waits as long */
+    FETCHES_WAITING = PZ_SCHED_WAITING / 2, /* on storage at once; the loads need their share */
 };
 
-enum state { IDLE, STARTING, RUNNING, OFF };
+#define NOT_USED "the GPU is not used, so the CPU decodes everything"
+
+enum stage { PENDING, DECODED, FAILED };
+
+struct job {
+    struct pz_ref ref;
+    struct pz_gpu_offload *offload;
+    struct pz_list link; /* while it is unfetched */
+    struct pz_want want; /* the loader is held by the entry, and by the fetch */
+    _Atomic enum stage stage;
+    struct pz_gpu_request request;
+    bool is_reserved, was_used;
+    uint64_t offered_ns, stake_ns;
+    _Atomic uint64_t host_ns;
+};
 
 struct pz_gpu_offload {
     struct pz_offloader hook;
+    struct pz_gpu_client client;
     struct pz_cache *cache;
-    struct pz_room room;
-    _Atomic enum state state; /* changes under the mutex */
-    char device[128];
+    struct pz_gpu_queue *queue;
+    struct pz_task fetch_task;
+    uint64_t batch_bytes;
+    atomic_bool is_installed, stopping, is_distrusted;
+    atomic_uint results;
+    _Atomic uint64_t useful_ms; /* when the card last gained anything */
+    int64_t pinned_bytes;       /* charged to the cache; the queue's thread's own */
 
-    pthread_mutex_t mutex;
-    pthread_cond_t lane_freed;
-    bool has_starter;
-    pthread_t starter;
-    struct pz_gpu *gpu;
-    struct pz_gpu_batch *free_lanes[LANES];
-    unsigned lane_count, free_count;
+    pthread_mutex_t lock; /* may be taken under the cache's, and so never the other way round */
+    pthread_cond_t job_ended;
+    struct pz_list unfetched;
+    unsigned fetchers;
+    uint64_t job_bytes;
+    struct pz_gpu_balance balance;
+    double latest_ns_per_byte;          /* stands in for a dataset that has no rate yet */
+    uint64_t warm_bytes, warm_up_bytes; /* decoded since the card was left, and enough to return */
+    int64_t stay_gain_ns;               /* since it was taken, less the cost of taking it */
 };
 
-static int64_t pinned_bytes(const struct pz_gpu_offload *offload)
+/* Jobs */
+
+static void destroy_job(struct pz_ref *ref)
 {
-    const size_t *bytes = offload->room.bytes;
-    return (int64_t)(bytes[PZ_AREA_IN] + bytes[PZ_AREA_OUT] + bytes[PZ_AREA_CONTROL]);
+    struct job *job = PZ_CONTAINER(ref, struct job, ref);
+    struct pz_gpu_offload *offload = job->offload;
+
+    pz_cache_return_buffer(offload->cache, job->request.to);
+    if (job->is_reserved)
+        pz_cache_unreserve(offload->cache, job->want.bytes);
+    pthread_mutex_lock(&offload->lock);
+    offload->job_bytes -= job->want.bytes;
+    int64_t gain_ns =
+        pz_gpu_balance_settle(&offload->balance, job->stake_ns, job->host_ns, job->was_used);
+    offload->stay_gain_ns += gain_ns;
+    if (gain_ns > 0)
+        offload->useful_ms = pz_now_ms();
+    pthread_mutex_unlock(&offload->lock);
+    free(job);
 }
 
-/* Frees what is not in use. The mutex is held, or no other thread has a reason to take it. */
-static void retire(struct pz_gpu_offload *offload)
+/* The lock is held. There is a reference for the entry, and one for the work until end_job(). */
+static struct job *new_job(struct pz_gpu_offload *offload, const struct pz_want *want)
 {
-    for (; offload->free_count > 0; offload->lane_count--) {
-        pz_gpu_batch_free(offload->free_lanes[--offload->free_count]);
-        pz_cache_charge(offload->cache, -pinned_bytes(offload));
-    }
-    if (offload->lane_count == 0) {
-        pz_gpu_close(offload->gpu);
-        offload->gpu = NULL;
-    }
+    struct job *job = malloc(sizeof *job);
+
+    if (!job)
+        return NULL;
+    *job = (struct job){.offload = offload, .want = *want, .offered_ns = pz_now_ns()};
+    pz_ref_init(&job->ref, destroy_job);
+    pz_ref_take(&job->ref);
+    pz_ref_take(&want->loader->ref);
+    pz_list_init(&job->link);
+    offload->job_bytes += want->bytes;
+    if (offload->hook.takes_all)
+        offload->useful_ms = pz_now_ms();
+    return job;
 }
 
-static enum pz_status open_card(struct pz_gpu_offload *offload, struct pz_error *err)
+static void end_job(struct job *job, enum stage stage)
 {
-    PZ_TRY(pz_gpu_open(offload->hook.takes_all, &offload->gpu, err));
-    snprintf(offload->device, sizeof offload->device, "%s", pz_gpu_name(offload->gpu));
-    PZ_TRY(pz_gpu_self_test(offload->gpu, err));
-    for (; offload->lane_count < LANES; offload->free_count = ++offload->lane_count) {
-        PZ_TRY(pz_gpu_batch_new(offload->gpu, &offload->room,
-                                &offload->free_lanes[offload->lane_count], err));
-        pz_cache_charge(offload->cache, pinned_bytes(offload));
-    }
-    return PZ_OK;
+    struct pz_gpu_offload *offload = job->offload;
+    uint64_t turnaround_ns = pz_now_ns() - job->offered_ns;
+
+    pthread_mutex_lock(&offload->lock);
+    job->stage = stage;
+    /* A job that was too late to go at all shows only that the turnaround is no shorter. */
+    if (stage == DECODED || turnaround_ns > offload->balance.turnaround_ns)
+        pz_gpu_balance_add_turnaround(&offload->balance, turnaround_ns);
+    pthread_cond_broadcast(&offload->job_ended);
+    pthread_mutex_unlock(&offload->lock);
+    PZ_DROP(job);
 }
 
-static enum pz_status start(struct pz_gpu_offload *offload, struct pz_error *err)
+static bool is_unwanted(void *arg)
 {
-    enum pz_status status = open_card(offload, err);
-    if (status != PZ_OK)
-        retire(offload);
-    pthread_mutex_lock(&offload->mutex);
-    offload->state = status == PZ_OK ? RUNNING : OFF;
-    pthread_mutex_unlock(&offload->mutex);
+    const struct job *job = arg;
+
+    /* Two references are the fetch's own, so the entry has let go. */
+    return job->ref.count <= 2 || job->offload->stopping;
+}
+
+/* Fetching */
+
+/* `is_loading` if the entry's load has begun, and so counts the result's memory already. */
+static enum pz_status submit(struct job *job, bool is_loading, struct pz_error *err)
+{
+    struct pz_gpu_offload *offload = job->offload;
+    struct pz_cache *cache = offload->cache;
+
+    if (job->request.job.bytes > job->want.bytes)
+        return pz_fail(err, PZ_UNSUPPORTED, "the stored type is wider than the entry's");
+    job->is_reserved = !is_loading && pz_cache_reserve(cache, job->want.bytes);
+    if ((!is_loading && !job->is_reserved) ||
+        !(job->request.to = pz_cache_take_buffer(cache, job->want.bytes)))
+        return pz_fail_memory(err);
+
+    enum pz_gpu_answer answer = pz_gpu_queue_submit(offload->queue, &job->request, 0);
+    if (answer == PZ_GPU_NOT_YET) {
+        uint64_t end_ms = pz_now_ms() + HUNG_MS;
+        pz_sched_pause();
+        while (answer == PZ_GPU_NOT_YET && pz_now_ms() < end_ms && !pz_interrupted())
+            answer = pz_gpu_queue_submit(offload->queue, &job->request, LANE_WAIT_MS);
+        pz_sched_resume();
+    }
+    return answer == PZ_GPU_TAKEN ? PZ_OK : pz_fail(err, PZ_IO, "the card takes no work");
+}
+
+static enum pz_status plan_and_submit(struct job *job, size_t in_bytes, bool is_loading,
+                                      struct pz_error *err)
+{
+    struct pz_cache *cache = job->offload->cache;
+    struct pz_load load = {.cache = cache, .want = job->want};
+    struct pz_room room = job->offload->client.room;
+    struct pz_gpu_plan plan;
+    uint8_t *in = pz_cache_alloc(cache, in_bytes);
+
+    if (!in)
+        return pz_fail_memory(err);
+    room.bytes[PZ_AREA_IN] = in_bytes;
+    pz_gpu_plan_init(&plan, &room, in);
+    job->request.job = pz_gpu_plan_begin(&plan);
+    enum pz_status status =
+        pz_gpu_plan_end(&plan, pz_stored_plan_job(&load, &job->request.job, err), err);
+    if (status == PZ_OK)
+        status = submit(job, is_loading, err);
+    pz_gpu_plan_destroy(&plan);
+    pz_cache_release(cache, in, in_bytes);
     return status;
 }
 
-static void log_failure(struct pz_error *err)
+/* If it fails, the CPU loads the chunk and says what is wrong with it. */
+static void fetch(struct job *job, bool is_loading)
 {
-    pz_error_prefix(err, "the GPU is not used, so the CPU decodes everything");
-    pz_log(err);
-}
-
-static void *start_in_background(void *arg)
-{
+    /* A piece of a stream brings whole blocks along, and a 3D MANS piece sometimes far more. */
+    size_t most = job->offload->client.room.bytes[PZ_AREA_IN];
+    size_t usual = pz_min(job->want.bytes + 64 * PZ_KIB, most);
+    uint64_t start_ns = pz_thread_cpu_ns();
     struct pz_error err;
-    if (start(arg, &err) != PZ_OK && err.status != PZ_NOT_FOUND)
-        log_failure(&err);
-    return NULL;
+
+    pz_ref_take(&job->ref); /* the card may end the job before this returns */
+    enum pz_status status =
+        pz_interrupted() ? PZ_INTERRUPTED : plan_and_submit(job, usual, is_loading, &err);
+    if (status == PZ_TOO_LARGE && usual < most)
+        status = plan_and_submit(job, most, is_loading, &err);
+    PZ_DROP(job->want.loader);
+    job->host_ns += pz_thread_cpu_ns() - start_ns;
+    if (status != PZ_OK)
+        end_job(job, FAILED);
+    PZ_DROP(job);
 }
 
-/* NULL unless the card is running. Starting it takes a while, for which no load is held up. */
-static struct pz_gpu_batch *take_lane(struct pz_gpu_offload *offload)
+/* The lock is held. */
+static void wake_fetcher(struct pz_gpu_offload *offload)
 {
-    struct pz_gpu_batch *lane = NULL;
-    pthread_mutex_lock(&offload->mutex);
-    if (offload->state == IDLE) {
-        offload->has_starter = !pz_start_thread(&offload->starter, start_in_background, offload);
-        offload->state = offload->has_starter ? STARTING : OFF;
-    }
-    while (offload->state == RUNNING && offload->free_count == 0)
-        pthread_cond_wait(&offload->lane_freed, &offload->mutex);
-    if (offload->state == RUNNING)
-        lane = offload->free_lanes[--offload->free_count];
-    pthread_mutex_unlock(&offload->mutex);
-    return lane;
+    if (!pz_list_is_empty(&offload->unfetched) && !offload->stopping &&
+        offload->fetchers < pz_cache_threads(offload->cache) + FETCHES_WAITING)
+        pz_sched_submit(pz_cache_sched(offload->cache), &offload->fetch_task);
 }
 
-/* `failure` is NULL if the card is still sound. */
-static void return_lane(struct pz_gpu_offload *offload, struct pz_gpu_batch *lane,
-                        struct pz_error *failure)
+/* The lock is held. */
+static struct job *next_unfetched(struct pz_gpu_offload *offload)
 {
-    pthread_mutex_lock(&offload->mutex);
-    offload->free_lanes[offload->free_count++] = lane;
-    if (failure && offload->state == RUNNING) {
-        offload->state = OFF;
-        log_failure(failure);
-    }
-    if (offload->state == OFF)
-        retire(offload);
-    pthread_cond_broadcast(&offload->lane_freed);
-    pthread_mutex_unlock(&offload->mutex);
+    if (pz_list_is_empty(&offload->unfetched))
+        return NULL;
+    struct job *job = PZ_CONTAINER(offload->unfetched.next, struct job, link);
+    pz_list_remove(&job->link);
+    return job;
 }
 
-/*
- * Plans as many loads as fit, and returns how many it has dealt with. One that cannot be planned
- * gets a job of no bytes; if it is damaged, the CPU will say how.
- */
-static size_t plan_loads(struct pz_gpu_plan *plan, const struct pz_load *loads, struct pz_job *jobs,
-                         size_t count)
+static void fetch_next(struct pz_task *task)
 {
-    pz_gpu_plan_clear(plan);
-    for (size_t i = 0; i < count; i++) {
-        struct pz_error err;
-        jobs[i] = pz_gpu_plan_begin(plan);
-        enum pz_status status = pz_stored_plan_job(&loads[i], &jobs[i], &err);
-        status = pz_gpu_plan_end(plan, status, &err);
-        if (status == PZ_TOO_LARGE && plan->now.jobs > 0)
-            return i;
-        if (status != PZ_OK)
-            jobs[i].bytes = 0;
+    struct pz_gpu_offload *offload = PZ_CONTAINER(task, struct pz_gpu_offload, fetch_task);
+
+    pthread_mutex_lock(&offload->lock);
+    struct job *job = next_unfetched(offload);
+    offload->fetchers++;
+    wake_fetcher(offload);
+    pthread_mutex_unlock(&offload->lock);
+    if (job) {
+        pz_set_interrupt_check(is_unwanted, job);
+        fetch(job, false);
+        pz_set_interrupt_check(NULL, NULL);
     }
-    return count;
+    pthread_mutex_lock(&offload->lock);
+    offload->fetchers--;
+    wake_fetcher(offload);
+    pthread_mutex_unlock(&offload->lock);
 }
 
-static enum pz_status run_loads(struct pz_gpu_batch *lane, const struct pz_load *loads, bool *done,
-                                size_t count, struct pz_error *err)
+/* What the cache calls */
+
+/* NULL if the card cannot have the chunk. */
+static struct pz_gpu_history *history_of(const struct pz_gpu_offload *offload,
+                                         const struct pz_want *want)
 {
-    struct pz_gpu_plan *plan = pz_gpu_batch_plan(lane);
-    struct pz_job jobs[PZ_OFFLOAD_LOADS_MAX];
-    for (size_t first = 0, planned; first < count; first += planned) {
-        planned = plan_loads(plan, loads + first, jobs, count - first);
-        if (plan->now.jobs == 0)
-            continue;
-        PZ_TRY(pz_gpu_batch_start(lane, PZ_GPU_ALL_STEPS, err));
-        PZ_TRY(pz_gpu_batch_wait_for(lane, BATCH_SECONDS_MAX, err));
-        pz_count(PZ_GPU_BATCHES, 1);
-        for (size_t i = 0; i < planned; i++) {
-            const uint8_t *result = jobs[i].bytes ? pz_gpu_batch_result(lane, &jobs[i]) : NULL;
-            done[first + i] = result && pz_stored_receive(&loads[first + i], result);
-        }
-    }
-    return PZ_OK;
+    bool may_go = want->bytes <= offload->batch_bytes && !offload->stopping &&
+                  pz_gpu_queue_state(offload->queue) != PZ_GPU_OFF;
+
+    /* The card decodes all of a chunk, where the CPU stops at the dataset's edge. */
+    return may_go ? pz_stored_gpu_history(want, offload->hook.takes_all ? 0 : want->bytes / 2)
+                  : NULL;
 }
 
-static void load(struct pz_offloader *hook, const struct pz_load *loads, bool *done, size_t count)
+/* The lock is held. Returns the stake if `auto` gives the card this chunk, and else 0. */
+static uint64_t weigh(struct pz_gpu_offload *offload, const struct pz_gpu_history *history,
+                      size_t bytes, uint64_t backlog)
+{
+    struct pz_gpu_balance *balance = &offload->balance;
+    double rate = history->ns_per_byte > 0 ? history->ns_per_byte : offload->latest_ns_per_byte;
+    double team_rate = rate / pz_cache_threads(offload->cache);
+    uint64_t ahead = AHEAD_BATCHES * offload->batch_bytes;
+    uint64_t stake_ns = 1 + (uint64_t)(rate * (double)bytes);
+    /* While a processor is idle, it is storage or the reader that sets the pace. */
+    bool is_needed = pz_sched_idle(pz_cache_sched(offload->cache)) == 0;
+
+    if (is_needed && offload->warm_bytes >= offload->warm_up_bytes)
+        pz_gpu_queue_wake(offload->queue);
+    is_needed &= pz_gpu_queue_state(offload->queue) == PZ_GPU_RUNNING;
+    bool may_gain = is_needed && balance->credit_ns > 0 &&
+                    pz_gpu_balance_is_in_time(balance, (uint64_t)(team_rate * (double)ahead));
+    offload->hook.ahead_bytes =
+        may_gain || pz_now_ms() < offload->useful_ms + GAINING_MS ? ahead : 0;
+    return may_gain &&
+                   pz_gpu_balance_is_in_time(balance, (uint64_t)(team_rate * (double)backlog)) &&
+                   pz_gpu_balance_stake(balance, stake_ns)
+               ? stake_ns
+               : 0;
+}
+
+static struct pz_ref *offer(struct pz_offloader *hook, const struct pz_want *want, uint64_t backlog)
 {
     struct pz_gpu_offload *offload = PZ_CONTAINER(hook, struct pz_gpu_offload, hook);
-    struct pz_gpu_batch *lane = take_lane(offload);
-    struct pz_error err;
-    if (lane)
-        return_lane(offload, lane,
-                    run_loads(lane, loads, done, count, &err) == PZ_OK ? NULL : &err);
+    const struct pz_gpu_history *history = history_of(offload, want);
+    struct job *job = NULL;
+
+    if (!history) {
+        hook->ahead_bytes = 0;
+        return NULL;
+    }
+    if (offload->hook.takes_all)
+        hook->ahead_bytes = JOB_BATCHES * offload->batch_bytes;
+    pthread_mutex_lock(&offload->lock);
+    if (!offload->stopping &&
+        offload->job_bytes + want->bytes <= JOB_BATCHES * offload->batch_bytes) {
+        uint64_t stake_ns =
+            offload->hook.takes_all ? 0 : weigh(offload, history, want->bytes, backlog);
+        if ((stake_ns || offload->hook.takes_all) && (job = new_job(offload, want))) {
+            job->stake_ns = stake_ns;
+            pz_list_push_back(&offload->unfetched, &job->link);
+            wake_fetcher(offload);
+        }
+    }
+    pthread_mutex_unlock(&offload->lock);
+    return job ? &job->ref : NULL;
 }
 
-static bool accepts(struct pz_offloader *hook, const struct pz_want *want)
+static void turn_off(struct pz_gpu_offload *offload, struct pz_error *why)
 {
-    enum state state = PZ_CONTAINER(hook, struct pz_gpu_offload, hook)->state;
-    bool is_due =
-        state == IDLE && pz_counter_value(PZ_BYTES_DECODED) >= WARM_UP_BATCHES * hook->most_bytes;
-    return (state == RUNNING || is_due) && want->bytes <= hook->most_bytes &&
-           pz_stored_suits_gpu(want);
+    pz_gpu_queue_turn_off(offload->queue);
+    pz_error_prefix(why, NOT_USED);
+    pz_log_aloud(why);
+}
+
+/* For backend=cuda: has the card decode the chunk now, and waits. `job` may be NULL. */
+static struct job *await_job(struct pz_gpu_offload *offload, struct job *job,
+                             const struct pz_want *want)
+{
+    uint64_t start_ms = pz_now_ms();
+    struct pz_error err;
+
+    pthread_mutex_lock(&offload->lock);
+    bool is_unfetched = !job || !pz_list_is_empty(&job->link);
+    if (job)
+        pz_list_remove(&job->link);
+    else
+        job = new_job(offload, want);
+    pthread_mutex_unlock(&offload->lock);
+    if (!job)
+        return NULL;
+    if (is_unfetched)
+        fetch(job, true);
+
+    pthread_mutex_lock(&offload->lock);
+    while (job->stage == PENDING && !offload->stopping && pz_now_ms() - start_ms < HUNG_MS &&
+           pz_sched_wait(&offload->job_ended, &offload->lock))
+        continue;
+    pthread_mutex_unlock(&offload->lock);
+    if (pz_now_ms() - start_ms >= HUNG_MS && pz_gpu_queue_is_hung(offload->queue, HUNG_MS / 2)) {
+        (void)pz_fail(&err, PZ_IO, "the NVIDIA driver does not answer");
+        turn_off(offload, &err);
+    }
+    return job;
+}
+
+/* Compares a dataset's first result, and a sample of the rest, with the CPU's. */
+static bool is_sound(struct pz_gpu_offload *offload, const struct job *job,
+                     struct pz_gpu_history *history, const struct pz_want *want)
+{
+    struct pz_load load = {.cache = offload->cache, .want = *want};
+    struct pz_error err;
+    bool is_equal = false;
+
+    if (history->is_verified && ++offload->results % CHECK_EVERY != 0)
+        return true;
+    pz_count(PZ_GPU_CHUNKS_COMPARED, 1);
+    if (pz_stored_compare_job(&load, job->request.to, job->request.job.bytes, &is_equal, &err) !=
+        PZ_OK)
+        return false; /* nothing was learnt about the card */
+    if (is_equal) {
+        history->is_verified = true;
+    } else if (!atomic_exchange(&offload->is_distrusted, true)) {
+        pz_error_prefix(&err,
+                        "the card gave wrong bytes, so what was read before may be wrong too");
+        turn_off(offload, &err);
+        pz_cache_purge(offload->cache);
+    }
+    return is_equal;
+}
+
+static uint8_t *collect(struct pz_offloader *hook, struct pz_ref *ref, const struct pz_want *want)
+{
+    struct pz_gpu_offload *offload = PZ_CONTAINER(hook, struct pz_gpu_offload, hook);
+    struct pz_gpu_history *history =
+        ref || offload->hook.takes_all ? history_of(offload, want) : NULL;
+    struct job *job = ref ? PZ_CONTAINER(ref, struct job, ref) : NULL;
+    uint8_t *result = NULL;
+
+    if (history && offload->hook.takes_all)
+        job = await_job(offload, job, want);
+    if (!job)
+        return NULL;
+    uint64_t start_ns = pz_thread_cpu_ns();
+    job->was_used = history && job->stage == DECODED && is_sound(offload, job, history, want) &&
+                    !offload->is_distrusted;
+    if (job->was_used) {
+        result = job->request.to;
+        job->request.to = NULL;
+    }
+    job->host_ns += pz_thread_cpu_ns() - start_ns;
+    pz_count(PZ_GPU_CHUNKS_TAKEN_BACK, !result);
+    PZ_DROP(job);
+    return result;
+}
+
+/* What other threads did of a split load is missed, which errs toward the CPU. */
+static void loaded(struct pz_offloader *hook, const struct pz_load *load, size_t count,
+                   uint64_t cpu_ns)
+{
+    struct pz_gpu_offload *offload = PZ_CONTAINER(hook, struct pz_gpu_offload, hook);
+    struct pz_gpu_history *history = history_of(offload, &load->want);
+    double rate = (double)cpu_ns / (double)(count * load->want.bytes);
+
+    if (!history)
+        return;
+    pthread_mutex_lock(&offload->lock);
+    if (load->is_decoded) {
+        pz_gpu_balance_add_finishing(&offload->balance, cpu_ns);
+    } else {
+        /* A running mean of the last eight or so. */
+        history->ns_per_byte += (rate - history->ns_per_byte) / (history->ns_per_byte > 0 ? 8 : 1);
+        offload->latest_ns_per_byte = history->ns_per_byte;
+        offload->warm_bytes += count * load->want.bytes;
+        pz_gpu_balance_add_cpu_load(&offload->balance, cpu_ns);
+    }
+    pthread_mutex_unlock(&offload->lock);
+}
+
+/* What the card's queue calls */
+
+static struct pz_gpu_offload *offload_of(struct pz_gpu_client *client)
+{
+    return PZ_CONTAINER(client, struct pz_gpu_offload, client);
+}
+
+static void finished(struct pz_gpu_client *client, struct pz_gpu_request *request,
+                     enum pz_gpu_outcome outcome, uint64_t cpu_ns)
+{
+    struct job *job = PZ_CONTAINER(request, struct job, request);
+
+    (void)client;
+    job->host_ns += cpu_ns;
+    if (outcome == PZ_GPU_LOST) {
+        request->to = NULL;
+        job->is_reserved = false; /* so that the buffer goes on counting */
+    }
+    end_job(job, outcome == PZ_GPU_DECODED ? DECODED : FAILED);
+}
+
+static void changed(struct pz_gpu_client *client, bool is_held, uint64_t cpu_ns,
+                    const struct pz_error *why)
+{
+    struct pz_gpu_offload *offload = offload_of(client);
+    const size_t *room = client->room.bytes;
+    int64_t pinned =
+        is_held ? PZ_GPU_LANES * (int64_t)(room[PZ_AREA_IN] + room[PZ_AREA_CONTROL]) : 0;
+
+    pz_cache_charge(offload->cache, pinned - offload->pinned_bytes);
+    offload->pinned_bytes = pinned;
+    offload->useful_ms = pz_now_ms();
+    offload->hook.ahead_bytes = 0;
+
+    pthread_mutex_lock(&offload->lock);
+    offload->stay_gain_ns -= (int64_t)cpu_ns;
+    if (!is_held) {
+        /* A card that did not repay its start is tried ever less often. */
+        offload->warm_up_bytes = offload->stay_gain_ns > 0 ? WARM_UP_BATCHES * offload->batch_bytes
+                                                           : 2 * offload->warm_up_bytes;
+        offload->warm_bytes = offload->stay_gain_ns = 0;
+    }
+    pthread_mutex_unlock(&offload->lock);
+    /* `auto` on a machine without a card is no failure, and a failed mount tells its own reason. */
+    if (why && why->status != PZ_NOT_FOUND && offload->is_installed) {
+        struct pz_error err = *why;
+        pz_error_prefix(&err, NOT_USED);
+        pz_log_aloud(&err);
+    }
+}
+
+static bool is_idle(struct pz_gpu_client *client)
+{
+    return pz_now_ms() > offload_of(client)->useful_ms + IDLE_MS;
+}
+
+static struct pz_range hold(struct pz_gpu_client *client, uint8_t *to)
+{
+    return pz_cache_hold_arena(offload_of(client)->cache, to);
+}
+
+static void let_go(struct pz_gpu_client *client, struct pz_range block)
+{
+    pz_cache_let_go_of_arena(offload_of(client)->cache, block);
 }
 
 enum pz_status pz_gpu_offload_new(struct pz_cache *cache, enum pz_backend backend,
                                   struct pz_gpu_offload **out, struct pz_error *err)
 {
     *out = NULL;
-    if (backend == PZ_BACKEND_CPU || (backend == PZ_BACKEND_AUTO && !pz_gpu_may_exist()))
+    if (backend == PZ_BACKEND_CPU || (backend == PZ_BACKEND_AUTO && !pz_gpu_has_kernels()))
         return PZ_OK;
     struct pz_gpu_offload *offload = malloc(sizeof *offload);
     if (!offload)
         return pz_fail_memory(err);
     size_t bytes = pz_min(pz_cache_budget(cache) / CACHE_SHARE, BATCH_BYTES_MAX);
     *offload = (struct pz_gpu_offload){
-        .hook = {.lanes = LANES,
-                 .least_bytes = bytes / 4,
-                 .most_bytes = bytes,
-                 .takes_all = backend == PZ_BACKEND_CUDA,
-                 .accepts = accepts,
-                 .load = load},
+        .hook = {.offer = offer,
+                 .collect = collect,
+                 .loaded = loaded,
+                 .takes_all = backend == PZ_BACKEND_CUDA},
+        /* Pieces of a stream bring whole blocks along. What compresses badly fills a batch early.
+         */
+        .client = {.room.bytes = {[PZ_AREA_IN] = bytes / 2,
+                                  [PZ_AREA_WORK] = bytes + 2 * PZ_MIB,
+                                  [PZ_AREA_OUT] = bytes + bytes / 16,
+                                  [PZ_AREA_CONTROL] = bytes / 64},
+                   .pinned_max = AHEAD_BATCHES * bytes,
+                   .is_guest = backend == PZ_BACKEND_AUTO,
+                   .finished = finished,
+                   .changed = changed,
+                   .is_idle = is_idle,
+                   .hold = hold,
+                   .let_go = let_go},
         .cache = cache,
-        /* Pieces of a stream bring whole blocks along. What compresses badly takes two rounds. */
-        .room.bytes = {[PZ_AREA_IN] = bytes / 2,
-                       [PZ_AREA_WORK] = bytes + 2 * PZ_MIB,
-                       [PZ_AREA_OUT] = bytes + bytes / 16,
-                       [PZ_AREA_CONTROL] = bytes / 64},
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .lane_freed = PTHREAD_COND_INITIALIZER,
+        /* It is brief, and the card is idle until it is done. */
+        .fetch_task = {.run = fetch_next, .priority = PZ_PRIORITY_AWAITED},
+        .batch_bytes = bytes,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .job_ended = PTHREAD_COND_INITIALIZER,
+        .warm_up_bytes = WARM_UP_BATCHES * bytes,
     };
-    if (backend == PZ_BACKEND_CUDA && start(offload, err) != PZ_OK) {
+    pz_list_init(&offload->unfetched);
+    if (!(offload->queue = pz_gpu_queue_new(&offload->client))) {
         free(offload);
-        return pz_fail_in(err, "backend=cuda");
+        return pz_fail_memory(err);
     }
-    pz_cache_set_offloader(cache, &offload->hook);
     *out = offload;
+    if (offload->hook.takes_all && pz_gpu_queue_start(offload->queue, err) != PZ_OK)
+        return pz_fail_in(err, "backend=cuda");
+    offload->is_installed = true;
+    pz_cache_set_offloader(cache, &offload->hook);
     return PZ_OK;
 }
 
@@ -226,25 +536,28 @@ void pz_gpu_offload_stop(struct pz_gpu_offload *offload)
 {
     if (!offload)
         return;
-    pthread_mutex_lock(&offload->mutex);
-    if (offload->has_starter) {
-        pthread_mutex_unlock(&offload->mutex);
-        pthread_join(offload->starter, NULL);
-        pthread_mutex_lock(&offload->mutex);
+    pthread_mutex_lock(&offload->lock);
+    offload->stopping = true;
+    pthread_cond_broadcast(&offload->job_ended);
+    for (struct job *job; (job = next_unfetched(offload));) {
+        pthread_mutex_unlock(&offload->lock);
+        PZ_DROP(job->want.loader);
+        end_job(job, FAILED);
+        pthread_mutex_lock(&offload->lock);
     }
-    offload->state = OFF;
-    pthread_cond_broadcast(&offload->lane_freed);
-    for (retire(offload); offload->lane_count > 0;)
-        pthread_cond_wait(&offload->lane_freed, &offload->mutex);
-    pthread_mutex_unlock(&offload->mutex);
+    pthread_mutex_unlock(&offload->lock);
+    pz_sched_finish(pz_cache_sched(offload->cache), &offload->fetch_task);
+    pz_gpu_queue_stop(offload->queue);
 }
 
 void pz_gpu_offload_free(struct pz_gpu_offload *offload)
 {
+    if (offload)
+        pz_gpu_queue_free(offload->queue);
     free(offload);
 }
 
 const char *pz_gpu_offload_device(const struct pz_gpu_offload *offload)
 {
-    return offload && offload->state == RUNNING ? offload->device : NULL;
+    return offload ? pz_gpu_queue_device(offload->queue) : NULL;
 }

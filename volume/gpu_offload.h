@@ -11,6 +11,7 @@ struct pz_gpu_offload;
 /*
  * Call it after any fork() and before any load. PZ_BACKEND_CUDA starts the card now, or fails;
  * PZ_BACKEND_AUTO waits until there is much to decode. Gives NULL if no card will ever be used.
+ * What it gives must be freed even if it fails.
  */
 enum pz_status pz_gpu_offload_new(struct pz_cache *cache, enum pz_backend backend,
                                   struct pz_gpu_offload **out, struct pz_error *err);

@@ -16,6 +16,7 @@ struct stored {
     const struct pz_chunk_source_ops *ops;
     void *state;
     bool suits_gpu;
+    struct pz_gpu_history gpu_history;
     char label[];
 };
 
@@ -52,6 +53,7 @@ static uint64_t place_chunk(const struct stored *stored, const struct pz_load *l
                                     .loader = load->want.loader,
                                     .index = load->want.index,
                                     .out = load->out,
+                                    .is_decoded = load->is_decoded,
                                     .bytes = volume->chunking.bytes,
                                     .parallel = load->parallel,
                                     .watermark = load->watermark};
@@ -65,14 +67,13 @@ static uint64_t place_chunk(const struct stored *stored, const struct pz_load *l
 }
 
 static enum pz_status load_chunk(const struct pz_load *load, struct pz_range wanted,
-                                 const uint8_t *decoded, struct pz_error *err)
+                                 struct pz_error *err)
 {
     const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
     struct pz_chunk_load chunk;
     uint64_t inside = place_chunk(stored, load, &chunk);
 
     chunk.wanted = wanted;
-    chunk.decoded = decoded;
     enum pz_status status = stored->ops->load(stored->state, &chunk, err);
     if (stored->loader.origin.table == PZ_TABLE_DERIVED)
         return status; /* its sources count their own chunks, and name them */
@@ -81,7 +82,7 @@ static enum pz_status load_chunk(const struct pz_load *load, struct pz_range wan
     if (wanted.end && stored->volume.chunking.is_seekable)
         inside = pz_range_length(wanted);
     pz_count(PZ_BYTES_DECODED, inside);
-    if (decoded)
+    if (load->is_decoded)
         pz_count(PZ_BYTES_DECODED_ON_GPU, inside);
     pz_count(PZ_CHUNKS_DECODED, 1);
     return PZ_OK;
@@ -89,7 +90,7 @@ static enum pz_status load_chunk(const struct pz_load *load, struct pz_range wan
 
 static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)
 {
-    return load_chunk(load, (struct pz_range){0}, NULL, err);
+    return load_chunk(load, (struct pz_range){0}, err);
 }
 
 static bool load_together(const struct pz_load *loads, size_t count)
@@ -129,13 +130,20 @@ enum pz_status pz_stored_decode(struct pz_cache *cache, const struct pz_want *wa
         .cache = cache, .want = *want, .parallel = pz_sched_parallel(pz_cache_sched(cache))};
 
     load.out = out;
-    return load_chunk(&load, wanted, NULL, err);
+    return load_chunk(&load, wanted, err);
 }
 
-bool pz_stored_suits_gpu(const struct pz_want *want)
+struct pz_gpu_history *pz_stored_gpu_history(const struct pz_want *want, uint64_t least_bytes)
 {
-    return want->loader->load == load_entry &&
-           PZ_CONTAINER(want->loader, struct stored, loader)->suits_gpu;
+    if (want->loader->load != load_entry)
+        return NULL;
+    struct stored *stored = PZ_CONTAINER(want->loader, struct stored, loader);
+    struct pz_chunk_load chunk;
+
+    return stored->suits_gpu &&
+                   place_chunk(stored, &(struct pz_load){.want = *want}, &chunk) >= least_bytes
+               ? &stored->gpu_history
+               : NULL;
 }
 
 enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job,
@@ -148,16 +156,23 @@ enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job
     return stored->ops->plan_job(stored->state, &chunk, job, err);
 }
 
-bool pz_stored_receive(const struct pz_load *load, const uint8_t *result)
+enum pz_status pz_stored_compare_job(const struct pz_load *load, const uint8_t *result,
+                                     size_t bytes, bool *is_equal, struct pz_error *err)
 {
     const struct stored *stored = PZ_CONTAINER(load->want.loader, struct stored, loader);
     struct pz_chunk_load chunk;
-    struct pz_error ignored; /* the CPU then tries, and reports it */
 
     place_chunk(stored, load, &chunk);
-    if (stored->ops->keep && stored->ops->keep(stored->state, &chunk, result))
-        return false;
-    return load_chunk(load, (struct pz_range){0}, result, &ignored) == PZ_OK;
+    if (!(chunk.out = pz_cache_alloc(load->cache, bytes)))
+        return pz_fail_memory(err);
+    enum pz_status status = stored->ops->do_job_on_cpu(stored->state, &chunk, err);
+    *is_equal = status == PZ_OK && memcmp(chunk.out, result, bytes) == 0;
+    pz_cache_release(load->cache, chunk.out, bytes);
+    if (status == PZ_OK && !*is_equal) {
+        (void)pz_fail(err, PZ_IO, "the CPU decodes it differently");
+        (void)name_chunk(stored, &chunk, err);
+    }
+    return status;
 }
 
 static enum pz_status visit(struct pz_volume *volume, const struct pz_box *box,

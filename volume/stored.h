@@ -17,10 +17,10 @@ struct pz_chunk_load {
     const struct pz_parallel *parallel;
     struct pz_watermark *watermark; /* as in pz_load */
     /*
-     * What the GPU made of this load's job, or NULL. It stands in for the codec alone: only load()
-     * writes `out`, so no step that follows decoding can be skipped.
+     * `out` starts with what the GPU made of this load's job. That stands in for the codec alone:
+     * load() still runs, so no step that follows decoding can be skipped.
      */
-    const uint8_t *decoded;
+    bool is_decoded;
 };
 
 /* What to fetch of a chunk whose first `length` bytes hold all of its elements. */
@@ -42,9 +42,9 @@ struct pz_chunk_source_ops {
      */
     enum pz_status (*plan_job)(void *store, const struct pz_chunk_load *load, struct pz_job *job,
                                struct pz_error *err);
-    /* Optional. True if the job's result is only half the work, and is kept for load() to finish.
-     */
-    bool (*keep)(void *store, const struct pz_chunk_load *load, const uint8_t *result);
+    /* With it: writes to `out` what that job must give, for comparing. */
+    enum pz_status (*do_job_on_cpu)(void *store, const struct pz_chunk_load *load,
+                                    struct pz_error *err);
     /*
      * Optional, for chunks that change singly: tells apart the entries of one chunk. Volumes of
      * one origin share an entry where this agrees. It must not wait.
@@ -78,11 +78,19 @@ enum pz_status pz_stored_decode(struct pz_cache *cache, const struct pz_want *wa
 /* How much of the chunk at a place in the grid lies inside the array. */
 uint64_t pz_stored_bytes_inside(const struct pz_volume *volume, const uint64_t *cell);
 
-/* For an offloader. The first takes any loader's wants; the last is true if the load is done. */
-bool pz_stored_suits_gpu(const struct pz_want *want);
+/* What the offloader has learnt of a dataset. It starts zeroed. */
+struct pz_gpu_history {
+    double ns_per_byte; /* on the CPU */
+    atomic_bool is_verified;
+};
+
+/* Takes any loader's wants. NULL unless the chunk suits the GPU and has that much in the array. */
+struct pz_gpu_history *pz_stored_gpu_history(const struct pz_want *want, uint64_t least_bytes);
 enum pz_status pz_stored_plan_job(const struct pz_load *load, struct pz_job *job,
                                   struct pz_error *err);
-bool pz_stored_receive(const struct pz_load *load, const uint8_t *result);
+/* Whether the CPU gives the job's `result`. If it does not, `err` names the chunk. */
+enum pz_status pz_stored_compare_job(const struct pz_load *load, const uint8_t *result,
+                                     size_t bytes, bool *is_equal, struct pz_error *err);
 
 /*
  * For an array stored as one stream: a chunk shape of about `bytes` whose chunks are each one

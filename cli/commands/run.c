@@ -90,7 +90,11 @@ static enum pz_status run_in_folder(const struct pz_arguments *arguments, const 
     pid_t pid;
 
     PZ_TRY(pz_mountpoint_prepare(folder, source, &mountpoint, err));
-    struct pz_daemon daemon = {&arguments->options, source, mountpoint, .temporary = true};
+    /* The command may ask for all of the card's memory at any moment, so `auto` leaves it alone. */
+    struct pz_options options = arguments->options;
+    if (options.tree.sources.backend == PZ_BACKEND_AUTO)
+        options.tree.sources.backend = PZ_BACKEND_CPU;
+    struct pz_daemon daemon = {&options, source, mountpoint, .temporary = true};
     enum pz_status status = pz_daemon_start(&daemon, &pid, err);
     job->mount_refused = status == PZ_DENIED;
     if (status == PZ_OK) {

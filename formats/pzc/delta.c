@@ -17,6 +17,7 @@
 #include "base/arith.h"
 #include "base/counters.h"
 #include "base/wait.h"
+#include "cache/offload.h"
 #include "codecs/delta.h"
 #include "formats/pzc/checkpoints.h"
 #include "gpu/jobs.h"
@@ -34,7 +35,8 @@ struct pz_pzc_sums {
     struct pz_array array;
     uint16_t bias;
     uint64_t slice_bytes, band_slices, bands, columns;
-    struct pz_checkpoints *checkpoints;
+    /* The second takes over if a GPU proves wrong, since the first may hold sums of its results. */
+    struct pz_checkpoints *checkpoints[2];
     /* Names cache entries for pieces that were summed before their load. It loads none itself. */
     struct pz_loader summed;
     atomic_uint catching_up;
@@ -52,9 +54,10 @@ static struct piece piece_of(struct pz_pzc_sums *sums, const struct pz_chunk_loa
 {
     uint64_t offset;
     size_t length;
+    bool is_after_purge = pz_cache_was_purged(sums->cache) && !load->is_decoded;
 
     pz_stored_flat_range(&sums->array, load, &offset, &length);
-    return (struct piece){.at = {.checkpoints = sums->checkpoints,
+    return (struct piece){.at = {.checkpoints = sums->checkpoints[is_after_purge],
                                  .column = load->index % sums->columns,
                                  .band = load->index / sums->columns,
                                  .width = pz_min(length, sums->slice_bytes)},
@@ -170,7 +173,7 @@ static void plan_round(struct round *round, uint64_t target, unsigned catching_u
         do
             band = band < target ? band + 1 : band - 1;
         while (++taken < share && band != target &&
-               !pz_checkpoint_is_fixed(sums->checkpoints, band));
+               !pz_checkpoint_is_fixed(round->piece->at.checkpoints, band));
         round->stops[++round->parts] = band;
     }
 }
@@ -195,7 +198,7 @@ static enum pz_status catch_up(struct piece *piece, uint64_t *band, uint8_t *row
         *band = round.stops[part + 1];
         apply(row, row, part_total(&round, part), piece->at.width / 2, 0);
         /* Progress is kept, for other loads on the way and in case this one is cancelled. */
-        if (pz_checkpoint_is_fixed(sums->checkpoints, *band) || part + 1 == round.parts)
+        if (pz_checkpoint_is_fixed(piece->at.checkpoints, *band) || part + 1 == round.parts)
             pz_checkpoints_add(&piece->at, *band, row);
     }
     pz_cache_release(sums->cache, round.buffers, round.parts * round.part_bytes);
@@ -224,7 +227,7 @@ static enum pz_status sum_own_band(const struct piece *piece, struct pz_error *e
 {
     struct pz_want summed = want_summed(piece, piece->at.band);
 
-    if (!copy_summed(piece, &summed, piece->load->out))
+    if (!piece->load->is_decoded && !copy_summed(piece, &summed, piece->load->out))
         return sum_band(piece, piece->at.band, piece->load->out, piece->load->parallel, err);
     pz_cache_forget(piece->sums->cache, &summed);
     return PZ_OK;
@@ -287,14 +290,12 @@ enum pz_status pz_pzc_sums_plan_job(const struct pz_pzc_sums *sums, struct pz_jo
     return pz_job_delta(job, sums->slice_bytes / 2, sums->bias, err);
 }
 
-void pz_pzc_sums_keep(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
-                      const uint8_t *result)
+enum pz_status pz_pzc_sums_do_job_on_cpu(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                                         struct pz_error *err)
 {
     struct piece piece = piece_of(sums, load);
-    struct pz_want want = want_summed(&piece, piece.at.band);
 
-    pz_cache_add(sums->cache, &want, result);
-    pz_count(PZ_BYTES_DECODED_ON_GPU, want.bytes);
+    return sum_band(&piece, piece.at.band, load->out, load->parallel, err);
 }
 
 enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
@@ -319,10 +320,11 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
     pz_ref_init(&sums->summed.ref, NULL); /* never dropped */
     for (unsigned axis = 1; axis < array->rank; axis++)
         sums->columns *= pz_div_up(array->shape[axis], chunk[axis]);
-    sums->checkpoints = pz_checkpoints_new(sums->cache, sums->columns, sums->bands,
-                                           sums->band_slices, sums->slice_bytes);
-    if (!sums->checkpoints) {
-        free(sums);
+    for (size_t i = 0; i < PZ_COUNT(sums->checkpoints); i++)
+        sums->checkpoints[i] = pz_checkpoints_new(sums->cache, sums->columns, sums->bands,
+                                                  sums->band_slices, sums->slice_bytes);
+    if (!sums->checkpoints[0] || !sums->checkpoints[1]) {
+        pz_pzc_sums_free(sums);
         return pz_fail_memory(err);
     }
     *out = sums;
@@ -331,7 +333,8 @@ enum pz_status pz_pzc_sums_new(const struct pz_pzc_payload *payload,
 
 void pz_pzc_sums_free(struct pz_pzc_sums *sums)
 {
-    if (sums)
-        pz_checkpoints_free(sums->checkpoints);
+    for (size_t i = 0; sums && i < PZ_COUNT(sums->checkpoints); i++)
+        if (sums->checkpoints[i])
+            pz_checkpoints_free(sums->checkpoints[i]);
     free(sums);
 }

@@ -16,10 +16,10 @@ void pz_pzc_sums_free(struct pz_pzc_sums *sums); /* Accepts NULL. */
 enum pz_status pz_pzc_sums_load(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
                                 struct pz_error *err);
 
-/* The GPU sums a piece's own differences. Its result is kept until the piece's load needs it. */
+/* The GPU sums a piece's own differences. Its load then adds the pieces before it. */
 enum pz_status pz_pzc_sums_plan_job(const struct pz_pzc_sums *sums, struct pz_job *job,
                                     struct pz_error *err);
-void pz_pzc_sums_keep(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
-                      const uint8_t *result);
+enum pz_status pz_pzc_sums_do_job_on_cpu(struct pz_pzc_sums *sums, const struct pz_chunk_load *load,
+                                         struct pz_error *err);
 
 #endif

@@ -76,20 +76,27 @@ struct dataset {
     struct pz_pzc_sums *sums; /* NULL without delta */
 };
 
-static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, struct pz_error *err)
+/* All of a load that needs no other piece. */
+static enum pz_status decode_chunk(void *arg, const struct pz_chunk_load *load,
+                                   struct pz_error *err)
 {
     const struct dataset *dataset = arg;
     const struct pz_pzc_stream *stream = &dataset->stream;
     struct pz_pzc_range range = {.out = load->out, .parallel = load->parallel};
 
     if (dataset->sums)
-        return pz_pzc_sums_load(dataset->sums, load, err);
+        return pz_pzc_sums_do_job_on_cpu(dataset->sums, load, err);
     pz_stored_flat_range(&dataset->array, load, &range.offset, &range.length);
-    if (load->decoded) {
-        memcpy(load->out, load->decoded, range.length);
-        return PZ_OK;
-    }
     return stream->ops->read(stream->state, &range, err);
+}
+
+static enum pz_status load_chunk(void *arg, const struct pz_chunk_load *load, struct pz_error *err)
+{
+    const struct dataset *dataset = arg;
+
+    if (dataset->sums)
+        return pz_pzc_sums_load(dataset->sums, load, err);
+    return load->is_decoded ? PZ_OK : decode_chunk(arg, load, err);
 }
 
 static enum pz_status plan_chunk_job(void *arg, const struct pz_chunk_load *load,
@@ -102,15 +109,6 @@ static enum pz_status plan_chunk_job(void *arg, const struct pz_chunk_load *load
     pz_stored_flat_range(&dataset->array, load, &range.offset, &range.length);
     PZ_TRY(stream->ops->plan_job(stream->state, &range, job, err));
     return dataset->sums ? pz_pzc_sums_plan_job(dataset->sums, job, err) : PZ_OK;
-}
-
-static bool keep_chunk(void *arg, const struct pz_chunk_load *load, const uint8_t *result)
-{
-    const struct dataset *dataset = arg;
-
-    if (dataset->sums)
-        pz_pzc_sums_keep(dataset->sums, load, result);
-    return dataset->sums != NULL;
 }
 
 static void free_dataset(void *arg)
@@ -148,8 +146,10 @@ static enum pz_status open_dataset(const struct pz_format_context *context, stru
                                    const char *path, const struct pz_record *record,
                                    struct pz_opened *out, struct pz_error *err)
 {
-    static const struct pz_chunk_source_ops ops = {
-        .load = load_chunk, .free = free_dataset, .plan_job = plan_chunk_job, .keep = keep_chunk};
+    static const struct pz_chunk_source_ops ops = {.load = load_chunk,
+                                                   .free = free_dataset,
+                                                   .plan_job = plan_chunk_job,
+                                                   .do_job_on_cpu = decode_chunk};
     struct pz_pzc_payload payload;
 
     (void)record;

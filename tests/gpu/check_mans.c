@@ -30,36 +30,6 @@ static struct pz_sample wrap(const struct opened *opened)
     return sample;
 }
 
-static uint8_t *allocate(struct pz_mans_stream *stream, size_t bytes)
-{
-    (void)stream;
-    return guarded_new(bytes + PZ_SLACK);
-}
-
-static void release(struct pz_mans_stream *stream, uint8_t *memory, size_t bytes)
-{
-    (void)stream, (void)bytes;
-    guarded_free(memory);
-}
-
-static enum pz_status locate(struct pz_mans_stream *stream, uint64_t block, uint64_t *at,
-                             struct pz_error *err)
-{
-    *at = PZ_FSE_BLOCKS_AT;
-    for (uint64_t i = 0; i < block; i++) {
-        struct pz_fse_block header;
-        PZ_TRY(pz_fse_block_parse(&stream->frame, i, *at, stream->memory + *at, &header, err));
-        *at = header.body_at + header.body_bytes;
-    }
-    return PZ_OK;
-}
-
-static enum pz_status read_payload(struct pz_mans_stream *stream, uint64_t at, size_t bytes,
-                                   uint8_t *out, struct pz_error *err)
-{
-    return pz_mans_payload_read(stream, at, bytes, out, NULL, err);
-}
-
 static void check_range(struct checker *checker, struct opened *opened, const char *name)
 {
     const struct pz_mans_geometry *geometry = &opened->stream.layout.geometry;
@@ -68,9 +38,9 @@ static void check_range(struct checker *checker, struct opened *opened, const ch
                                                          16 << rng_below(&checker->rng, 12)));
     struct pz_gpu_plan *plan = pz_gpu_batch_plan(checker->batch);
     pz_gpu_plan_clear(plan);
-    struct pz_job job = pz_gpu_plan_begin(plan);
-    MUST(pz_job_mans_range(&job, &opened->stream, read_payload, first, count, &err));
-    MUST(pz_gpu_plan_end(plan, PZ_OK, &err));
+    struct pz_job job;
+    MUST(pz_sample_plan_range(opened->sample, (struct pz_range){first, first + count}, plan, &job,
+                              &err));
     check_run(checker->batch, PZ_GPU_ALL_STEPS);
 
     struct pz_sample without_delta = *opened->sample;
@@ -109,16 +79,13 @@ static void check_payload_damage(struct checker *checker, const struct opened *o
 void check_mans(struct checker *checker, const struct pz_sample *sample, const char *name,
                 unsigned copies)
 {
-    static const struct pz_mans_ops ops = {.alloc = allocate, .release = release, .locate = locate};
     struct opened opened = {.sample = sample};
     struct pz_mans_stream *stream = &opened.stream;
-    MUST(pz_mans_stream_init(stream, &ops, sample->stream, sample->stream_bytes, &err));
-    stream->memory = sample->stream;
+    MUST(pz_sample_open_mans(sample, stream, &err));
     if (!stream->frame.mapped)
         return;
-    MUST(pz_mans_layout_find(stream, read_payload, false, &err));
     opened.payload = guarded_new(stream->frame.payload_bytes);
-    MUST(read_payload(stream, 0, stream->frame.payload_bytes, opened.payload, &err));
+    MUST(pz_mans_payload_read(stream, 0, stream->frame.payload_bytes, opened.payload, NULL, &err));
     for (unsigned i = 0; i <= copies / 2; i++)
         check_range(checker, &opened, name);
     for (unsigned i = 0; i < copies; i++)

@@ -2,23 +2,32 @@
  * A stand-in for libcuda.so.1 that runs kernels in the emulator. It is as unhelpful as CUDA may be:
  * nothing on a stream happens until someone waits for it, and new memory holds junk. Misuse aborts.
  *
+ *   FAKE_CUDA_LOG=FILE                gets a line for each call, and for each variant that runs
+ *   FAKE_CUDA_EXCLUSIVE=1             the card serves one process at a time
+ *   FAKE_CUDA_FREE=FILE               holds how many of the card's 16,384 MiB are free
+ *   FAKE_CUDA_INSTANT=1               repeated LC blocks take next to no time
+ *
+ * These are faults:
+ *
  *   FAKE_CUDA_FAIL=cuLaunchKernel:3   that function fails from its third call, then all others too
  *   FAKE_CUDA_ERROR=100               with this code instead of 999
- *   FAKE_CUDA_WRONG=pz_fse            that kernel changes one bit of the output
- *   FAKE_CUDA_STUCK=20                from the 20th query on, the card finishes nothing
- *   FAKE_CUDA_EXCLUSIVE=1             the card serves one process at a time
- *   FAKE_CUDA_LOG=FILE                gets a line for each call
+ *   FAKE_CUDA_HANG=cuInit             that function never returns
+ *   FAKE_CUDA_SLOW=500                each batch takes that many milliseconds
+ *   FAKE_CUDA_STUCK=1                 the card finishes nothing
+ *   FAKE_CUDA_WRONG=adm-4-2d          that variant (see variants.c) changes one bit of its output
+ *   FAKE_CUDA_FROM=5                  the faults begin with the fifth chunk after the self-test
  */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/queue.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/arith.h"
 #include "gpu/driver.h"
-#include "gpu/tasks.h"
-#include "tests/gpu/emulator.h"
+#include "tests/gpu/variants.h"
 
 #define DECLARE(name, suffix, ...)                                                                 \
     __attribute__((visibility("default"))) pz_cu_result name(__VA_ARGS__) __asm__(#name #suffix);
@@ -26,17 +35,25 @@ PZ_CU_FUNCTIONS(DECLARE)
 
 #define REQUIRE(condition) ((condition) ? (void)0 : emu_fault("%s needs %s", __func__, #condition))
 
-enum { FATBIN_MAGIC = 0xBA55ED50U, ERROR_UNKNOWN = 999, COMPUTE_MODE_EXCLUSIVE = 3 };
+enum {
+    FATBIN_MAGIC = 0xBA55ED50U,
+    ERROR_UNKNOWN = 999,
+    COMPUTE_MODE_EXCLUSIVE = 3,
+    CARD_MIB = 16384
+};
 
 struct allocation {
     LIST_ENTRY(allocation) link;
     uint8_t *start;
     size_t bytes;
-    bool is_pinned; /* otherwise it is on the card */
+    bool is_pinned;     /* otherwise it is on the card */
+    bool is_registered; /* the caller's own memory */
+    unsigned downloads; /* that are queued */
 };
 
 struct operation {
     STAILQ_ENTRY(operation) link;
+    struct allocation *target; /* of a download */
     void *to;
     const void *from;
     size_t count; /* of bytes, or of a kernel's blocks */
@@ -51,7 +68,7 @@ struct CUstream_st {
 
 struct CUevent_st {
     struct CUstream_st *stream;
-    uint64_t queued;
+    uint64_t queued, due_ms;
     bool was_queried;
 };
 
@@ -67,11 +84,48 @@ static _Thread_local struct CUctx_st *current __attribute__((tls_model("initial-
 static pid_t started_in;
 static pz_cu_result sticky_error;
 static bool is_stuck;
+static unsigned long chunks; /* downloads into registered memory */
+
+/* The value of a fault's variable, once faults have begun. */
+static const char *fault(const char *name)
+{
+    const char *from = getenv("FAKE_CUDA_FROM");
+    return from && chunks < strtoul(from, NULL, 10) ? NULL : getenv(name);
+}
+
+static bool is_fault(const char *name, const char *value)
+{
+    const char *wish = fault(name);
+    return wish && strcmp(wish, value) == 0;
+}
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void log_line(const char *line)
+{
+    const char *path = getenv("FAKE_CUDA_LOG");
+    FILE *log = path ? fopen(path, "ae") : NULL;
+    if (log) {
+        fprintf(log, "%s\n", line);
+        fclose(log);
+    }
+}
+
+/* Like the real driver's, this exit handler waits for a call that is in progress. */
+__attribute__((destructor)) static void unload(void)
+{
+    pthread_mutex_lock(&lock);
+}
 
 static pz_cu_result injected_error(const char *function)
 {
     static unsigned long calls;
-    const char *wish = getenv("FAKE_CUDA_FAIL"), *code = getenv("FAKE_CUDA_ERROR");
+    const char *wish = fault("FAKE_CUDA_FAIL"), *code = getenv("FAKE_CUDA_ERROR");
     size_t length = strlen(function);
     if (!wish || strncmp(wish, function, length) != 0 || wish[length] != ':' ||
         ++calls < strtoul(wish + length + 1, NULL, 10))
@@ -83,12 +137,9 @@ static pz_cu_result enter(const char *function)
 {
     pthread_mutex_lock(&lock);
     REQUIRE(started_in == getpid());
-    const char *path = getenv("FAKE_CUDA_LOG");
-    FILE *log = path ? fopen(path, "ae") : NULL;
-    if (log) {
-        fprintf(log, "%s\n", function);
-        fclose(log);
-    }
+    log_line(function);
+    while (is_fault("FAKE_CUDA_HANG", function))
+        pause();
     if (!sticky_error)
         sticky_error = injected_error(function);
     return sticky_error;
@@ -214,15 +265,36 @@ pz_cu_result cuModuleGetFunction(struct CUfunc_st **function, struct CUmod_st *m
     return 0;
 }
 
+pz_cu_result cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
+{
+    ENTER_CONTEXT();
+    const char *path = getenv("FAKE_CUDA_FREE");
+    FILE *file = path ? fopen(path, "re") : NULL;
+    char text[32];
+    *free_bytes = *total_bytes = CARD_MIB * PZ_MIB;
+    if (file && fgets(text, sizeof text, file))
+        *free_bytes = strtoul(text, NULL, 10) * PZ_MIB;
+    if (file)
+        fclose(file);
+    return 0;
+}
+
+static struct allocation *add_allocation(uint8_t *start, size_t bytes, bool is_pinned)
+{
+    for (struct allocation *each = LIST_FIRST(&allocations); each; each = LIST_NEXT(each, link))
+        REQUIRE(start + bytes <= each->start || each->start + each->bytes <= start);
+    struct allocation *allocation = new_object(sizeof *allocation);
+    *allocation = (struct allocation){.start = start, .bytes = bytes, .is_pinned = is_pinned};
+    LIST_INSERT_HEAD(&allocations, allocation, link);
+    return allocation;
+}
+
 static void *allocate(size_t bytes, bool is_pinned)
 {
     void *start = NULL;
     REQUIRE(bytes > 0 && posix_memalign(&start, 256, bytes) == 0);
     memset(start, 0xA5, bytes);
-    struct allocation *allocation = new_object(sizeof *allocation);
-    *allocation = (struct allocation){.start = start, .bytes = bytes, .is_pinned = is_pinned};
-    LIST_INSERT_HEAD(&allocations, allocation, link);
-    return start;
+    return add_allocation(start, bytes, is_pinned)->start;
 }
 
 static struct allocation *holder(const void *start, size_t bytes, bool is_pinned)
@@ -235,13 +307,32 @@ static struct allocation *holder(const void *start, size_t bytes, bool is_pinned
     emu_fault("%zu bytes at %p are not %s", bytes, start, is_pinned ? "pinned" : "on the card");
 }
 
-static void release(void *start, bool is_pinned)
+static void release(void *start, bool is_pinned, bool is_registered)
 {
     struct allocation *allocation = holder(start, 1, is_pinned);
     REQUIRE(!is_stuck); /* it would wait for ever */
+    REQUIRE(allocation->start == start && allocation->is_registered == is_registered);
+    REQUIRE(allocation->downloads == 0);
     LIST_REMOVE(allocation, link);
-    free(start);
+    if (!is_registered)
+        free(start);
     free_object(allocation);
+}
+
+pz_cu_result cuMemHostRegister(void *memory, size_t bytes, unsigned flags)
+{
+    ENTER_CONTEXT();
+    REQUIRE(flags == 0 && ((uintptr_t)memory | bytes) % getpagesize() == 0);
+    add_allocation(memory, bytes, true)->is_registered = true;
+    return 0;
+}
+
+pz_cu_result cuMemHostUnregister(void *memory)
+{
+    ENTER_ANYWAY();
+    REQUIRE(msync(memory, 1, MS_ASYNC) == 0); /* still mapped */
+    release(memory, true, true);
+    return result;
 }
 
 pz_cu_result cuMemAlloc(pz_cu_address *address, size_t bytes)
@@ -254,7 +345,7 @@ pz_cu_result cuMemAlloc(pz_cu_address *address, size_t bytes)
 pz_cu_result cuMemFree(pz_cu_address address)
 {
     ENTER_ANYWAY();
-    release((void *)address, false);
+    release((void *)address, false, false);
     return result;
 }
 
@@ -269,7 +360,7 @@ pz_cu_result cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
 pz_cu_result cuMemFreeHost(void *memory)
 {
     ENTER_ANYWAY();
-    release(memory, true);
+    release(memory, true, false);
     return result;
 }
 
@@ -290,22 +381,49 @@ static void perform(const struct operation *operation)
         memcpy(operation->to, operation->from, operation->count);
         return;
     }
-    emu_launch(kernel->run, &operation->argument, operation->count, kernel->threads);
-    const char *wrong = getenv("FAKE_CUDA_WRONG");
-    if (wrong && strcmp(wrong, kernel->name) == 0)
-        operation->argument.out[0] ^= 1;
+    enum pz_kernel which = (enum pz_kernel)(kernel - emu_kernels);
+    if (which == PZ_KERNEL_LC && getenv("FAKE_CUDA_INSTANT"))
+        launch_lc_from_memory(&operation->argument, operation->count);
+    else
+        emu_launch(kernel->run, &operation->argument, operation->count, kernel->threads);
+    struct variant last = {0};
+    for (size_t task = 0; task < operation->count; task++) {
+        struct variant variant = variant_of(which, &operation->argument, task);
+        if (strcmp(variant.name, last.name) != 0)
+            log_line(variant.name);
+        if (variant.output != last.output && is_fault("FAKE_CUDA_WRONG", variant.name))
+            *variant.output ^= 1;
+        last = variant;
+    }
 }
 
-static void run_until(struct CUstream_st *stream, uint64_t queued)
+static void *run_event(void *arg)
 {
-    REQUIRE(!is_stuck);
-    for (; stream->finished < queued; stream->finished++) {
+    const struct CUevent_st *event = arg;
+    struct CUstream_st *stream = event->stream;
+    current = &context;
+    for (; stream->finished < event->queued; stream->finished++) {
         struct operation *operation = STAILQ_FIRST(&stream->pending);
         STAILQ_REMOVE_HEAD(&stream->pending, link);
         if (!sticky_error)
             perform(operation);
+        if (operation->target)
+            operation->target->downloads--;
         free_object(operation);
     }
+    return NULL;
+}
+
+/* pzfs measures its own threads' processor time, so an instant card works on another. */
+static void run_until(struct CUstream_st *stream, uint64_t queued)
+{
+    struct CUevent_st event = {.stream = stream, .queued = queued};
+    pthread_t card;
+    REQUIRE(!is_stuck);
+    if (getenv("FAKE_CUDA_INSTANT"))
+        REQUIRE(!pthread_create(&card, NULL, run_event, &event) && !pthread_join(card, NULL));
+    else
+        run_event(&event);
 }
 
 pz_cu_result cuMemcpyHtoDAsync(pz_cu_address to, const void *from, size_t bytes,
@@ -320,8 +438,12 @@ pz_cu_result cuMemcpyDtoHAsync(void *to, pz_cu_address from, size_t bytes,
                                struct CUstream_st *stream)
 {
     ENTER_CONTEXT();
-    REQUIRE(holder(to, bytes, true) && holder((void *)from, bytes, false));
-    return enqueue(stream, (struct operation){.to = to, .from = (void *)from, .count = bytes});
+    struct allocation *target = holder(to, bytes, true);
+    REQUIRE(holder((void *)from, bytes, false));
+    target->downloads++;
+    chunks += target->is_registered;
+    return enqueue(stream, (struct operation){
+                               .target = target, .to = to, .from = (void *)from, .count = bytes});
 }
 
 pz_cu_result cuLaunchKernel(struct CUfunc_st *function, unsigned blocks_x, unsigned blocks_y,
@@ -377,20 +499,20 @@ pz_cu_result cuEventCreate(struct CUevent_st **event, unsigned flags)
 pz_cu_result cuEventRecord(struct CUevent_st *event, struct CUstream_st *stream)
 {
     ENTER_CONTEXT();
-    *event = (struct CUevent_st){stream, stream->queued, false};
+    const char *slow = fault("FAKE_CUDA_SLOW");
+    *event = (struct CUevent_st){stream, stream->queued,
+                                 slow ? now_ms() + strtoul(slow, NULL, 10) : 0, false};
     return 0;
 }
 
 pz_cu_result cuEventQuery(struct CUevent_st *event)
 {
-    static unsigned long calls;
     ENTER_CONTEXT();
     REQUIRE(event->stream);
-    const char *stuck = getenv("FAKE_CUDA_STUCK");
-    is_stuck = stuck && ++calls >= strtoul(stuck, NULL, 10);
+    is_stuck = fault("FAKE_CUDA_STUCK");
     bool is_first = !event->was_queried;
     event->was_queried = true;
-    if (is_first || is_stuck)
+    if (is_first || is_stuck || now_ms() < event->due_ms)
         return PZ_CU_ERROR_NOT_READY;
     run_until(event->stream, event->queued);
     return 0;

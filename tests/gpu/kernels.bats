@@ -64,9 +64,15 @@ END
     [[ $output == *"all checks passed" && $output != *" 0 decoded"* && $output != *" 0 refused"* ]]
 }
 
-@test "the self-test notices one wrong bit from any kernel that writes the output" {
-    for kernel in lc pfpl bitshuffle adm delta; do
-        FAKE_CUDA_WRONG=pz_$kernel run -1 gpu_check -d 0 -g 0 -m 0
+@test "the self-test runs every variant of every kernel, and notices one wrong bit" {
+    export FAKE_CUDA_LOG=$SRC/calls
+    LD_LIBRARY_PATH=$PZFS_BUILD/tests/gpu timeout 60 "$PZFS" ls -o backend=cuda,cache_size=8M "$DATA/lc/one.pzc"
+    for variant in lc{,-odd,-raw} pfpl bitshuffle-{0,{1,2,3,4,8}{,-large}} rans{,-unmapped} \
+        fse-{coded,run,stored} adm-{2,4}-{1,2,3}d{,-range} delta-{narrow,wide}; do
+        grep -qx "$variant" "$FAKE_CUDA_LOG" || fail "$variant never ran"
+    done
+    for variant in lc-odd pfpl bitshuffle-4-large adm-4-2d-range fse-run delta-narrow; do
+        FAKE_CUDA_WRONG=$variant run -1 gpu_check -d 0 -g 0 -m 0
         [[ $output == *"self-test of "*"does not give the CPU's bytes"* ]]
     done
 }

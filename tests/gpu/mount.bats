@@ -1,6 +1,6 @@
-# Real mounts on the stand-in driver. tests/gpu/run builds what this needs.
+# backend=cuda, on the stand-in driver.
 
-load ../e2e/helpers
+load helpers
 
 setup_file() {
     export VOLUMES=$BATS_FILE_TMPDIR/volumes RAW=$BATS_FILE_TMPDIR/volume.raw
@@ -22,34 +22,13 @@ pack() {
     "$PZFS" pack "$RAW" "$VOLUMES/$1" --dtype uint16 "${@:2}"
 }
 
-# A daemon has no standard error, so the sanitizers write to files.
-setup() {
-    pzfs_setup
-    export LD_LIBRARY_PATH=$PZFS_BUILD/tests/gpu FAKE_CUDA_LOG=$BATS_TEST_TMPDIR/calls
-    export ASAN_OPTIONS=log_path=$BATS_TEST_TMPDIR/report UBSAN_OPTIONS=log_path=$BATS_TEST_TMPDIR/report
-}
-
-teardown() {
-    pzfs_teardown && ! cat "$BATS_TEST_TMPDIR"/report.* 2>/dev/null
-}
-
 # At least that share of the decoded bytes came from the card.
 percent_on_gpu() {
     timeout 10 jq -e ".bytes_decoded_on_gpu * 100 >= .bytes_decoded * $1" "$MNT/.pzfs/stats"
 }
 
-# With a cache this small, each pass decodes the file again.
-pass_until() {
-    same_bytes "$RAW" "$MNT/frames.h5/data.raw" || exit
-    "$@"
-}
-
-card_has_decoded() {
-    (($(pzfs_stat bytes_decoded_on_gpu) > 0))
-}
-
-has_logged() {
-    [[ $(pzfs_errors) == *"$1"* ]]
+has_threads() {
+    (($(find "/proc/$(daemon_pid)/task" -name comm -exec grep -lx pzfs-decode {} + | wc -l) >= $1))
 }
 
 # check_on_card FOLDER: every table in it. The mount stays.
@@ -60,7 +39,7 @@ check_on_card() {
     for table in "$1"/expected*.tsv; do
         check_table "$table" "${have[@]}"
     done
-    [[ $(pzfs_stat gpu_device) == '"Emulated GPU 0"' ]]
+    run ! has_logged "the GPU is not used"
 }
 
 @test "backend=cuda serves every vector, PhotonZip's mostly from the card" {
@@ -125,7 +104,7 @@ END
 
 @test "backend=cuda decodes every piece of larger files, within the cache's size" {
     mount_pzfs -o backend=cuda,cache_size=64M,threads=2 "$VOLUMES"
-    (($(pzfs_stat cache_bytes) >= 12 << 20)) # the pinned buffers
+    stats_say '.gpu_device == "Emulated GPU 0" and .cache_bytes >= 3 * 1048576' # the pinned buffers
     for file in "$VOLUMES"/*; do
         same_bytes "$RAW" "$MNT/${file##*/}/data.raw"
     done
@@ -133,18 +112,48 @@ END
     (($(pzfs_stat cache_bytes) <= 64 << 20))
 }
 
-@test "backend=auto starts CUDA only for a long read, then shares it with the CPU" {
-    mount_pzfs -o backend=auto,cache_size=4M,threads=1,direct_io "$VOLUMES"
-    timeout 10 head -c 100000 "$MNT/frames.h5/data.raw" >/dev/null
-    [[ ! -e $FAKE_CUDA_LOG ]]
-    eventually 60 pass_until card_has_decoded
-    [[ -z $(pzfs_errors) ]]
+@test "results are downloaded into the cache's own memory, and the card returns after a rest" {
+    mount_pzfs -o backend=cuda,cache_size=64M "$DATA/lc"
+    eventually 20 card_is_released
+    rm "$FAKE_CUDA_LOG"
+    check_table "$DATA/lc/expected.tsv"
+    percent_on_gpu 70
+    was_called cuMemHostRegister
+    (($(grep -cx cuMemHostAlloc "$FAKE_CUDA_LOG") == 6)) # for each lane's input and tasks
 }
 
-@test "backend=auto leaves an exclusive card alone" {
-    FAKE_CUDA_EXCLUSIVE=1 mount_pzfs -o backend=auto,cache_size=4M,threads=1,direct_io "$VOLUMES"
-    eventually 60 pass_until has_logged "not open to several processes"
-    run ! grep -q cuDevicePrimaryCtxRetain "$FAKE_CUDA_LOG"
+@test "chunks for the card are fetched many at a time" {
+    cp "$VOLUMES/frames.h5" "$SRC"
+    mount_slow_storage 0
+    mount_pzfs -o backend=cuda,cache_size=64M,threads=1,direct_io "$SLOW"
+    timeout 10 head -c 1 "$MNT/frames.h5/data.raw" >/dev/null
+    touch "$SRC/.stall"
+    timeout 60 dd if="$MNT/frames.h5/data.raw" of="$SRC/out" bs=1M status=none 3>&- &
+    # Each read that waits keeps a thread.
+    eventually 20 has_threads 10
+    rm "$SRC/.stall"
+    wait $!
+    same_bytes "$RAW" "$SRC/out"
+    percent_on_gpu 100
+}
+
+@test "a card that goes wrong midway is found out, and all that came from it is dropped" {
+    "$PZFS" pack "$RAW" "$SRC/rows.h5" --dtype uint16 --shape 3050,1000 --codec lc --chunks 1,1000
+    FAKE_CUDA_FROM=40 FAKE_CUDA_WRONG=lc mount_pzfs -o backend=cuda,cache_size=64M,threads=1,direct_io "$SRC"
+    timeout 60 dd if="$MNT/rows.h5/data.raw" bs=2000 count=150 status=none >/dev/null
+    has_logged "the card gave wrong bytes"
+    same_bytes "$RAW" "$MNT/rows.h5/data.raw"
+    stats_say '.gpu_device == null and .bytes_decoded_on_gpu > 0'
+}
+
+@test "the first chunk of each dataset is compared before it is served" {
+    for file in frames.h5:lc planes.pzc:adm-2-3d delta.pzc:delta-wide; do
+        FAKE_CUDA_FROM=1 FAKE_CUDA_WRONG=${file#*:} mount_pzfs -o backend=cuda,cache_size=64M,threads=1 "$VOLUMES"
+        same_bytes "$RAW" "$MNT/${file%:*}/data.raw"
+        has_logged "${file%:*}"
+        stats_say '.gpu_device == null and .bytes_decoded_on_gpu == 0'
+        unmount_pzfs
+    done
 }
 
 @test "the default backend never loads the driver" {
@@ -157,19 +166,18 @@ END
     require_fuse
     for call in cuInit:1 cuDeviceGet:1 cuDevicePrimaryCtxRetain:1 cuModuleLoadData:1 \
         cuModuleGetFunction:3 cuStreamCreate:1 cuEventCreate:1 cuLaunchKernel:1 cuMemAlloc:3 \
-        cuMemHostAlloc:9; do
+        cuMemHostAlloc:5; do
         FAKE_CUDA_FAIL=$call run -1 mount_pzfs -o backend=cuda,cache_size=8M "$VOLUMES"
         [[ $output == *"backend=cuda: "*"${call%:*}: injected failure"* ]]
     done
-    FAKE_CUDA_WRONG=pz_lc run -1 mount_pzfs -o backend=cuda,cache_size=8M "$VOLUMES"
+    FAKE_CUDA_WRONG=lc run -1 mount_pzfs -o backend=cuda,cache_size=8M "$VOLUMES"
     [[ $output == *"self-test of LC"* ]]
     run ! is_mounted
 }
 
 @test "after a CUDA error the CPU finishes the read, and one line says so" {
-    for call in cuMemcpyHtoDAsync:18 cuLaunchKernel:12 cuMemcpyDtoHAsync:18 cuEventRecord:9 \
-        cuEventQuery:18; do
-        FAKE_CUDA_FAIL=$call mount_pzfs -o backend=cuda,cache_size=8M,threads=2 "$VOLUMES"
+    for call in cuMemHostRegister cuLaunchKernel cuMemcpyDtoHAsync cuEventQuery; do
+        FAKE_CUDA_FROM=1 FAKE_CUDA_FAIL=$call:1 mount_pzfs -o backend=cuda,cache_size=8M,threads=2 "$VOLUMES"
         same_bytes "$RAW" "$MNT/frames.h5/data.raw"
         [[ $(pzfs_errors) == *"injected failure"* && $(pzfs_errors | wc -l) == 1 ]]
         timeout 10 jq -e '.gpu_device == null and .bytes_decoded_on_cpu > 0' "$MNT/.pzfs/stats"
@@ -178,7 +186,7 @@ END
 }
 
 @test "a card that stops answering is given up, and the CPU finishes the read" {
-    ASAN_OPTIONS+=:detect_leaks=0 FAKE_CUDA_LOG=/dev/null FAKE_CUDA_STUCK=18 \
+    FAKE_CUDA_FROM=1 FAKE_CUDA_STUCK=1 \
         mount_pzfs -o backend=cuda,cache_size=8M,threads=2 "$VOLUMES"
     same_bytes "$RAW" "$MNT/frames.h5/data.raw"
     [[ $(pzfs_errors) == *"has not finished a batch"* && $(pzfs_errors | wc -l) == 1 ]]

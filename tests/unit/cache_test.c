@@ -97,6 +97,8 @@ static enum pz_status follow_previous(const struct pz_load *load, struct pz_erro
 
 static enum pz_status load_entry(const struct pz_load *load, struct pz_error *err)
 {
+    if (load->is_decoded)
+        return PZ_OK;
     uint64_t index = load->want.index;
     enum trick trick = the.tricks[index];
     unsigned earlier = the.loads[index]++;
@@ -450,42 +452,60 @@ static void small_loads_pass_a_large_one_that_waits_and_do_not_starve_it(void **
     pthread_join(waiter, NULL);
 }
 
-static bool accepts_all(struct pz_offloader *self, const struct pz_want *want)
-{
-    return self && want;
-}
+static struct pz_ref jobs[32];
+static uint64_t backlogs[32];
 
-/* Does the even entries, and leaves the odd ones to the processors. */
-static void offload(struct pz_offloader *self, const struct pz_load *loads, bool *done,
-                    size_t count)
+/* Takes the even entries. */
+static struct pz_ref *offer(struct pz_offloader *self, const struct pz_want *want, uint64_t backlog)
 {
     (void)self;
-    for (size_t i = 0; i < count; i++)
-        if ((done[i] = loads[i].want.index % 2 == 0))
-            memset(loads[i].out, value_of(loads[i].want.index), ENTRY_BYTES);
-    the.held++;
+    backlogs[want->index] = backlog;
+    if (want->index % 2)
+        return NULL;
+    pz_ref_init(&jobs[want->index], never_destroy);
+    pz_ref_take(&jobs[want->index]);
+    return &jobs[want->index];
 }
 
-static void a_device_takes_the_far_end_of_the_queue(void **state)
+static uint8_t *collect(struct pz_offloader *self, struct pz_ref *job, const struct pz_want *want)
 {
-    static struct pz_offloader offloader = {.lanes = 1,
-                                            .least_bytes = 4L * ENTRY_BYTES,
-                                            .most_bytes = 8L * ENTRY_BYTES,
-                                            .accepts = accepts_all,
-                                            .load = offload};
+    (void)self;
+    if (!job)
+        return NULL;
+    uint8_t *result = pz_cache_take_buffer(the.cache, want->bytes);
+    memset(result, value_of((uint64_t)(job - jobs)), want->bytes);
+    pz_ref_drop(job);
+    return result;
+}
+
+static void loaded(struct pz_offloader *self, const struct pz_load *load, size_t count,
+                   uint64_t cpu_ns)
+{
+    (void)self, (void)count, (void)cpu_ns;
+    the.held += load->is_decoded;
+}
+
+static void a_job_stays_with_its_entry_until_a_purge(void **state)
+{
+    static struct pz_offloader offloader = {.offer = offer, .collect = collect, .loaded = loaded};
     struct pz_error err;
 
     (void)state;
     start(128, 1);
     pz_cache_set_offloader(the.cache, &offloader);
-    the.tricks[0] = HOLD;
     prefetch(0, 32);
-    wait_for(&the.held, 2);
-    the.released = true;
     assert_int_equal(read_entries(0, 32, false, &err), PZ_OK);
-    assert_int_equal(the.loads[2], 1);
-    assert_int_equal(the.loads[30], 0);
-    assert_int_equal(the.loads[31], 1);
+    for (size_t i = 0; i < 32; i++) {
+        assert_int_equal(backlogs[i], i / 2 * ENTRY_BYTES);
+        assert_int_equal(the.loads[i], i % 2);
+        assert_int_equal(jobs[i].count, 1 - i % 2);
+    }
+    assert_int_equal(the.held, 16);
+    pz_cache_purge(the.cache);
+    assert_int_equal(pz_cache_bytes(the.cache), 0);
+    assert_int_equal(read_entries(0, 2, false, &err), PZ_OK);
+    assert_int_equal(the.loads[0], 1);
+    assert_int_equal(the.loads[1], 2);
 }
 
 static void *read_at_random(void *rng)
@@ -584,7 +604,7 @@ int main(void)
         TEST(loads_and_prefetches_end_with_their_reader),
         TEST(a_device_that_never_answers_holds_up_no_other),
         TEST(small_loads_pass_a_large_one_that_waits_and_do_not_starve_it),
-        TEST(a_device_takes_the_far_end_of_the_queue),
+        TEST(a_job_stays_with_its_entry_until_a_purge),
         TEST(many_readers_stay_within_the_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

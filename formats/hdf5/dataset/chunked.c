@@ -161,8 +161,8 @@ static enum pz_status read_and_decode(const struct pz_hdf5_dataset *dataset,
         stored.wanted = load->wanted;
         stored.watermark = load->watermark;
     }
-    if (load->decoded) {
-        stored.bytes = load->decoded;
+    if (load->is_decoded) {
+        stored.bytes = load->out;
         stored.length = dataset->pipeline.chunk_bytes;
         stored.skipped = UINT32_MAX;
         return decode(dataset, load, &stored, out, err);
@@ -290,10 +290,11 @@ bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *dataset)
     return pipeline->filter_count == 1 && pz_job_codec(pipeline->filters);
 }
 
-enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, struct pz_job *job,
-                                struct pz_error *err)
+/* Plans `job` from the chunk's stream, or without one decodes the stream as a job would. */
+static enum pz_status use_stream(struct pz_hdf5_dataset *dataset, const struct pz_chunk_load *load,
+                                 struct pz_job *job, struct pz_error *err)
 {
-    struct pz_hdf5_dataset *dataset = opaque;
+    struct pz_pipeline codec = dataset->pipeline;
     struct pz_chunk_place place;
     uint64_t inside;
     PZ_TRY(locate(dataset, load, &place, &inside, err));
@@ -304,11 +305,27 @@ enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, 
     enum pz_status status =
         bytes ? pz_file_read(dataset->file, bytes, place.bytes, place.address, err)
               : pz_fail_memory(err);
-    if (status == PZ_OK)
-        status = pz_job_chunk(job, dataset->pipeline.filters, bytes, place.bytes,
-                              dataset->pipeline.chunk_bytes, err);
+    codec.swap_width = 0;
+    if (status == PZ_OK && job)
+        status = pz_job_chunk(job, codec.filters, bytes, place.bytes, codec.chunk_bytes, err);
+    else if (status == PZ_OK)
+        status = undo_filters(&codec, load,
+                              &(struct pz_stored_chunk){.bytes = bytes, .length = place.bytes},
+                              load->out, err);
     pz_cache_release(load->cache, bytes, place.bytes);
     return status;
+}
+
+enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, struct pz_job *job,
+                                struct pz_error *err)
+{
+    return use_stream(opaque, load, job, err);
+}
+
+enum pz_status pz_hdf5_do_job_on_cpu(void *opaque, const struct pz_chunk_load *load,
+                                     struct pz_error *err)
+{
+    return use_stream(opaque, load, NULL, err);
 }
 
 /* A large unfiltered chunk is read in equal pieces, if its shape divides into some of fair size. */

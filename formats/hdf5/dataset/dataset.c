@@ -114,12 +114,15 @@ static uint64_t object_key(const struct pz_hdf5_dataset *dataset,
 static enum pz_status make_volume(struct pz_hdf5_dataset *dataset, struct pz_opened *out,
                                   struct pz_error *err)
 {
-    static const struct pz_chunk_source_ops ops = {
-        .load = load_chunk, .free = drop, .plan_job = pz_hdf5_plan_job};
+    static const struct pz_chunk_source_ops ops = {.load = load_chunk,
+                                                   .free = drop,
+                                                   .plan_job = pz_hdf5_plan_job,
+                                                   .do_job_on_cpu = pz_hdf5_do_job_on_cpu};
     static const struct pz_chunk_source_ops grouping_ops = {.load = load_chunk,
                                                             .free = drop,
                                                             .load_together = pz_hdf5_load_together,
-                                                            .plan_job = pz_hdf5_plan_job};
+                                                            .plan_job = pz_hdf5_plan_job,
+                                                            .do_job_on_cpu = pz_hdf5_do_job_on_cpu};
     if (!dataset->path)
         return pz_fail_memory(err);
     if (dataset->storage.kind == PZ_STORED_CHUNKED)

@@ -43,6 +43,8 @@ bool pz_hdf5_load_together(void *opaque, const struct pz_chunk_load *loads, size
 
 /* For chunks that one filter with a kernel decodes; see pz_chunk_source_ops.plan_job. */
 bool pz_hdf5_suits_gpu(const struct pz_hdf5_dataset *dataset);
+enum pz_status pz_hdf5_do_job_on_cpu(void *opaque, const struct pz_chunk_load *load,
+                                     struct pz_error *err);
 enum pz_status pz_hdf5_plan_job(void *opaque, const struct pz_chunk_load *load, struct pz_job *job,
                                 struct pz_error *err);
 
