@@ -119,39 +119,59 @@ static uint64_t samples_before(const struct traces *traces, uint64_t offset)
     return offset - headers - pz_min(offset % traces->trace_bytes, TRACE_HEADER_BYTES);
 }
 
+/* `samples` lists the values under the range, from the start of the one in which it begins. */
+static void write_traces(const struct traces *traces, struct pz_range range,
+                         const struct iovec *samples, uint8_t *out)
+{
+    void (*swap)(const uint8_t *, uint8_t *, size_t) = pz_cpu_has(PZ_ISA_AVX2) ? swap_avx2 : swap_c;
+    uint8_t header[TRACE_HEADER_BYTES];
+    uint64_t from = samples_before(traces, range.start) % 4;
+
+    for (uint64_t offset = range.start, take; offset < range.end; offset += take, out += take) {
+        uint64_t place = offset % traces->trace_bytes;
+
+        if (place < sizeof header) {
+            take = pz_min(range.end - offset, sizeof header - place);
+            write_trace_header(traces, offset / traces->trace_bytes, header);
+            memcpy(out, header + place, take);
+            continue;
+        }
+        for (; from == samples->iov_len; samples++)
+            from = 0;
+        const uint8_t *piece = samples->iov_base;
+        take = pz_min(pz_min(range.end - offset, traces->trace_bytes - place),
+                      samples->iov_len - from);
+        if ((from | take) % 4 == 0)
+            swap(piece + from, out, take / 4);
+        else
+            for (uint64_t i = 0; i < take; i++)
+                out[i] = piece[(from + i) ^ 3];
+        from += take;
+    }
+}
+
 /* It reads no sample that it does not show, so that a pass over the file is one over the volume. */
 static enum pz_status read_traces(const struct pz_generated *generated,
                                   const struct pz_values *values, uint64_t offset, size_t length,
                                   uint8_t *out, struct pz_error *err)
 {
     const struct traces *traces = PZ_CONTAINER(generated, struct traces, generated);
-    uint64_t end = offset + length, first = samples_before(traces, offset) / 4 * 4;
-    uint64_t bytes = pz_round_up(samples_before(traces, end), 4) - first;
-    void (*swap)(const uint8_t *, uint8_t *, size_t) = pz_cpu_has(PZ_ISA_AVX2) ? swap_avx2 : swap_c;
-    uint8_t header[TRACE_HEADER_BYTES], *samples = malloc(bytes + 1);
+    uint64_t first = samples_before(traces, offset) / 4 * 4;
+    uint64_t bytes = pz_round_up(samples_before(traces, offset + length), 4) - first;
+    struct pz_zero_copy pinned = {0};
+    struct iovec samples[PZ_ZERO_COPY_IOV_MAX];
+    uint8_t *buffer = malloc(bytes + 1);
 
-    if (!samples)
+    if (!buffer)
         return pz_fail_memory(err);
     enum pz_status status =
-        bytes ? pz_values_read(values, first, bytes, samples, NULL, err) : PZ_OK;
-
-    for (uint64_t take = 0; status == PZ_OK && offset < end; offset += take, out += take) {
-        uint64_t place = offset % traces->trace_bytes,
-                 from = samples_before(traces, offset) - first;
-
-        take = pz_min(end - offset,
-                      (place < sizeof header ? sizeof header : traces->trace_bytes) - place);
-        if (place < sizeof header) {
-            write_trace_header(traces, offset / traces->trace_bytes, header);
-            memcpy(out, header + place, take);
-        } else if ((from | take) % 4 == 0) {
-            swap(samples + from, out, take / 4);
-        } else {
-            for (uint64_t i = 0; i < take; i++)
-                out[i] = samples[(from + i) ^ 3];
-        }
+        bytes ? pz_values_read(values, first, bytes, buffer, &pinned, err) : PZ_OK;
+    if (status == PZ_OK) {
+        pz_zero_copy_iov(&pinned, buffer, bytes, samples);
+        write_traces(traces, (struct pz_range){offset, offset + length}, samples, out);
     }
-    free(samples);
+    pz_zero_copy_release(&pinned);
+    free(buffer);
     return status;
 }
 

@@ -153,6 +153,11 @@ def in_segyio():
         assert bytes(f.text[0])[3040:3054] == b"C39 SEG Y REV1"
     with segyio.open(str(view("plane@dtype=float32", "sgy"))) as f:
         assert_array_equal(f.trace.raw[:], stored("plane"))
+    # Its chunks are large enough to be used in place, and the reads start inside samples.
+    path = view("huge-uint16@1025@dtype=float32", "sgy")
+    pieces = run("dd", f"if={path}", "iflag=direct", "bs=700001", "status=none")
+    assert_array_equal(np.frombuffer(pieces, ">f4", offset=3600).reshape(1024, -1)[:, 60:],
+                       stored("huge-uint16", 1025))
     with segyio.open(str(view("huge-uint16@dtype=float32", "sgy")), ignore_geometry=True) as f:
         assert_array_equal(f.trace[2099 * 1024 + 5], stored("huge-uint16", np.s_[2099, 5]))
         assert f.header[-1][189] == 2100
