@@ -120,8 +120,8 @@ static json_t *description_json(const struct pz_description *description)
         failed |= set_record(json, record);
     if (description->error && !record->no_raw_form)
         json_object_del(json, "value");
-    if (description->notes)
-        failed |= json_object_update_new(json, json_deep_copy(description->notes));
+    if (description->json_keys)
+        failed |= json_object_update_new(json, json_deep_copy(description->json_keys));
     if (!failed)
         return json;
     json_decref(json);
@@ -131,7 +131,7 @@ static json_t *description_json(const struct pz_description *description)
 void pz_description_clear(struct pz_description *description)
 {
     pz_object_clear(&description->object);
-    json_decref(description->notes);
+    json_decref(description->json_keys);
     json_decref(description->json);
     pz_interpretation_clear(&description->interpretation);
     PZ_DROP(description->dataset);
@@ -222,8 +222,8 @@ static enum pz_status gather(const struct pz_group *group, const struct pz_item 
     }
     if (!(flags & UNREADABLE)) {
         record->lossy = flags & LOSSY;
-        out->notes = pz_stack_notes(group, series, series->count);
-        return out->notes ? PZ_OK : pz_fail_memory(err);
+        out->json_keys = pz_stack_json_keys(group, series, series->count);
+        return out->json_keys ? PZ_OK : pz_fail_memory(err);
     }
 
     PZ_TRY(open_item(group, item, &out->dataset, err));
@@ -232,7 +232,7 @@ static enum pz_status gather(const struct pz_group *group, const struct pz_item 
     record->array = opened->array;
     record->lossy |= opened->lossy;
     out->error = out->dataset->error ? out->dataset->error->text : NULL;
-    out->notes = json_incref(opened->notes);
+    out->json_keys = json_incref(opened->json_keys);
     return PZ_OK;
 }
 

@@ -9,7 +9,7 @@ struct pz_description {
     /* Its record has a summary, and the array and `lossy` as opening the item showed them. */
     struct pz_object object;
     const char *error; /* why it cannot be read, or NULL */
-    json_t *notes;     /* further keys for NAME.json, or NULL */
+    json_t *json_keys; /* further keys for NAME.json, or NULL */
     bool is_stack;
     struct pz_dataset *dataset;
 

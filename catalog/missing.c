@@ -7,18 +7,18 @@ enum { LISTED_MAX = 100 };
 enum pz_status pz_opened_note(struct pz_opened *opened, const char *key, json_t *value,
                               struct pz_error *err)
 {
-    if (!opened->notes)
-        opened->notes = json_object();
-    return json_object_set_new(opened->notes, key, value) == 0 ? PZ_OK : pz_fail_memory(err);
+    if (!opened->json_keys)
+        opened->json_keys = json_object();
+    return json_object_set_new(opened->json_keys, key, value) == 0 ? PZ_OK : pz_fail_memory(err);
 }
 
 static enum pz_status note_missing(struct pz_opened *opened, const char *cause,
                                    struct pz_error *err)
 {
-    json_int_t count = json_integer_value(json_object_get(opened->notes, "missing_count"));
+    json_int_t count = json_integer_value(json_object_get(opened->json_keys, "missing_count"));
     if (count == 0)
         PZ_TRY(pz_opened_note(opened, "missing", json_array(), err));
-    if (count < LISTED_MAX && json_array_append_new(json_object_get(opened->notes, "missing"),
+    if (count < LISTED_MAX && json_array_append_new(json_object_get(opened->json_keys, "missing"),
                                                     pz_text_json(cause, strlen(cause))) != 0)
         return pz_fail_memory(err);
     return pz_opened_note(opened, "missing_count", json_integer(count + 1), err);
@@ -38,6 +38,6 @@ enum pz_status pz_missing_inherit(struct pz_opened *opened, const struct pz_open
                                   struct pz_error *err)
 {
     const char *cause =
-        json_string_value(json_array_get(json_object_get(source->notes, "missing"), 0));
+        json_string_value(json_array_get(json_object_get(source->json_keys, "missing"), 0));
     return cause ? note_missing(opened, cause, err) : PZ_OK;
 }

@@ -5,7 +5,7 @@
 #include "catalog/catalog.h"
 
 /*
- * `err` says what is absent. Under `missing=fill` that goes into the notes of `opened`, and the
+ * `err` says what is absent. Under `missing=fill` that goes into `opened->json_keys`, and the
  * result is PZ_OK. Otherwise it is the failure, with a word on that option.
  */
 enum pz_status pz_missing_report(const struct pz_catalog *catalog, struct pz_opened *opened,
@@ -15,7 +15,7 @@ enum pz_status pz_missing_report(const struct pz_catalog *catalog, struct pz_ope
 enum pz_status pz_missing_inherit(struct pz_opened *opened, const struct pz_opened *source,
                                   struct pz_error *err);
 
-/* Sets a key of the notes, using up `value`, which is NULL if making it failed. */
+/* Sets one of those keys, using up `value`, which is NULL if making it failed. */
 enum pz_status pz_opened_note(struct pz_opened *opened, const char *key, json_t *value,
                               struct pz_error *err);
 

@@ -60,8 +60,8 @@ static bool reuse(const struct pz_parts_job *job, struct pz_part *part)
     return true;
 }
 
-static enum pz_status reach(const struct pz_parts_job *job, struct pz_part *part,
-                            struct pz_error *err)
+static enum pz_status open_fresh(const struct pz_parts_job *job, struct pz_part *part,
+                                 struct pz_error *err)
 {
     struct pz_file *file = job->file;
     struct pz_object object = {0};
@@ -92,7 +92,7 @@ static enum pz_status open_part(void *arg, size_t index, struct pz_error *err)
         return PZ_OK;
     for (int turn = 0; turn < TRIES && status == PZ_STALE; turn++) {
         pz_dependencies_clear(&part->dependencies);
-        status = reach(job, part, err);
+        status = open_fresh(job, part, err);
     }
     if (status == PZ_OK || status == PZ_INTERRUPTED || status == PZ_NO_MEMORY)
         return status;
@@ -137,7 +137,7 @@ static void destroy(struct pz_ref *ref)
     free(parts->items);
     PZ_DROP(dataset->opened.volume);
     pz_dependencies_clear(&dataset->opened.dependencies);
-    json_decref(dataset->opened.notes);
+    json_decref(dataset->opened.json_keys);
     free(dataset->error);
     free(dataset);
 }

@@ -216,7 +216,8 @@ static enum pz_status append_member(void *arg, size_t i, struct pz_item *item, s
     return status;
 }
 
-json_t *pz_stack_notes(const struct pz_group *group, const struct pz_series *series, size_t count)
+json_t *pz_stack_json_keys(const struct pz_group *group, const struct pz_series *series,
+                           size_t count)
 {
     const char *first = name_at(group, series, 0), *last = name_at(group, series, count - 1);
 
@@ -225,12 +226,12 @@ json_t *pz_stack_notes(const struct pz_group *group, const struct pz_series *ser
                      pz_text_json(last, strlen(last)), "truncated", count < series->count);
 }
 
-static enum pz_status add_notes(const struct stack *stack, struct pz_opened *out,
-                                struct pz_error *err)
+static enum pz_status add_json_keys(const struct stack *stack, struct pz_opened *out,
+                                    struct pz_error *err)
 {
     struct pz_error note;
 
-    if (!(out->notes = pz_stack_notes(stack->group, stack->series, stack->count)))
+    if (!(out->json_keys = pz_stack_json_keys(stack->group, stack->series, stack->count)))
         return pz_fail_memory(err);
     if (stack->count == stack->series->count)
         return PZ_OK;
@@ -251,7 +252,7 @@ static enum pz_status build(struct stack *stack, struct pz_error *err)
     PZ_TRY(pz_stack_array(&stack->shape, &out->array, err));
     out->has_array = true;
     out->type_signature = stack->shape.signature;
-    PZ_TRY(add_notes(stack, out, err));
+    PZ_TRY(add_json_keys(stack, out, err));
     PZ_TRY(pz_mosaic_new(&out->array, NULL, &stack->mosaic, err));
     enum pz_status status = series->is_plain ? pz_group_visit_in_order(&visit, append_member, err)
                                              : append_parts(stack, err);

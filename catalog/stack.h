@@ -18,7 +18,8 @@ enum pz_status pz_stack_listed(const struct pz_group *group, const struct pz_ser
                                struct pz_item *item, bool *is_listed, struct pz_error *err);
 
 /* Keys for NAME.json, for a stack that ends after `count` members. NULL when out of memory. */
-json_t *pz_stack_notes(const struct pz_group *group, const struct pz_series *series, size_t count);
+json_t *pz_stack_json_keys(const struct pz_group *group, const struct pz_series *series,
+                           size_t count);
 
 /* How many numbers the names of the members skip. */
 uint64_t pz_stack_gaps(const struct pz_group *group, const struct pz_series *series);

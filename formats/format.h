@@ -78,7 +78,7 @@ struct pz_opened {
     bool lossy;
     bool narrowed; /* it is virtual, and converts a source to a type that cannot hold every value */
     struct pz_dependencies dependencies; /* the other files that it rests on */
-    json_t *notes;                       /* keys for NAME.json that only opening reveals, or NULL */
+    json_t *json_keys;                   /* keys for NAME.json that only opening reveals, or NULL */
 };
 
 /* The layout of a group that is a folder, in which files of other formats may lie too. */

@@ -73,7 +73,7 @@ void pz_handle_expect_whole(struct pz_handle *handle)
 {
     const struct pz_found *found = &handle->found;
 
-    /* One frame is no promise about the rest of its volume. */
+    /* A reader of one frame may not want the next, so the planner must not read on into it. */
     handle->whole =
         found->wrapping.tail || found->wrapping.value_bytes == pz_array_bytes(&found->array);
 }

@@ -15,7 +15,7 @@ struct item {
     int64_t value[SLICE_PARTS];
 };
 
-/* Every axis indexed away, as many added, and an ellipsis. */
+/* The longest selection has an index and a `None` for each axis, and one ellipsis. */
 enum { ITEMS_MAX = 2 * PZ_RANK_MAX + 1 };
 
 struct clause {
@@ -65,7 +65,7 @@ static bool ends_clause(const char *at)
 static bool take_item(const char **at, struct item *item)
 {
     *item = (struct item){.kind = ITEM_INDEX};
-    /* Four dots are two colons. */
+    /* ".." stands for a colon, so only a run of exactly three dots is an ellipsis. */
     if (strspn(*at, ".") == 3 && take(at, "...")) {
         item->kind = ITEM_ELLIPSIS;
         return true;

@@ -48,8 +48,7 @@ struct pz_task {
 void pz_sched_submit(struct pz_sched *sched, struct pz_task *task);
 /* Waits until the task is neither queued nor running. A run that has not begun is dropped. */
 void pz_sched_finish(struct pz_sched *sched, struct pz_task *task);
-/* Whether other work that is as urgent lacks a processor. A long task then resubmits and returns.
- */
+/* Whether equally urgent work lacks a processor. A long task then resubmits and returns. */
 bool pz_sched_should_yield(const struct pz_sched *sched, const struct pz_task *task);
 /* The processors that nobody has a use for just now. */
 unsigned pz_sched_idle(const struct pz_sched *sched);
@@ -70,8 +69,7 @@ const struct pz_parallel *pz_sched_parallel(const struct pz_sched *sched);
  * processor, so no lock may be held.
  */
 void pz_sched_pause(void);
-/* For a call that is usually quick. It costs no lock, and takes effect only if the call drags on.
- */
+/* For a call that is usually quick. It costs no lock, and takes effect only if that drags on. */
 void pz_sched_pause_if_slow(void);
 void pz_sched_resume(void);
 /* pz_wait(), paused. `mutex` must be the only lock that is held. */

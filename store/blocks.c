@@ -90,7 +90,7 @@ static bool is_worth_blocks(const struct pz_file_state *self, struct pz_range ra
     return block && (block->reads++ > 0 || block->state != EMPTY || continues);
 }
 
-/* The stream goes forwards, like a lift, and comes back for those behind it when it is free. */
+/* The reader nearest ahead of the stream goes next. Those behind it wait until none is ahead. */
 static bool has_turn(const struct pz_stream *stream, const struct reader *reader)
 {
     if (stream->busy || stream->run >= FAIR_BLOCKS)

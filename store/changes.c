@@ -102,7 +102,7 @@ static bool keep_sample(struct pz_file_state *self, struct pz_reservoir *reservo
 
 enum pz_status pz_changes_prepare(struct pz_file_state *self, struct pz_error *err)
 {
-    /* Both formats begin with metadata. */
+    /* HDF5 and .pzc files both begin with metadata. */
     struct pz_file_sample head = {
         .range = {0, pz_min(self->file.version.size, PZ_FILE_SAMPLE_MAX)}};
     struct pz_version now;

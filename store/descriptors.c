@@ -146,7 +146,7 @@ static void adopt(struct pz_file_state *self, int fd)
     struct rlimit limit;
     pthread_t sweeper;
 
-    /* There each check opens the file, which throws away whatever the kernel has read ahead. */
+    /* On sshfs each check reopens the file, which discards whatever the kernel has read ahead. */
     if (filesystem == PZ_FILESYSTEM_SSHFS)
         fcntl(fd, F_SETFL, O_DIRECT);
     pthread_mutex_lock(&pool.lock);
@@ -170,7 +170,7 @@ static void adopt(struct pz_file_state *self, int fd)
     pthread_mutex_unlock(&pool.lock);
     if (!needed)
         close(fd);
-    /* Two, so that an excess shrinks. */
+    /* Closing two for each one opened brings the count back under the limit. */
     if (too_many)
         close_idle(2, is_safe_for, self);
 }

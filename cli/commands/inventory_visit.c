@@ -184,7 +184,7 @@ static enum pz_status visit_error_file(struct pz_tree *tree, struct pz_visit *vi
     return PZ_OK;
 }
 
-/* Each dataset is met once, as its .json. A link among folders only ever leads back up. */
+/* Visiting only the .json of each dataset counts it once, however many views it has. */
 static bool is_of_interest(enum pz_node_kind kind, enum pz_view view)
 {
     if (kind == PZ_NODE_VIEW || kind == PZ_NODE_LINK)

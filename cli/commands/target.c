@@ -135,7 +135,7 @@ static enum pz_status find_by_stem(struct pz_target *target, struct pz_node *roo
         return PZ_OK;
     if (strchr(below, '@') && !names_a_view(below))
         *err = second;
-    /* After a selection, a dot may be part of it. */
+    /* In a name with a selection, the last dot need not start an extension. */
     if (!strchr(below + without_last_name(below, length), '@'))
         explain_ending(target->tree, root, below, err);
     return pz_error_status(err);
@@ -170,7 +170,7 @@ enum pz_status pz_target_open(const struct pz_options *options, const char *path
         status = pz_tree_new(&settings, &out->tree, err);
     if (status == PZ_OK)
         status = find(out, below, err);
-    /* The tree knows only the one name that it lacks. */
+    /* The tree's message names only the missing component, so put the whole path before it. */
     if (status == PZ_NOT_FOUND && out->tree && strchr(path, '/') && !strchr(err->text, '/'))
         pz_error_prefix(err, "%s", path);
     if (status != PZ_OK)

@@ -231,10 +231,10 @@ FILES = {file.name: file for file in [
 
 def build(item: Union[File, Volume]) -> None:
     print(f"writing {item.path}", file=sys.stderr, flush=True)
-    draft = item.path.with_name(item.path.name + ".partial")
-    shutil.rmtree(draft, ignore_errors=True)
-    item.write(draft)
-    draft.rename(item.path)
+    unfinished = item.path.with_name(item.path.name + ".partial")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    item.write(unfinished)
+    unfinished.rename(item.path)
 
 
 def generate(files: Iterable[File]) -> None:

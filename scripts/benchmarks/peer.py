@@ -44,13 +44,13 @@ def whole(file: File, processes: int = 1, folder: Path | None = None, out: str =
         buffer = slabs.buffer_for(boxes, shape[2], file.volume.dtype)
 
         def read() -> None:
-            with open_file(source, cache_bytes) as opened, open(out or os.devnull, "wb") as sink:
+            with open_file(source, cache_bytes) as opened, open(out or os.devnull, "wb") as output:
                 for name in names:
                     dataset = opened[name]
                     for box in boxes:
                         dataset.read_direct(buffer, box)
                         if out:
-                            sink.write(buffer.data)
+                            output.write(buffer.data)
         return read
 
     return in_processes([partial(prepare, part) for part in range(processes)])

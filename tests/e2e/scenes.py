@@ -28,9 +28,9 @@ def write(path, data, **options):
 
 
 def replace(path, data, **options):
-    draft = path.with_name("draft.tmp")
-    write(draft, data, **options)
-    draft.replace(path)
+    partial = path.with_name("partial.tmp")
+    write(partial, data, **options)
+    partial.replace(path)
 
 
 def add_virtual(file, name, source_file, source_name="data", shape=SHAPE):

@@ -86,6 +86,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         PZ_OK)
         check_ends(whole.opened.volume);
     PZ_DROP(whole.opened.volume);
-    json_decref(whole.opened.notes);
+    json_decref(whole.opened.json_keys);
     return 0;
 }

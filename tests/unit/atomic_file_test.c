@@ -1,4 +1,4 @@
-/* Drafts on a filesystem without O_TMPFILE. tests/e2e/pack.bats covers those with it. */
+/* Unfinished files on a filesystem without O_TMPFILE. tests/e2e/pack.bats covers those with it. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

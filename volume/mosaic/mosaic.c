@@ -5,7 +5,7 @@
 #include "base/grow.h"
 #include "volume/mosaic/tile.h"
 
-/* Tiles are compared this often at most, besides a few times each, to learn whether any overlap. */
+/* The search for overlaps gives up after this many comparisons, plus a few for each tile. */
 enum { COMPARISONS_MAX = 1 << 22, COMPARISONS_PER_TILE = 16 };
 
 /* Rough sizes, for the volume's `table_bytes`. */

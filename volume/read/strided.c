@@ -40,8 +40,8 @@ void pz_strided_extent(const struct pz_strided *plan, int64_t *low, int64_t *hig
     *low = 0;
     *high = (int64_t)plan->run;
     for (unsigned i = 0; i < plan->depth; i++) {
-        int64_t reach = plan->loops[i].to * (int64_t)(plan->loops[i].count - 1);
-        *(reach < 0 ? low : high) += reach;
+        int64_t span = plan->loops[i].to * (int64_t)(plan->loops[i].count - 1);
+        *(span < 0 ? low : high) += span;
     }
 }
 

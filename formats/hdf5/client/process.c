@@ -44,7 +44,7 @@ static void close_all(const int *fds, size_t count)
 static int plan_descriptors(posix_spawn_file_actions_t *actions, int *given)
 {
     for (int i = 0; i < PZ_PROCESS_DESCRIPTORS; i++) {
-        if (given[i] < PZ_WORKER_DESCRIPTORS) { /* another would be copied over it */
+        if (given[i] < PZ_WORKER_DESCRIPTORS) { /* dup2() of another could overwrite it */
             int moved = fcntl(given[i], F_DUPFD_CLOEXEC, PZ_WORKER_DESCRIPTORS);
             if (moved < 0)
                 return errno;

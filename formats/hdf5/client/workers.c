@@ -235,7 +235,7 @@ static enum pz_fate ask_twice(struct pz_workers *workers, struct pz_process *pro
                               const struct pz_question *question, struct pz_reply_header *header,
                               struct pz_reply *reply, struct pz_error *err)
 {
-    /* Even a crash may be the work of an earlier file, so only a fresh worker's counts. */
+    /* An earlier file may have corrupted the worker, so a crash is tried again in a fresh one. */
     enum pz_fate fate = PZ_FATE_LOST;
     for (int turn = 0; turn < 2 && (fate == PZ_FATE_LOST || fate == PZ_FATE_CRASHED); turn++) {
         if (pz_process_start(process, &workers->program, err) != PZ_OK)

@@ -1,7 +1,7 @@
 #include "formats/hdf5/worker/answers.h"
 #include "formats/hdf5/worker/driver.h"
 
-/* libhdf5 reports a chunk that was never written as a failure, and only its words differ. */
+/* libhdf5 reports a chunk that was never written as a failure, which only its text tells apart. */
 static bool was_never_written(const char *cause)
 {
     return strcmp(cause, "chunk address isn't defined") == 0 ||

@@ -83,7 +83,7 @@ static ssize_t read_padded(const struct file *file, uint8_t *out, size_t length,
     }
     memset(out + done, 0, length - done);
 
-    /* Reading is progress until it has gone round the whole file, as a cycle would. */
+    /* Reading more than the file holds suggests a cycle, so it no longer counts as progress. */
     bytes_read += length;
     if (bytes_read <= file->size)
         pz_heartbeat_step();

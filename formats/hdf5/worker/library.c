@@ -29,14 +29,14 @@ const char *pz_h5_cause(void)
     return cause.text;
 }
 
-/* Only the words tell a format that the library has yet to learn from damage. */
+/* libhdf5 reports a newer format and damage with the same codes. Only its text differs. */
 static bool may_be_newer(const char *text)
 {
     return strstr(text, "bad version") || strstr(text, "unknown datatype class") ||
            strstr(text, "superblock version");
 }
 
-/* If so, the file asked for too much, and will do so again. */
+/* If memory is free, a failed allocation was the fault of a size in the file, and will recur. */
 static bool has_memory_to_spare(void)
 {
     void *volatile probe = malloc(256 * PZ_MIB);
