@@ -101,7 +101,10 @@ require_nvcc() {
 
 # require_conda NAME: sets $CONDA to its folder. For bench, $PLUGINS holds real plugins.
 require_conda() {
-    CONDA=$(conda_environment "$1") || skip "the conda environment $1 needs micromamba"
+    local result=0
+    CONDA=$(conda_environment "$1") || result=$?
+    ((result != 3)) || skip "the conda environment $1 needs micromamba, mamba or conda"
+    ((result == 0)) || skip_or_fail "the conda environment $1 cannot be made" || return
     PLUGINS=$CONDA/lib/python3.12/site-packages/hdf5plugin/plugins
 }
 
