@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cache/internal.h"
+#include "store/blocks.h"
 
 /* Smaller scratch is too brief and too little to be worth the lock. */
 #define UNCOUNTED_SCRATCH (32 * PZ_KIB)
@@ -34,6 +35,8 @@ enum pz_status pz_cache_new(uint64_t budget, struct pz_sched *sched, struct pz_c
         pz_cache_free(cache);
         return pz_fail_memory(err);
     }
+    /* Counting them all would leave a small cache no room for chunks. */
+    pz_blocks_charge_to(&cache->outside_bytes, cache->budget / 8);
     *out = cache;
     return PZ_OK;
 }
@@ -42,6 +45,7 @@ void pz_cache_free(struct pz_cache *cache)
 {
     if (!cache)
         return;
+    pz_blocks_charge_to(NULL, 0);
     pthread_mutex_lock(&cache->lock);
     cache->stopping = true;
     pz_loads_cancel(cache, 0);

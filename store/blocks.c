@@ -3,8 +3,10 @@
  * close together are served from blocks, each of which is fetched and checked once. Where a seek
  * starts a new download, one thread at a time fetches a file's blocks, in the file's order.
  */
+#include "store/blocks.h"
+
 #include <fcntl.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/arith.h"
 #include "base/counters.h"
@@ -15,7 +17,6 @@
 enum {
     BLOCK_BYTES = 1 << 20, /* the largest request of FUSE and NFS, and 10 ms at 1 Gbit/s */
     BLOCKS = 32,           /* twice what 32 loads in flight can need, at half a block each */
-    PAGE_BYTES = 1 << 16,  /* the largest there is */
     SMALL_BYTES = 1 << 16, /* a lone read of no more than this is a header, or a random access */
     GAP_BLOCKS = 8,        /* downloading this many takes about as long as a seek on S3 */
     FAIR_BLOCKS = 64,      /* after this many in a row, the longest waiter gets its seek */
@@ -38,7 +39,41 @@ struct reader {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct block blocks[BLOCKS];
-static uint64_t uses;
+static uint64_t uses, held_bytes, most_charged;
+static _Atomic uint64_t *charged_to;
+
+static void set_held(uint64_t bytes)
+{
+    if (charged_to)
+        *charged_to += pz_min(bytes, most_charged) - pz_min(held_bytes, most_charged);
+    held_bytes = bytes;
+}
+
+void pz_blocks_charge_to(_Atomic uint64_t *account, uint64_t most_bytes)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t held = held_bytes;
+    set_held(0);
+    charged_to = account;
+    most_charged = most_bytes;
+    set_held(held);
+    pthread_mutex_unlock(&lock);
+}
+
+void pz_blocks_forget(const struct pz_file_state *self)
+{
+    pthread_mutex_lock(&lock);
+    for (struct block *block = blocks; block < blocks + BLOCKS; block++) {
+        if (block->pins || !pz_version_equal(&block->version, &self->file.version))
+            continue;
+        if (block->bytes) {
+            munmap(block->bytes, BLOCK_BYTES);
+            set_held(held_bytes - BLOCK_BYTES);
+        }
+        *block = (struct block){0};
+    }
+    pthread_mutex_unlock(&lock);
+}
 
 static struct block *find(const struct pz_file_state *self, uint64_t index)
 {
@@ -124,8 +159,6 @@ static bool download(struct pz_file_state *self, struct block *block)
     /* Neither a worker's reads nor the kernel's read-ahead can move a descriptor like this one. */
     if (is_streamed(self) && self->stream.fd < 0)
         self->stream.fd = pz_descriptor_reopen(self->fd, O_DIRECT);
-    if (!block->bytes && !(block->bytes = aligned_alloc(PAGE_BYTES, BLOCK_BYTES)))
-        return false;
     int fd = self->stream.fd >= 0 ? self->stream.fd : self->fd;
     /* The kernel would cut a longer read into requests that race each other. */
     size_t step = is_streamed(self) ? PZ_STREAM_REQUEST_BYTES : BLOCK_BYTES;
@@ -138,12 +171,24 @@ static bool download(struct pz_file_state *self, struct block *block)
     return pz_changes_check(self, &ignored) == PZ_OK;
 }
 
+static bool allocate(struct block *block)
+{
+    void *bytes =
+        mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (bytes == MAP_FAILED)
+        return false;
+    block->bytes = bytes;
+    set_held(held_bytes + BLOCK_BYTES);
+    return true;
+}
+
 /* Lets go of the lock meanwhile. */
 static bool fetch(struct pz_file_state *self, uint64_t wanted)
 {
     struct block *block = find_or_add(self, is_streamed(self) ? advance(self, wanted) : wanted);
 
-    if (!block)
+    if (!block || (!block->bytes && !allocate(block)))
         return false;
     block->state = FETCHING;
     block->pins++;

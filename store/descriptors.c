@@ -44,9 +44,12 @@ static size_t close_idle(size_t wanted, close_test *test, const struct pz_file_s
             continue;
         }
         int fd = file->fd, stream_fd = file->stream.fd;
+        bool is_remote = file->filesystem >= PZ_FILESYSTEM_REMOTE;
         file->stream.fd = -1;
         pool.open_count--;
         pthread_mutex_unlock(&pool.lock);
+        if (is_remote)
+            pz_blocks_forget(file);
         close(fd);
         if (stream_fd >= 0)
             close(stream_fd);

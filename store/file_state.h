@@ -78,9 +78,13 @@ enum pz_status pz_changes_check(struct pz_file_state *self, struct pz_error *err
 void pz_changes_sample_data(struct pz_file_state *self, const struct pz_read *read);
 void pz_changes_sample_metadata(struct pz_file_state *self, struct pz_file_sample sample);
 
-/* blocks.c. The descriptor must be held. */
+/* blocks.c */
 
-/* Reads from a remote file, and checks its version. False if the caller has to do that itself. */
+/*
+ * Reads from a remote file whose descriptor is held, and checks its version. False if the caller
+ * has to do that itself.
+ */
 bool pz_blocks_read(struct pz_file_state *self, const struct pz_read *read);
+void pz_blocks_forget(const struct pz_file_state *self); /* Frees those that nobody is using. */
 
 #endif

@@ -14,7 +14,7 @@
 
 enum {
     /* A request holds its thread while it waits, so there are far more of them than processors. */
-    THREADS_MAX = 256,
+    THREADS_MAX = 512,
     /* Each keeps a buffer of 1 MiB, so those left over from a burst end. */
     IDLE_THREADS_MAX = 16,
     /* Ignored by default, so catching it takes nothing away from the user. */

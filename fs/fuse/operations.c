@@ -12,8 +12,11 @@ enum {
     NS_PER_SECOND = 1000000000,
     /* Buffered readers size their reads by this. More would make small ones costly. */
     BLOCK_BYTES = 128 * 1024,
-    /* Readahead in flight. The default of 12 would let a few stalled readers hold up the rest. */
-    BACKGROUND_REQUESTS = 64,
+    /*
+     * Reads into the page cache in flight: three quarters of the loop's threads. Once stalled
+     * readers have taken them all, the kernel holds up every other.
+     */
+    BACKGROUND_REQUESTS = 384,
     /* In a directory of this many names, round trips cost far more than any one description. */
     LARGE_DIRECTORY = 1024,
     LATELY_MS = 1000,

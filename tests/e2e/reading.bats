@@ -123,9 +123,14 @@ EOF
 }
 
 @test "a reader that waits for stalled storage can be interrupted" {
-    write_sample scan.h5
-    write_sample contiguous.h5 "chunks=None, compression=None"
-    "$PZFS" pack "$UNPACKED" "$SRC/stream.pzc" --shape 24,100,130 --dtype uint16 --codec lc
+    # Each file is larger than the block of 1 MiB that opening it may fetch.
+    with_scenes <<'EOF'
+data = volume(shape=(24, 300, 300))
+write(SRC / "scan.h5", data)
+write(SRC / "contiguous.h5", data, chunks=None, compression=None)
+data.tofile(SRC / "expected")
+EOF
+    "$PZFS" pack "$SRC/expected" "$SRC/stream.pzc" --shape 24,300,300 --dtype uint16 --codec lc
     mount_slow_storage 0
     for options in ro direct_io; do
         mount_pzfs -o "$options" "$SLOW"
@@ -144,7 +149,7 @@ try:
 finally:
     (SRC / ".stall").unlink()
 for name in names:
-    assert holds(f"{name}/data.raw", volume())(), name
+    assert holds(f"{name}/data.raw", np.fromfile(SRC / "expected"))(), name
 EOF
         unmount_pzfs
     done

@@ -22,6 +22,42 @@ EOF
     (($(grep -c stat "$SRC/.log") < 100 && $(grep -c read "$SRC/.log") < 100))
 }
 
+@test "the blocks of a remote file count toward the cache, and go when it is closed" {
+    mount_slow_storage 0
+    mount_pzfs -o direct_io "$SLOW"
+    with_scenes <<'EOF'
+data = volume(shape=(256, 128, 128))
+write(SRC / "scan.h5", data)
+with open(MNT / "scan.h5/data.raw", "rb") as file:
+    assert file.read() == data.tobytes()
+    in_use = stat("cache_bytes")
+soon(lambda: stat("cache_bytes") <= in_use - (4 << 20), seconds=10)
+EOF
+}
+
+@test "a hundred readers of stalled storage leave room for one of a local file" {
+    write_sample local.h5
+    mount_slow_storage 0
+    mkdir "$BATS_TEST_TMPDIR/both"
+    ln -s "$SRC/local.h5" "$SLOW" "$BATS_TEST_TMPDIR/both"
+    mount_pzfs "$BATS_TEST_TMPDIR/both"
+    with_scenes <<'EOF'
+from concurrent.futures import ThreadPoolExecutor
+with h5py.File(SRC / "far.h5", "w") as file:
+    file.create_dataset("data", (100, 512, 512), "<u2")[-1] = 1
+with open(MNT / "slow/far.h5/data.raw", "rb") as far, ThreadPoolExecutor(101) as pool:
+    (SRC / ".stall").touch()
+    try:
+        stuck = [pool.submit(os.pread, far.fileno(), 2, frame << 19) for frame in range(100)]
+        time.sleep(0.5)
+        assert pool.submit(holds("local.h5/data.raw", volume())).result(timeout=20)
+        assert not any(future.done() for future in stuck)
+    finally:
+        (SRC / ".stall").unlink()
+    assert [future.result() for future in stuck] == [b"\0\0"] * 99 + [b"\1\0"]
+EOF
+}
+
 @test "storage that stalls in open, stat or read costs only its own readers" {
     write_sample local.h5
     mount_slow_storage 0
