@@ -21,7 +21,7 @@ static enum pz_status read_all(struct pz_catalog *catalog, struct pz_volume *vol
                                struct pz_error *err)
 {
     size_t bytes = pz_array_bytes(&volume->array);
-    struct pz_flat_read read = {.volume = volume, .length = bytes, .out = malloc(bytes + 1)};
+    struct pz_flat_read read = {.volume = volume, .length = bytes, .out = calloc(bytes + 1, 1)};
     enum pz_status status = !read.out ? pz_fail_memory(err)
                             : bytes   ? pz_volume_read(catalog->cache, &read, err)
                                       : PZ_OK;
