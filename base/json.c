@@ -6,11 +6,14 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+const char *pz_json_real_name(double number)
+{
+    return isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
+}
+
 json_t *pz_json_real(double number)
 {
-    if (isfinite(number))
-        return json_real(number);
-    return json_string(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+    return isfinite(number) ? json_real(number) : json_string(pz_json_real_name(number));
 }
 
 json_t *pz_json_unsigned(uint64_t number)

@@ -9,6 +9,7 @@
 /* Numbers past JSON's reach (NaN, the infinities, integers from 2^63) become strings. */
 json_t *pz_json_real(double number);
 json_t *pz_json_unsigned(uint64_t number);
+const char *pz_json_real_name(double number); /* the string for one that is not finite */
 
 /* The number with the fewest decimal digits that is within `error` of `number`. */
 double pz_number_shortened(double number, double error);

@@ -32,7 +32,8 @@ enum {
     BATCH_DOUBLINGS = 8,
 };
 
-char *pz_json_text(json_t *object)
+/* `last_value` is the text of a further "value", or NULL. */
+static char *write_text(json_t *object, const char *last_value)
 {
     char *text = NULL;
     size_t length;
@@ -50,12 +51,19 @@ char *pz_json_text(json_t *object)
         failed |= pz_json_write_member(key, value, out) != 0;
         before = ",";
     }
+    if (last_value)
+        fprintf(out, ",\n  \"value\":%s", last_value);
     fputs("\n}\n", out);
     if (fclose(out) != 0 || failed) {
         free(text);
         return NULL;
     }
     return text;
+}
+
+char *pz_json_text(json_t *object)
+{
+    return write_text(object, NULL);
 }
 
 /* The functions that add to an object return 0, or -1 when out of memory, as jansson does. */
@@ -126,6 +134,15 @@ static json_t *description_json(const struct pz_description *description)
         return json;
     json_decref(json);
     return NULL;
+}
+
+json_t *pz_description_json(const struct pz_description *description)
+{
+    if (description->value &&
+        json_object_set_new(description->json, "value",
+                            json_loads(description->value, JSON_DECODE_ANY, NULL)) != 0)
+        return NULL;
+    return json_incref(description->json);
 }
 
 void pz_description_clear(struct pz_description *description)
@@ -250,11 +267,15 @@ enum pz_status pz_item_description(const struct pz_group *group, const struct pz
         return pz_fail_memory(err);
     if (!record->has_array)
         return PZ_OK;
-    if (!item->series && !json_object_get(out->json, "value"))
+    out->value = !item->series && !out->error && *record->value ? record->value : NULL;
+    if (!item->series && !out->value && !json_object_get(out->json, "value"))
         PZ_TRY(pz_dataset_value(group->catalog, out->dataset, &value, err));
     if (value && json_object_set_new(out->json, "value", value) != 0)
         return pz_fail_memory(err);
-    PZ_TRY(pz_interpret(group, item, &record->array, out->json, &out->interpretation, err));
+    PZ_TRY(pz_interpret(group, item, &record->array, out->json, out->value, &out->interpretation,
+                        err));
+    if (json_object_get(out->interpretation.keys, "value"))
+        out->value = NULL;
     return pz_interpretation_to_json(&out->interpretation, &record->array, out->json) == 0
                ? PZ_OK
                : pz_fail_memory(err);
@@ -305,7 +326,7 @@ static enum pz_status make_text(void *arg, struct pz_ref *outdated, struct pz_me
         json_incref(found->meaning.fields);
     }
     if (status == PZ_OK && found->says_anything == (text->meaning != NULL))
-        text->bytes = pz_json_text(description.json);
+        text->bytes = write_text(description.json, description.value);
     text->stored = description.object.record.array;
     text->is_borrowed = found->dependencies.unsure;
     for (size_t i = 0; i < found->dependencies.count; i++)
@@ -443,7 +464,7 @@ enum pz_status pz_item_meaning(const struct pz_group *group, const struct pz_ite
     *out = (struct pz_meaning){.array = *stored};
     if (item->series || !pz_item_needs_record(item)) {
         struct pz_interpretation found = {0};
-        enum pz_status status = pz_interpret(group, item, stored, NULL, &found, err);
+        enum pz_status status = pz_interpret(group, item, stored, NULL, NULL, &found, err);
         if (status == PZ_OK) {
             *out = found.meaning;
             json_incref(out->fields);

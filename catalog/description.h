@@ -14,7 +14,8 @@ struct pz_description {
     struct pz_dataset *dataset;
 
     /* Only if all parts of the record were wanted: */
-    json_t *json; /* the object of NAME.json */
+    json_t *json;      /* the object of NAME.json */
+    const char *value; /* the text of a "value" that it lacks, or NULL */
     struct pz_interpretation interpretation;
 };
 
@@ -23,6 +24,8 @@ enum pz_status pz_item_description(const struct pz_group *group, const struct pz
                                    unsigned wanted, struct pz_description *out,
                                    struct pz_error *err);
 void pz_description_clear(struct pz_description *description);
+/* A reference to `json`, with the value added. NULL when out of memory. */
+json_t *pz_description_json(const struct pz_description *description);
 
 struct pz_described_text {
     char *bytes; /* for free() */

@@ -58,6 +58,7 @@ void pz_record_put(struct pz_wire_writer *writer, const struct pz_record *record
     pz_wire_put(writer, record->unwritten_chunks);
     pz_wire_put_text(writer, record->details);
     pz_wire_put_text(writer, record->attributes);
+    pz_wire_put_text(writer, record->value);
 }
 
 static void take_array(struct pz_wire_reader *reader, struct pz_array *array)
@@ -101,5 +102,6 @@ void pz_record_take(struct pz_wire_reader *reader, struct pz_record *out)
     out->unwritten_chunks = pz_wire_take(reader, UINT64_MAX);
     out->details = pz_wire_take_text(reader);
     out->attributes = pz_wire_take_text(reader);
+    out->value = pz_wire_take_text(reader);
     reader->bad |= out->kind == PZ_RECORD_DATASET && !out->has_array && out->fault == PZ_OK;
 }

@@ -68,6 +68,9 @@ struct pz_record {
     /* Each is the text of a JSON object. */
     const char *details;    /* PZ_WANT_DETAILS: further keys for NAME.json, "filters" among them */
     const char *attributes; /* PZ_WANT_ATTRIBUTES, of a group too; none if the format has none */
+
+    /* A "value" that is not among the details, as JSON text to be shown without being parsed. */
+    const char *value;
 };
 
 /*

@@ -19,13 +19,15 @@ static pz_convention *const conventions[] = {
 
 static enum pz_status interpret_dataset(const struct pz_group *group, const struct pz_item *item,
                                         const struct pz_array *stored, json_t *described,
-                                        struct pz_interpretation *out, struct pz_error *err)
+                                        const char *value, struct pz_interpretation *out,
+                                        struct pz_error *err)
 {
     struct pz_subject subject = {.object = &item->object,
                                  .group = &group->place,
                                  .name = item->name,
                                  .attributes = json_object_get(described, "attributes"),
                                  .details = described,
+                                 .value = value,
                                  .meaning = &out->meaning,
                                  .catalog = group->catalog,
                                  .listing = group->listing,
@@ -65,7 +67,8 @@ static enum pz_status interpret_part(const struct pz_group *group, const struct 
                                 json_loads(full.record.attributes, JSON_ALLOW_NUL, NULL));
     }
     if (status == PZ_OK)
-        status = interpret_dataset(group, part, &part->object.record.array, described, out, err);
+        status =
+            interpret_dataset(group, part, &part->object.record.array, described, NULL, out, err);
     json_decref(described);
     pz_object_clear(&full);
     return status;
@@ -100,13 +103,13 @@ static enum pz_status interpret_stack(const struct pz_group *group, const struct
 }
 
 enum pz_status pz_interpret(const struct pz_group *group, const struct pz_item *item,
-                            const struct pz_array *stored, json_t *described,
+                            const struct pz_array *stored, json_t *described, const char *value,
                             struct pz_interpretation *out, struct pz_error *err)
 {
     const struct pz_meaning *meaning = &out->meaning;
 
     PZ_TRY(item->series ? interpret_stack(group, item->series, stored, out, err)
-                        : interpret_dataset(group, item, stored, described, out, err));
+                        : interpret_dataset(group, item, stored, described, value, out, err));
     out->says_anything = meaning->fields || !pz_array_equal(&meaning->array, stored);
     for (const struct pz_axis *axis = meaning->axes; axis < meaning->axes + stored->rank; axis++)
         out->says_anything |= axis->role || *axis->name || axis->spacing > 0;

@@ -13,11 +13,12 @@ struct pz_interpretation {
 
 /*
  * Interprets a dataset or a stack, of which `stored` is the array. `described` is the object of
- * its NAME.json so far; it may be NULL unless pz_item_needs_record(). `out` starts zeroed, and is
- * for pz_interpretation_clear() whatever happens.
+ * its NAME.json so far; it may be NULL unless pz_item_needs_record(). `value` is the text of a
+ * "value" that it lacks, or NULL. `out` starts zeroed, and is for pz_interpretation_clear()
+ * whatever happens.
  */
 enum pz_status pz_interpret(const struct pz_group *group, const struct pz_item *item,
-                            const struct pz_array *stored, json_t *described,
+                            const struct pz_array *stored, json_t *described, const char *value,
                             struct pz_interpretation *out, struct pz_error *err);
 void pz_interpretation_clear(struct pz_interpretation *interpretation);
 

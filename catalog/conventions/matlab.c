@@ -36,9 +36,8 @@ static struct pz_dtype dtype_of(const char *class)
 }
 
 /* In place of an empty array stands its size, in MATLAB's order of axes. */
-static void read_empty(struct pz_subject *subject, const char *class)
+static void read_empty(struct pz_subject *subject, const char *class, json_t *sizes)
 {
-    json_t *sizes = json_object_get(subject->details, "value");
     size_t rank = json_array_size(sizes);
     struct pz_array array = {.dtype = dtype_of(class), .rank = (unsigned)rank};
     bool is_sound = rank <= PZ_RANK_MAX;
@@ -86,9 +85,8 @@ static json_t *line_json(json_t *matrix, size_t column)
     return pz_text_json(text, (size_t)(end - text));
 }
 
-static void read_text(struct pz_subject *subject)
+static void read_text(struct pz_subject *subject, json_t *matrix)
 {
-    json_t *matrix = json_object_get(subject->details, "value");
     const struct pz_array *array = &subject->meaning->array;
 
     if (!json_is_array(matrix) || array->rank != 2 ||
@@ -107,11 +105,13 @@ void pz_read_matlab(struct pz_subject *subject)
 
     if (!*class)
         return;
+    json_t *value = pz_subject_value(subject);
     if (pz_number_of(json_object_get(subject->attributes, "MATLAB_empty"), &is_empty) &&
         is_empty != 0)
-        read_empty(subject, class);
+        read_empty(subject, class, value);
     else if (strcmp(class, "char") == 0)
-        read_text(subject);
+        read_text(subject, value);
     else
         read_complex(subject->meaning);
+    json_decref(value);
 }

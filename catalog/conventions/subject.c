@@ -63,6 +63,12 @@ static const struct pz_attributed *hold(struct pz_subject *subject, struct pz_fi
     return found->object.record.kind == PZ_RECORD_ABSENT ? NULL : found;
 }
 
+json_t *pz_subject_value(const struct pz_subject *subject)
+{
+    return subject->value ? json_loads(subject->value, JSON_DECODE_ANY, NULL)
+                          : json_incref(json_object_get(subject->details, "value"));
+}
+
 json_t *pz_subject_group_attributes(struct pz_subject *subject)
 {
     if (!subject->parent && (!subject->listing || subject->listing->has_attributes))

@@ -24,6 +24,7 @@ struct pz_subject {
 
     /* Private */
     struct pz_catalog *catalog;
+    const char *value;                  /* as for pz_interpret() */
     const struct pz_listing *listing;   /* of `group`, or NULL */
     const struct pz_attributed *parent; /* `group`, once it has been asked about */
     struct pz_interpretation *result;
@@ -38,12 +39,14 @@ pz_convention pz_read_axistags, pz_read_bigdataviewer, pz_read_dimension_names,
     pz_read_dimension_scales, pz_read_element_size, pz_read_image, pz_read_imaris, pz_read_matlab,
     pz_read_nexus_axes, pz_read_nexus_pixels, pz_read_ome_zarr;
 
-/* subject.c. What these return lasts as long as the subject. */
+/* subject.c. Unless it is a reference, what these return lasts as long as the subject. */
 
 /* Tells the user, under "notes" in NAME.json, why something was ignored. */
 PZ_PRINTF(2, 3) void pz_subject_note(struct pz_subject *subject, const char *format, ...);
 /* Sets a key of NAME.json, and uses `value` up. */
 void pz_subject_set(struct pz_subject *subject, const char *key, json_t *value);
+/* A reference to its "value", or NULL. */
+json_t *pz_subject_value(const struct pz_subject *subject);
 /* NULL or empty if `group` has none. */
 json_t *pz_subject_group_attributes(struct pz_subject *subject);
 /* What lies at a path from the root of `file`, or NULL. It may cost requests, so look with cause.

@@ -109,7 +109,7 @@ static enum pz_status set_dataset(const struct pz_inventory *inventory, struct p
     struct pz_finding *finding = &visit->finding;
     struct pz_record record = description->object.record;
 
-    record.name = record.reason = record.details = record.attributes = NULL;
+    record.name = record.reason = record.details = record.attributes = record.value = NULL;
     record.storage.left = 0;
     if (dataset->selected) {
         record.array = *dataset->selected;
@@ -128,7 +128,7 @@ static enum pz_status set_dataset(const struct pz_inventory *inventory, struct p
     if (inventory->with_json && dataset->selected)
         PZ_TRY(read_json(inventory, finding, err));
     else if (inventory->with_json)
-        finding->json = json_incref(description->json);
+        finding->json = pz_description_json(description);
     if (inventory->with_json && !finding->json)
         return pz_fail_memory(err);
     json_object_del(finding->json, "attributes");

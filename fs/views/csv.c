@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/decimal.h"
 #include "base/grow.h"
 #include "base/text.h"
 #include "base/wait.h"
 #include "catalog/metadata_cache.h"
 #include "fs/fields.h"
 #include "fs/views/csv.h"
-#include "fs/views/decimal.h"
 #include "fs/views/format.h"
 #include "volume/transform/convert.h"
 

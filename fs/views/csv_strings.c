@@ -2,11 +2,11 @@
  * NAME.csv of variable-length strings, and of tables that hold some. They have no volume, so the
  * format gives their values as JSON, and the whole text is made at once and cached.
  */
+#include "base/decimal.h"
 #include "base/text.h"
 #include "catalog/metadata_cache.h"
 #include "catalog/values.h"
 #include "fs/views/csv.h"
-#include "fs/views/decimal.h"
 #include "fs/views/format.h"
 
 struct text {

@@ -63,6 +63,8 @@ def values():
     cases = {
         "real": (293.15, 293.15), "nan": (np.float32("nan"), "NaN"), "flag": (True, True),
         "big": (np.array([[1, -2]], ">i4"), [[1, -2]]), "most": (np.arange(64), list(range(64))),
+        "extremes": ([1e300, -5e-324, -np.inf, 1e16, -0.0], [1e300, -5e-324, "-Infinity", 1e16, 0]),
+        "wide": (np.array([2**64 - 1, 1], "u8"), [str(2**64 - 1), 1]), "half": (np.float16(2), 2),
         "too_many": (np.arange(65), None), "nothing": (np.zeros((2, 0)), [[], []]),
         "fixed": (np.array(b"ab", "S5"), "ab"), "variable": ("Zähne", "Zähne"),
         "list": (np.array(["a", "", "=b\n"], text), ["a", "", "=b\n"]),
@@ -90,6 +92,8 @@ def values():
                      "a.mat/lines": ["ab", "cd"], "a.mat/blank": "", "a.mat/empty": []})
     for stem, value in expected.items():
         assert facts(stem).get("value") == value and "error" not in facts(stem), facts(stem)
+    for stem, row in pzfs_ls("values.h5").items():
+        assert row.get("value") == expected[stem], row
 
 
 def strings_in_csv():

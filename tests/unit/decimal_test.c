@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fs/views/decimal.h"
+#include "base/decimal.h"
 #include "tests/support/buffers.h"
 
 static const char *real(double value, bool single)

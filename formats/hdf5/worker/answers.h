@@ -22,7 +22,9 @@ enum pz_status pz_answer_storage(const struct pz_h5_dataset *dataset, struct pz_
 /* Sets all of the summary but the codec. */
 void pz_answer_summary(const struct pz_h5_dataset *dataset, struct pz_record *record);
 /* NULL when out of memory. */
-json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request,
-                          bool has_attributes);
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset);
+/* The record's `value`, for free(), of a dataset with an array. NULL if it must go in the details.
+ */
+char *pz_answer_numbers(const struct pz_h5_dataset *dataset);
 
 #endif

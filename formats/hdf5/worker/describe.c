@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "formats/hdf5/worker/answers.h"
-#include "formats/hdf5/worker/scales.h"
 #include "formats/hdf5/worker/values.h"
 
 enum {
@@ -222,8 +221,7 @@ static json_t *fill_json(const struct pz_h5_dataset *dataset)
     return json;
 }
 
-json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_request *request,
-                          bool has_attributes)
+json_t *pz_answer_details(const struct pz_h5_dataset *dataset)
 {
     json_t *json = json_object();
     int members_left = TYPE_MEMBERS_MAX;
@@ -238,9 +236,7 @@ json_t *pz_answer_details(const struct pz_h5_dataset *dataset, const struct pz_r
                 add_members(json, dataset->type, 0, &members_left) &&
                 pz_json_set(json, "stored_type", stored_type_json(dataset->type)) &&
                 pz_json_set(json, "filters", filters_json(dataset)) &&
-                pz_json_set(json, "fill_value", fill_json(dataset)) &&
-                (!has_attributes || pz_scales_add(json, dataset, request)) &&
-                pz_json_add_values(json, dataset, request->wanted & PZ_WANT_VALUES);
+                pz_json_set(json, "fill_value", fill_json(dataset));
     if (made)
         return json;
     json_decref(json);

@@ -14,7 +14,7 @@ struct member {
     struct pz_record record;
     const struct pz_request *request;
     struct pz_wire_writer storage, codec;
-    char *link, *details, *attributes;
+    char *link, *details, *value, *attributes;
 };
 
 /* A link that cannot be read, or is of a user's own class, points at nothing. */
@@ -62,6 +62,21 @@ static enum pz_status read_filters(struct member *member, const struct pz_h5_dat
     return pz_wire_check(&member->codec, err);
 }
 
+static enum pz_status read_details(struct member *member, const struct pz_h5_dataset *dataset,
+                                   struct pz_error *err)
+{
+    const struct pz_request *request = member->request;
+    json_t *json = pz_answer_details(dataset);
+
+    member->value = dataset->has_array ? pz_answer_numbers(dataset) : NULL;
+    if ((member->record.has_attributes && !pz_scales_add(json, dataset, request)) ||
+        (!member->value && !pz_json_add_values(json, dataset, request->wanted & PZ_WANT_VALUES))) {
+        json_decref(json);
+        json = NULL;
+    }
+    return dump(json, &member->details, err);
+}
+
 /* Failing, it leaves in the record all that it could tell. */
 static enum pz_status read_dataset(struct member *member, const struct pz_h5_dataset *dataset,
                                    struct pz_error *err)
@@ -74,8 +89,7 @@ static enum pz_status read_dataset(struct member *member, const struct pz_h5_dat
         record->codec = (const char *)member->codec.bytes;
     }
     if (member->request->wanted & PZ_WANT_DETAILS)
-        PZ_TRY(dump(pz_answer_details(dataset, member->request, record->has_attributes),
-                    &member->details, err));
+        PZ_TRY(read_details(member, dataset, err));
     if (!dataset->has_array) {
         *err = dataset->why_no_array;
         record->no_raw_form = err->status == PZ_UNSUPPORTED;
@@ -169,12 +183,14 @@ enum pz_status pz_answer_describe(hid_t group, const struct pz_request *request,
             status = PZ_OK;
         }
         record->details = member.details;
+        record->value = member.value;
         record->attributes = member.attributes;
         pz_record_put(body, record);
         free(member.storage.bytes);
         free(member.codec.bytes);
         free(member.link);
         free(member.details);
+        free(member.value);
         free(member.attributes);
     }
     return status;

@@ -331,17 +331,16 @@ bool pz_values_are_table(const struct pz_h5_dataset *dataset)
            H5Sget_simple_extent_npoints(dataset->space) <= PZ_VALUES_ELEMENTS_MAX;
 }
 
-/* Without a plugin, another file or the decoding of a large chunk. */
-static bool is_easily_read(const struct pz_h5_dataset *dataset, uint64_t chunk_max)
+bool pz_values_are_at_hand(const struct pz_h5_dataset *dataset, uint64_t chunk_max)
 {
-    int filters = H5Pget_nfilters(dataset->creation);
+    int filters = dataset->layout == H5D_CHUNKED ? H5Pget_nfilters(dataset->creation) : 0;
     uint64_t chunk_bytes = H5Tget_size(dataset->type);
     struct pz_h5_filter stored;
     struct pz_error ignored;
 
     if (dataset->layout == H5D_VIRTUAL || H5Pget_external_count(dataset->creation) > 0)
         return false;
-    if (dataset->layout != H5D_CHUNKED || filters <= 0)
+    if (filters <= 0)
         return true;
     for (unsigned i = 0; i < (unsigned)filters; i++)
         if (pz_h5_dataset_filter(dataset, i, &stored, &ignored) != PZ_OK ||
@@ -368,7 +367,7 @@ bool pz_json_add_values(json_t *details, const struct pz_h5_dataset *dataset, bo
     if (count > (is_whole ? PZ_VALUES_ELEMENTS_MAX : PZ_VALUE_ELEMENTS_MAX) ||
         bytes > (uint64_t)left || !(dataset->has_array || pz_values_are_text(dataset)) ||
         (bytes > OPAQUE_BYTES_MAX && H5Tdetect_class(dataset->type, H5T_OPAQUE) != 0) ||
-        !is_easily_read(dataset, is_whole ? PZ_VALUES_TEXT_MAX : PZ_VALUE_CHUNK_MAX))
+        !pz_values_are_at_hand(dataset, is_whole ? PZ_VALUES_TEXT_MAX : PZ_VALUE_CHUNK_MAX))
         return true;
 
     uint8_t *values = calloc(pz_max(bytes, 1), 1);

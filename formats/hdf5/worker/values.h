@@ -22,6 +22,9 @@ json_t *pz_json_attributes(hid_t object);
  */
 bool pz_json_add_values(json_t *details, const struct pz_h5_dataset *dataset, bool is_whole);
 
+/* Whether reading them takes no plugin, no other file, and no decoding of a larger chunk. */
+bool pz_values_are_at_hand(const struct pz_h5_dataset *dataset, uint64_t chunk_max);
+
 /* For a dataset with no array: `is_text` and `is_table` of its record. */
 bool pz_values_are_text(const struct pz_h5_dataset *dataset);
 bool pz_values_are_table(const struct pz_h5_dataset *dataset);

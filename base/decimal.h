@@ -1,6 +1,6 @@
 /* Numbers as text, several times faster than printf(). Each call returns the end of its text. */
-#ifndef PZ_FS_VIEWS_DECIMAL_H
-#define PZ_FS_VIEWS_DECIMAL_H
+#ifndef PZ_BASE_DECIMAL_H
+#define PZ_BASE_DECIMAL_H
 
 #include <stdbool.h>
 #include <stdint.h>
