@@ -98,7 +98,7 @@ enum pz_status pz_bitshuffle_parse(struct pz_coding *coding, struct pz_chain *ou
     *out = (struct pz_chain){
         .bytes = bytes - bytes % (8 * width), .block_bytes = elements * width, .bit_width = width};
     if (!bare)
-        out->decode = pz_bitshuffle_has_lz4(filter) ? pz_lz4_decode_block : pz_codec_zstd.decode;
+        out->decode = pz_bitshuffle_has_lz4(filter) ? pz_lz4_decode_planes : pz_codec_zstd.decode;
     PZ_TRY(pz_coding_claim(coding, bytes, err));
     if (bytes % width)
         return pz_fail(err, PZ_DAMAGED, "%zu bytes are not whole elements of %zu", bytes, width);

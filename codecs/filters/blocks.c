@@ -59,7 +59,7 @@ static enum pz_status decode_run(void *arg, size_t index, struct pz_error *err)
     run.bytes.end = pz_min(run.bytes.start + split->run_bytes, blocks->bytes);
     if (blocks->needs_scratch) {
         /* Aligned by hand: aligned_alloc() fragments glibc's heap until it keeps growing. */
-        memory = malloc(pz_min(blocks->block_bytes, pz_range_length(run.bytes)) + 63);
+        memory = malloc(pz_min(blocks->block_bytes, pz_range_length(run.bytes)) + PZ_SLACK + 63);
         if (!memory)
             return pz_fail_memory(err);
         run.scratch = memory + -(uintptr_t)memory % 64;

@@ -8,7 +8,7 @@
 struct pz_run {
     size_t index;
     struct pz_range bytes; /* of the output */
-    uint8_t *scratch;      /* one block, if the job asks for it */
+    uint8_t *scratch;      /* one block and PZ_SLACK, if the job asks for it */
 };
 
 struct pz_blocks {

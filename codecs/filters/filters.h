@@ -82,6 +82,8 @@ static inline uint64_t pz_packed_code(const uint8_t *codes, size_t index, unsign
 
 /* One bare LZ4 block, which the lz4, bitshuffle and blosc filters each frame in their own way. */
 enum pz_status pz_lz4_decode_block(struct pz_coding *coding, struct pz_error *err);
+/* The same, but faster on bit planes. It may also write the PZ_SLACK bytes after the output. */
+enum pz_status pz_lz4_decode_planes(struct pz_coding *coding, struct pz_error *err);
 
 /* The shuffle filter's decoder, which also reverses words of `swap_width` bytes unless it is 0. */
 enum pz_status pz_shuffle_decode(struct pz_coding *coding, unsigned swap_width,

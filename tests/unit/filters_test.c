@@ -5,9 +5,10 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <lz4.h>
 
 #include "base/arith.h"
-#include "codecs/codec.h"
+#include "codecs/filters/filters.h"
 #include "codecs/pipeline.h"
 #include "tests/support/buffers.h"
 #include "tests/support/filter_writer.h"
@@ -308,6 +309,67 @@ static void filters_have_names_and_say_when_they_lose_data(void **state)
         assert_ptr_equal(pz_codec_find(pz_codec_at(i)->id), pz_codec_at(i));
 }
 
+/* Noise, and copies from every short distance and some long ones. */
+static void fill_with_repeats(struct rng *rng, uint8_t *out, size_t bytes)
+{
+    rng_fill(rng, out, bytes);
+    for (size_t at = 1; at < bytes; at += rng_below(rng, rng_below(rng, 8) ? 6 : 600)) {
+        size_t distance = 1 + rng_below(rng, pz_min(at, rng_below(rng, 4) ? 70 : 9000));
+        size_t end = pz_min(at + 1 + rng_below(rng, rng_below(rng, 4) ? 40 : 700), bytes);
+        for (; at < end; at++)
+            out[at] = out[at - distance];
+    }
+}
+
+static void lzf_repeats_from_every_distance(void **state)
+{
+    struct pz_filter filter = FILTER(PZ_FILTER_LZF, 4);
+    struct rng rng = {11};
+
+    (void)state;
+    for (size_t round = 0; round < 500; round++) {
+        struct written plain = {.length = 1 + rng_below(&rng, 20000)};
+        bool same;
+
+        plain.bytes = guarded_new(plain.length);
+        fill_with_repeats(&rng, plain.bytes, plain.length);
+        struct written stream = filter_write(&filter, plain.bytes, plain.length);
+        decode(&filter, stream, plain, NULL, &same);
+        assert_true(same);
+        guarded_free(stream.bytes);
+        guarded_free(plain.bytes);
+    }
+}
+
+static void lz4_planes_agree_with_liblz4_on_sound_and_damaged_blocks(void **state)
+{
+    enum { MOST = 8192 };
+    char plain[MOST], block[LZ4_COMPRESSBOUND(MOST)];
+    struct rng rng = {12};
+
+    (void)state;
+    for (size_t round = 0; round < 3000; round++) {
+        int bytes = 1 + (int)rng_below(&rng, round % 4 ? 300 : MOST);
+        fill_with_repeats(&rng, (uint8_t *)plain, (size_t)bytes);
+        int length = LZ4_compress_default(plain, block, bytes, sizeof block);
+        if (round % 3 == 1)
+            block[rng_below(&rng, (size_t)length)] = (char)(rng_next(&rng) | -(round % 2));
+        length -= round % 3 == 2 ? (int)rng_below(&rng, (size_t)length) : 0;
+
+        struct pz_coding coding = {.in = guarded_input(block, (size_t)length),
+                                   .in_bytes = (size_t)length,
+                                   .out = guarded_new((size_t)bytes + PZ_SLACK),
+                                   .out_capacity = (size_t)bytes};
+        bool is_whole =
+            pz_lz4_decode_planes(&coding, &err) == PZ_OK && coding.out_bytes == (size_t)bytes;
+        assert_int_equal(is_whole, LZ4_decompress_safe(block, plain, length, bytes) == bytes);
+        if (is_whole)
+            assert_memory_equal(coding.out, plain, bytes);
+        guarded_free(coding.in);
+        guarded_free(coding.out);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +379,8 @@ int main(void)
         cmocka_unit_test(streams_of_libhdf5s_own_filters_decode_and_must_be_whole),
         cmocka_unit_test(fletcher32_takes_the_old_byte_order_too),
         cmocka_unit_test(blosc_refuses_a_stream_far_longer_than_its_block),
+        cmocka_unit_test(lzf_repeats_from_every_distance),
+        cmocka_unit_test(lz4_planes_agree_with_liblz4_on_sound_and_damaged_blocks),
         cmocka_unit_test(encoders_stay_within_their_bound),
         cmocka_unit_test(filters_have_names_and_say_when_they_lose_data),
     };
