@@ -94,6 +94,11 @@ enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, si
     return result_for(entry, bytes, err);
 }
 
+const uint8_t *pz_batch_peek(const struct pz_batch *batch, size_t index)
+{
+    return batch->entries[index]->state == PZ_ENTRY_READY ? batch->entries[index]->bytes : NULL;
+}
+
 struct pz_entry *pz_batch_keep(struct pz_cache *cache, struct pz_batch *batch, size_t index)
 {
     pthread_mutex_lock(&cache->lock);

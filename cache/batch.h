@@ -33,6 +33,8 @@ enum pz_status pz_batch_start(struct pz_cache *cache, struct pz_batch *batch, st
  */
 enum pz_status pz_batch_await(struct pz_cache *cache, struct pz_batch *batch, size_t index,
                               size_t bytes, struct pz_error *err);
+/* The bytes of an entry that has not been passed yet, if it is loaded. Otherwise NULL. */
+const uint8_t *pz_batch_peek(const struct pz_batch *batch, size_t index);
 /* A further pin on an entry that has been awaited, for pz_cache_put(). */
 struct pz_entry *pz_batch_keep(struct pz_cache *cache, struct pz_batch *batch, size_t index);
 /* Loads that nobody else wants are cancelled, and after an interruption the run's prefetches too.

@@ -3,6 +3,34 @@
 #include "base/arith.h"
 #include "volume/stored.h"
 
+enum { LINE_BYTES = 64 };
+
+/*
+ * Part of one plane of a cube: a few pages of rows that lie together in the chunk. The processor
+ * starts to fetch ahead anew for each such part, so this fetches the next while it copies one.
+ */
+static bool copy_rows(const struct pz_gather *gather, const struct pz_gather_copy *copy,
+                      const uint8_t *from, uint8_t *to)
+{
+    const struct pz_strided *plan = &copy->part.plan;
+    const struct pz_gather_copy *next = copy + 1;
+    size_t run = plan->run;
+
+    if (plan->depth != 1 || plan->loops->from != (int64_t)run || run < LINE_BYTES ||
+        next == gather->copies + gather->copy_count || next->value ||
+        next->part.from > copy->part.from)
+        return false;
+    const uint8_t *ahead = pz_batch_peek(&gather->batch, next->entry);
+    if (!ahead)
+        return false;
+    for (size_t row = 0, fetched = 0; row < plan->loops->count; row++) {
+        for (; fetched < (row + 1) * run; fetched += LINE_BYTES)
+            __builtin_prefetch(ahead + next->part.from + fetched);
+        memcpy(to + (int64_t)row * plan->loops->to, from + row * run, run);
+    }
+    return true;
+}
+
 static void make_copy(struct pz_gather *gather, const struct pz_gather_copy *copy)
 {
     const struct pz_strided *plan = &copy->part.plan;
@@ -23,7 +51,8 @@ static void make_copy(struct pz_gather *gather, const struct pz_gather_copy *cop
         pz_strided_extent(plan, &low, &high);
         pz_zero_copy_make_way(zero_copy, to + low, to + high);
     }
-    pz_strided_copy(plan, from, to);
+    if (!copy_rows(gather, copy, from, to))
+        pz_strided_copy(plan, from, to);
 }
 
 static void report(const struct pz_gather *gather, const struct pz_chunk_copy *part,
