@@ -21,7 +21,11 @@ enum {
     BATCH_BYTES_MAX = 80 << 20,      /* ... and no more than the largest detector frames need */
     JOB_BATCHES = 2 * PZ_GPU_LANES,  /* of jobs at once: those on the card, and as many results */
     AHEAD_BATCHES = JOB_BATCHES + 2, /* with a backlog for the processors; 1/4 of the cache */
-    WARM_UP_BATCHES = 16,            /* `auto` starts CUDA once the CPU has decoded this much */
+    /*
+     * `auto` starts CUDA once the busy processors have decoded for this long for each byte of a
+     * batch: 4 s with the largest. That is meant to be several times what a start costs.
+     */
+    WARM_UP_NS_PER_BYTE = 48,
     IDLE_MS = 3000,    /* outlasts the gap between files, and is a few times a start of CUDA */
     GAINING_MS = 100,  /* after a gain prefetching stays deep, though a processor may be idle */
     CHECK_EVERY = 64,  /* results; comparing one costs as much as decoding it on the CPU */
@@ -64,9 +68,9 @@ struct pz_gpu_offload {
     unsigned fetchers;
     uint64_t job_bytes;
     struct pz_gpu_balance balance;
-    double latest_ns_per_byte;          /* stands in for a dataset that has no rate yet */
-    uint64_t warm_bytes, warm_up_bytes; /* decoded since the card was left, and enough to return */
-    int64_t stay_gain_ns;               /* since it was taken, less the cost of taking it */
+    double latest_ns_per_byte;    /* stands in for a dataset that has no rate yet */
+    uint64_t warm_ns, warm_up_ns; /* of decoding since the card was left, and enough to return */
+    int64_t stay_gain_ns;         /* since it was taken, less the cost of taking it */
 };
 
 /* Jobs */
@@ -253,6 +257,12 @@ static struct pz_gpu_history *history_of(const struct pz_gpu_offload *offload,
                   : NULL;
 }
 
+/* While a processor is idle, it is storage or the reader that sets the pace. */
+static bool is_needed(const struct pz_gpu_offload *offload)
+{
+    return pz_sched_idle(pz_cache_sched(offload->cache)) == 0;
+}
+
 /* The lock is held. Returns the stake if `auto` gives the card this chunk, and else 0. */
 static uint64_t weigh(struct pz_gpu_offload *offload, const struct pz_gpu_history *history,
                       size_t bytes, uint64_t backlog)
@@ -262,13 +272,11 @@ static uint64_t weigh(struct pz_gpu_offload *offload, const struct pz_gpu_histor
     double team_rate = rate / pz_cache_threads(offload->cache);
     uint64_t ahead = AHEAD_BATCHES * offload->batch_bytes;
     uint64_t stake_ns = 1 + (uint64_t)(rate * (double)bytes);
-    /* While a processor is idle, it is storage or the reader that sets the pace. */
-    bool is_needed = pz_sched_idle(pz_cache_sched(offload->cache)) == 0;
 
-    if (is_needed && offload->warm_bytes >= offload->warm_up_bytes)
+    if (offload->warm_ns >= offload->warm_up_ns)
         pz_gpu_queue_wake(offload->queue);
-    is_needed &= pz_gpu_queue_state(offload->queue) == PZ_GPU_RUNNING;
-    bool may_gain = is_needed && balance->credit_ns > 0 &&
+    bool may_gain = pz_gpu_queue_state(offload->queue) == PZ_GPU_RUNNING && is_needed(offload) &&
+                    balance->credit_ns > 0 &&
                     pz_gpu_balance_is_in_time(balance, (uint64_t)(team_rate * (double)ahead));
     offload->hook.ahead_bytes =
         may_gain || pz_now_ms() < offload->useful_ms + GAINING_MS ? ahead : 0;
@@ -411,7 +419,7 @@ static void loaded(struct pz_offloader *hook, const struct pz_load *load, size_t
         /* A running mean of the last eight or so. */
         history->ns_per_byte += (rate - history->ns_per_byte) / (history->ns_per_byte > 0 ? 8 : 1);
         offload->latest_ns_per_byte = history->ns_per_byte;
-        offload->warm_bytes += count * load->want.bytes;
+        offload->warm_ns += is_needed(offload) ? cpu_ns : 0;
         pz_gpu_balance_add_cpu_load(&offload->balance, cpu_ns);
     }
     pthread_mutex_unlock(&offload->lock);
@@ -455,9 +463,9 @@ static void changed(struct pz_gpu_client *client, bool is_held, uint64_t cpu_ns,
     offload->stay_gain_ns -= (int64_t)cpu_ns;
     if (!is_held) {
         /* A card that did not repay its start is tried ever less often. */
-        offload->warm_up_bytes = offload->stay_gain_ns > 0 ? WARM_UP_BATCHES * offload->batch_bytes
-                                                           : 2 * offload->warm_up_bytes;
-        offload->warm_bytes = offload->stay_gain_ns = 0;
+        offload->warm_up_ns = offload->stay_gain_ns > 0 ? WARM_UP_NS_PER_BYTE * offload->batch_bytes
+                                                        : 2 * offload->warm_up_ns;
+        offload->warm_ns = offload->stay_gain_ns = 0;
     }
     pthread_mutex_unlock(&offload->lock);
     /* `auto` on a machine without a card is no failure, and a failed mount tells its own reason. */
@@ -517,7 +525,7 @@ enum pz_status pz_gpu_offload_new(struct pz_cache *cache, enum pz_backend backen
         .batch_bytes = bytes,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .job_ended = PTHREAD_COND_INITIALIZER,
-        .warm_up_bytes = WARM_UP_BATCHES * bytes,
+        .warm_up_ns = WARM_UP_NS_PER_BYTE * bytes,
     };
     pz_list_init(&offload->unfetched);
     if (!(offload->queue = pz_gpu_queue_new(&offload->client))) {

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/wait.h"
+#include "cache/offload.h"
 #include "fs/fuse/session.h"
 
 enum {
@@ -204,7 +205,9 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
     } else if (went_well(req, status, &err)) {
         info->fh = (uintptr_t)handle;
         info->direct_io = bypasses_page_cache;
-        info->keep_cache = !bypasses_page_cache;
+        /* After a purge, the kernel may hold pages that a faulty GPU has decoded. */
+        info->keep_cache =
+            !bypasses_page_cache && !pz_cache_was_purged(pz_tree_catalog(mount->tree)->cache);
         if (fuse_reply_open(req, info) != 0)
             pz_handle_close(handle);
     }

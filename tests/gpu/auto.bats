@@ -41,6 +41,9 @@ card_took_of_a_pass() {
     run -1 grep -q libcuda "/proc/$(daemon_pid)/maps"
     eventually 20 card_took_of_a_pass 30
     stats_say '.gpu_chunks_compared > 0 and .gpu_chunks_compared * 131072 * 4 < .bytes_decoded_on_gpu'
+    before=$(pzfs_stat bytes_decoded_on_gpu)
+    sha256_of "$MNT/frames.h5/data@:,5.raw" # one block of each chunk
+    stats_say ".bytes_decoded_on_gpu - $before < $(stat -c %s "$RAW") / 4"
     eventually 20 card_is_released
     stats_say '.gpu_device == null'
     [[ -z $(pzfs_errors) ]]
@@ -53,7 +56,7 @@ card_took_of_a_pass() {
     [[ -z $(pzfs_errors) ]]
 }
 
-@test "no read waits for a stuck card, which is then given up" {
+@test "the CPU takes its chunks back from a stuck card, which is then given up" {
     FAKE_CUDA_FROM=1 FAKE_CUDA_STUCK=1 mount_auto
     eventually 20 pass_until stats_say '.gpu_chunks_taken_back > 0'
     eventually 30 has_logged "has not finished a batch"

@@ -139,11 +139,16 @@ END
 
 @test "a card that goes wrong midway is found out, and all that came from it is dropped" {
     "$PZFS" pack "$RAW" "$SRC/rows.h5" --dtype uint16 --shape 3050,1000 --codec lc --chunks 1,1000
-    FAKE_CUDA_FROM=40 FAKE_CUDA_WRONG=lc mount_pzfs -o backend=cuda,cache_size=64M,threads=1,direct_io "$SRC"
+    export FAKE_CUDA_FROM=40 FAKE_CUDA_WRONG=lc
+    mount_pzfs -o backend=cuda,cache_size=64M,threads=1 "$SRC"
     timeout 60 dd if="$MNT/rows.h5/data.raw" bs=2000 count=150 status=none >/dev/null
     has_logged "the card gave wrong bytes"
     same_bytes "$RAW" "$MNT/rows.h5/data.raw"
     stats_say '.gpu_device == null and .bytes_decoded_on_gpu > 0'
+    run -1 --separate-stderr sh -c 'timeout 60 "$@" >/dev/null' - \
+        "$PZFS" cat -o backend=cuda,cache_size=64M,threads=1 "$SRC/rows.h5/data@:150.raw"
+    # shellcheck disable=SC2154  # set by run
+    [[ $stderr == *"wrong bytes"*"rows.h5"*"the output may be wrong"* ]]
 }
 
 @test "the first chunk of each dataset is compared before it is served" {
