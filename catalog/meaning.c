@@ -13,8 +13,8 @@ unsigned pz_axis_find(const struct pz_meaning *meaning, char role)
 
 bool pz_axis_equal(const struct pz_axis *a, const struct pz_axis *b)
 {
-    return a->spacing == b->spacing && a->role == b->role && strcmp(a->unit, b->unit) == 0 &&
-           strcmp(a->name, b->name) == 0;
+    return a->spacing == b->spacing && a->role == b->role && a->is_assumed == b->is_assumed &&
+           strcmp(a->unit, b->unit) == 0 && strcmp(a->name, b->name) == 0;
 }
 
 static json_t *text_or_null(const char *text)

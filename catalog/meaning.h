@@ -13,6 +13,9 @@ struct pz_axis {
     char role;      /* one of PZ_AXIS_ROLES, each at most once in an array, or 0 */
     char unit[31];  /* of the spacing, or "". Lengths are spelt nm, um, mm and m, times us, ms, s */
     char name[64];  /* the file's own word for the axis, such as "theta", or "" */
+    bool
+        is_assumed; /* the file gave the spacing for this role, but did not say which axis has it */
+    double stretch; /* the factor by which steps and bins have widened the spacing, or 0 for none */
 };
 
 struct pz_meaning {

@@ -75,8 +75,14 @@ static enum pz_status begin_computing(struct pz_operand *operand, const struct p
     return PZ_OK;
 }
 
+static double stretch_of(const struct pz_axis *axis)
+{
+    return axis->stretch > 0 ? axis->stretch : 1;
+}
+
 static void stretch(struct pz_axis *axis, double factor)
 {
+    axis->stretch = stretch_of(axis) * factor;
     axis->spacing = isfinite(axis->spacing * factor) ? axis->spacing * factor : 0;
 }
 
@@ -216,12 +222,34 @@ static enum pz_status apply_bin(const char **at, struct pz_operand *operand, str
     return PZ_OK;
 }
 
+/*
+ * How much of `text` spells `name` as a whole step, or 0. Spaces may surround it, and what a file's
+ * name cannot hold is written as %XX.
+ */
+static size_t spelling_length(const char *text, const char *name)
+{
+    const char *at = text + strspn(text, " ") - pz_min(strspn(text, " "), strspn(name, " "));
+
+    for (; *name; name++) {
+        char escape[sizeof "%2F"];
+        snprintf(escape, sizeof escape, "%%%02X", (unsigned char)*name);
+        if (*at == *name)
+            at++;
+        else if (strncasecmp(at, escape, strlen(escape)) == 0)
+            at += strlen(escape);
+        else
+            return 0;
+    }
+    skip_spaces(&at);
+    return strchr(NEXT_STEP, *at) ? (size_t)(at - text) : 0;
+}
+
 /* A name may hold any character, so the longest one that ends the step is the one meant. */
 static bool take_field(const char **at, const struct pz_meaning *meaning, struct pz_field *out)
 {
     struct pz_dtype dtype = meaning->array.dtype;
     bool is_complex = dtype.kind == PZ_COMPLEX;
-    size_t count = is_complex ? 2 : json_array_size(meaning->fields), longest = 0;
+    size_t count = is_complex ? 2 : json_array_size(meaning->fields), longest = 0, spelt = 0;
 
     for (size_t i = 0; i < count; i++) {
         struct pz_field field = {.name = i ? "imag" : "real",
@@ -229,14 +257,14 @@ static bool take_field(const char **at, const struct pz_meaning *meaning, struct
                                  .array = {.dtype = {PZ_FLOAT, dtype.size / 2}}};
         if (!is_complex && !pz_field_get(meaning->fields, i, dtype.size, &field))
             continue;
-        size_t length = strlen(field.name);
-        if (length > longest && strncmp(*at, field.name, length) == 0 &&
-            strchr(NEXT_STEP, (*at)[length])) {
-            longest = length;
+        size_t length = spelling_length(*at, field.name);
+        if (length > 0 && strlen(field.name) > longest) {
+            longest = strlen(field.name);
+            spelt = length;
             *out = field;
         }
     }
-    *at += longest;
+    *at += spelt;
     return longest > 0;
 }
 
@@ -265,6 +293,32 @@ static enum pz_status apply_field(const char **at, struct pz_operand *operand, s
     return PZ_OK;
 }
 
+/*
+ * A voxel size that names no axes, such as element_size_um, was laid on the last ones. If `roles`
+ * calls one of those a channel or time, the sizes move to the axes that it calls z, y and x.
+ */
+static void move_voxel_size(struct pz_meaning *meaning, const char *roles)
+{
+    const struct pz_meaning before = *meaning;
+    unsigned rank = meaning->array.rank;
+    bool is_misplaced = false;
+
+    for (unsigned i = 0; i < rank; i++)
+        is_misplaced |= before.axes[i].is_assumed && strchr("tcs", roles[i]);
+    for (unsigned i = 0; is_misplaced && i < rank; i++) {
+        unsigned from = pz_axis_find(&before, roles[i]);
+        struct pz_axis *axis = &meaning->axes[i];
+
+        if (axis->is_assumed)
+            *axis = (struct pz_axis){.stretch = axis->stretch};
+        if (from == rank || !before.axes[from].is_assumed || axis->spacing > 0)
+            continue;
+        double own = stretch_of(axis);
+        *axis = before.axes[from];
+        stretch(axis, own / stretch_of(axis));
+    }
+}
+
 static enum pz_status apply_dims(const char **at, struct pz_operand *operand, struct pz_error *err)
 {
     struct pz_meaning *meaning = &operand->meaning;
@@ -277,8 +331,12 @@ static enum pz_status apply_dims(const char **at, struct pz_operand *operand, st
         roles[i] = (char)tolower((unsigned char)roles[i]);
         if (!strchr(PZ_AXIS_ROLES, roles[i]) || memchr(roles, roles[i], i))
             return refuse(err, "dims= takes the letters t, z, c, y, x and s, each at most once");
+    }
+    move_voxel_size(meaning, roles);
+    for (unsigned i = 0; roles[i]; i++) {
         meaning->axes[i].role = roles[i];
         meaning->axes[i].name[0] = '\0';
+        meaning->axes[i].is_assumed = false;
     }
     operand->transposed = false;
     return PZ_OK;
@@ -322,6 +380,7 @@ static enum pz_status apply_spacing(const char **at, struct pz_operand *operand,
         if (pz_axis_is_channel(axis))
             continue;
         axis->spacing = given[--count].spacing;
+        axis->is_assumed = false;
         unit = *given[count].unit ? given[count].unit : unit; /* it serves the numbers before it */
         stpcpy(axis->unit, unit);
     }

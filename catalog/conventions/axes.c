@@ -122,6 +122,16 @@ void pz_subject_set_spacing(struct pz_subject *subject, unsigned axis, double sp
     copy_text(subject, own->unit, sizeof own->unit, unit, length);
 }
 
+void pz_subject_set_voxel_size(struct pz_subject *subject, unsigned axis, char role, double size,
+                               const char *unit)
+{
+    struct pz_axis *own = &subject->meaning->axes[axis];
+
+    own->is_assumed |= !own->role && !*own->name && own->spacing == 0;
+    pz_subject_set_role(subject, axis, role);
+    pz_subject_set_spacing(subject, axis, size, unit);
+}
+
 void pz_subject_set_coordinates(struct pz_subject *subject, unsigned axis,
                                 const struct pz_attributed *coordinates)
 {

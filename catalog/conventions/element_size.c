@@ -43,9 +43,8 @@ void pz_read_element_size(struct pz_subject *subject)
         if (axis == rank && (axis = last_free_axis(subject->meaning, may_be_named)) == rank)
             continue;
         double size = sizes[count > 3 ? axis : count - 1 - i];
-        pz_subject_set_role(subject, axis, "xyz"[i]);
-        pz_subject_set_spacing(subject, axis,
-                               (float)size == size ? pz_float_as_typed((float)size) : size, "um");
+        size = (float)size == size ? pz_float_as_typed((float)size) : size;
+        pz_subject_set_voxel_size(subject, axis, "xyz"[i], size, "um");
     }
     if (count == 2 && last_free_axis(subject->meaning, false) < rank)
         pz_subject_note(subject, "element_size_um has two sizes, which are taken as y and x");

@@ -38,14 +38,19 @@ static void split_names(struct pz_subject *subject, json_t *axes, struct names *
     json_array_foreach (axes, i, item)
         if (json_array_size(axes) > 1)
             add_name(out, pz_text_of(item), strlen(pz_text_of(item)));
+    /* One text may be one name, even with spaces in it. */
+    const char *whole = pz_text_of(axes);
+    if (*whole && strcmp(whole, ".") != 0 && find_sibling(subject, whole)) {
+        add_name(out, whole, strlen(whole));
+        return;
+    }
     /* A list of names of one letter each arrives as one text, such as "zyx". */
-    if (text && strlen(text) == subject->meaning->array.rank && !strpbrk(text, separators) &&
-        !find_sibling(subject, text)) {
+    if (text && strlen(text) == subject->meaning->array.rank && !strpbrk(text, separators)) {
         for (; *text; text++)
             add_name(out, text, 1);
         return;
     }
-    for (text = pz_text_of(axes); *(text += strspn(text, separators));) {
+    for (text = whole; *(text += strspn(text, separators));) {
         size_t length = strcspn(text, separators);
         add_name(out, text, length);
         text += length;

@@ -100,8 +100,8 @@ static void read_size(struct pz_subject *subject, const struct pz_place *detecto
         pz_subject_note(subject, "%s is ignored: it is not one positive size", name);
         return;
     }
-    pz_subject_set_role(subject, axis, *name);
-    pz_subject_set_spacing(subject, axis, sizes.first, pz_text_at(size->attributes, "units"));
+    pz_subject_set_voxel_size(subject, axis, *name, sizes.first,
+                              pz_text_at(size->attributes, "units"));
 }
 
 void pz_read_nexus_pixels(struct pz_subject *subject)

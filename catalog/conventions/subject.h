@@ -76,6 +76,9 @@ void pz_subject_set_name(struct pz_subject *subject, unsigned axis, const char *
 /* `unit` is as the file spells it, or "". A spacing with a unit replaces one without. */
 void pz_subject_set_spacing(struct pz_subject *subject, unsigned axis, double spacing,
                             const char *unit);
+/* The role and its spacing, on an axis that may have been chosen only for its place. */
+void pz_subject_set_voxel_size(struct pz_subject *subject, unsigned axis, char role, double size,
+                               const char *unit);
 /* Takes the spacing from a dataset of coordinates, if they are evenly spaced, and its "units". */
 void pz_subject_set_coordinates(struct pz_subject *subject, unsigned axis,
                                 const struct pz_attributed *coordinates);

@@ -288,24 +288,26 @@ static enum pz_status add_columns(struct table *table, const struct pz_field *me
                                   struct pz_error *err)
 {
     struct pz_dtype dtype = member->array.dtype;
-    uint64_t repeats = pz_array_bytes(&member->array) / dtype.size;
-    uint64_t parts = member->array.rank ? repeats : json_array_size(member->fields);
+    unsigned rank = member->array.rank;
+    uint64_t parts = rank ? member->array.shape[0] : json_array_size(member->fields);
 
     if (parts == 0) {
         PZ_TRY(add_column(table, (struct column){member->offset, dtype}, err));
         return pz_csv_add_name(member->name, names, err);
     }
     for (uint64_t i = 0; i < parts; i++) {
-        struct pz_field part = {
-            .offset = (uint32_t)i * dtype.size, .array.dtype = dtype, .fields = member->fields};
+        struct pz_field part = *member;
         char *name;
 
-        if (member->array.rank)
+        if (rank) {
+            memcpy(part.array.shape, member->array.shape + 1, --part.array.rank * sizeof(uint64_t));
+            part.offset = (uint32_t)(i * pz_array_bytes(&part.array));
             name = pz_text_format("%s[%" PRIu64 "]", member->name, i);
-        else if (pz_field_get(member->fields, i, dtype.size, &part))
+        } else if (pz_field_get(member->fields, i, dtype.size, &part)) {
             name = pz_text_format("%s%s%s", member->name, *member->name ? "." : "", part.name);
-        else
+        } else {
             return pz_fail(err, PZ_UNSUPPORTED, "CSV cannot hold one of the fields");
+        }
         part.name = name;
         part.offset += member->offset;
         enum pz_status status = name ? add_columns(table, &part, names, err) : pz_fail_memory(err);

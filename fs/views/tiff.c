@@ -246,7 +246,9 @@ static void describe_hyperstack(const struct pz_meaning *meaning, FILE *text)
 {
     enum { COMPOSITE_CHANNELS_MAX = 7 }; /* ImageJ has no more colours */
     uint64_t channels = pz_stacking_extent(meaning, 'c'), times = pz_stacking_extent(meaning, 't');
-    double seconds = pz_axis_spacing_in(pz_stacking_axis(meaning, 't'), "s");
+    const struct pz_axis *time = pz_stacking_axis(meaning, 't');
+    double seconds = pz_axis_spacing_in(time, "s");
+    char word[PZ_HEAD_WORD_MAX];
 
     fprintf(text, "slices=%" PRIu64 "\n", pz_stacking_extent(meaning, 'z'));
     if (channels > 1)
@@ -258,6 +260,8 @@ static void describe_hyperstack(const struct pz_meaning *meaning, FILE *text)
         fputs("hyperstack=true\n", text);
     if (seconds > 0)
         fprintf(text, "finterval=%.15g\n", seconds);
+    else if (time->spacing > 0 && *time->unit && pz_axis_spacing_in(time, "m") == 0)
+        fprintf(text, "finterval=%.15g\ntunit=%s\n", time->spacing, pz_head_word(time->unit, word));
 }
 
 /* The units of y and z need saying only where they differ from that of x. */

@@ -33,6 +33,12 @@ MEANINGS = {
     "size.h5/nan": dict(notes=["element_size_um"]),
     "size.h5/long": dict(notes=["element_size_um"]),
     "size.h5/silent": {},
+    "size.h5/four@dims=zyxc": dict(dims=ZYX + ["c"], spacing=[3, 2, 1, None], units=UM + [None]),
+    "size.h5/four@::2,::3@dims=zcyx": dict(dims=list("zcyx"), spacing=[6, None, 2, 1],
+                                           units=["um", None, "um", "um"]),
+    "size.h5/integers@dims=tyx": dict(dims=list("tyx"), spacing=[None, 2, 1],
+                                      units=[None, "um", "um"]),
+    "size.h5/integers@axes=1,0,2@dims=zyx": dict(dims=ZYX, spacing=[2, 3, 1], units=UM),
 
     "ilastik.h5/tzyxc": dict(dims=list("tzyxc"), spacing=[None, 2, 0.5, 0.25, None],
                              units=[None] + UM + [None]),
@@ -70,6 +76,7 @@ MEANINGS = {
                                          units=[None, "m", "m"]),
     "nexus.nxs/mx/data/data_000002": dict(dims=[None, "y", "x"], spacing=[None, 75e-6, 75e-6],
                                           units=[None, "m", "m"]),
+    "nexus.nxs/spaced/counts": dict(dims=["two theta", None], spacing=[3, None]),
     "nexus.nxs/letters/counts": dict(dims=["y", "x"], spacing=[2, 0.5], units=["mm", "mm"]),
     "nexus.nxs/letters/other": {},
     "nexus.nxs/indices/counts": dict(dims=[None, "x"], spacing=[None, 0.5], units=[None, "mm"]),
@@ -211,6 +218,8 @@ def write_nexus(file):
             put(group, "counts", CUBE, signal=1, axes="theta:y:x")
         else:
             group["counts"] = CUBE[0]
+    group = put_group(file, "spaced", NX_class="NXdata", signal="counts", axes="two theta")
+    group["counts"], group["two theta"] = CUBE[0], 3 * np.arange(6)
     group = put_group(file, "unsized", NX_class="NXdetector")
     group["data"], group["x_pixel_size"], group["y_pixel_size"] = CUBE, [1., 2.], "small"
 

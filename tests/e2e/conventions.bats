@@ -36,6 +36,10 @@ teardown() {
     conventions strings_in_csv
 }
 
+@test "a field can be named whatever it is called, and its columns count along each axis" {
+    conventions odd_fields
+}
+
 @test "each convention gives the axes and the true array, and a malformed one a note" {
     conventions descriptions
 }

@@ -121,6 +121,18 @@ def strings_in_csv():
         "words", "grid", "one", "link", "table"}
 
 
+def odd_fields():
+    table = np.array([(1, 2, [[3, 4], [5, 6]])],
+                     [("counts/s", "i2"), ("counts", "i2"), ("a b", "i1", (2, 2))])
+    with h5py.File(SRC / "fields.h5", "w") as file:
+        file["table"] = table
+    stem = MNT / "fields.h5/table"
+    for step, name in (("counts%2Fs", "counts/s"), ("counts", "counts"), (" a b @:", "a b")):
+        assert_array_equal(np.load(f"{stem}@field={step}.npy"), table[name])
+    assert stem.with_suffix(".csv").read_text() == (
+        "counts/s,counts,a b[0][0],a b[0][1],a b[1][0],a b[1][1]\n1,2,3,4,5,6\n")
+
+
 def descriptions():
     def check(stem, described):
         expected = dict(MEANINGS[stem])
@@ -137,8 +149,9 @@ def descriptions():
                 assert os.stat(path).st_size == len(file.read()), path
     rows = pzfs_ls(".")
     links = {"nexus.nxs/tomo/data/data", "nexus.nxs/mx/data/data_000002"}
-    assert set(MEANINGS) - set(rows) == links
-    for stem in set(MEANINGS) - links:
+    datasets = {stem for stem in MEANINGS if "@" not in stem}
+    assert datasets - set(rows) == links
+    for stem in datasets - links:
         check(stem, rows[stem])
 
 
@@ -217,6 +230,11 @@ def in_tifffile():
                 assert tiff.imagej_metadata["unit"] == unit, stem
                 assert_allclose([*sizes, tiff.imagej_metadata.get("spacing", 1)], [dx, dy, dz],
                                 1e-6, err_msg=stem)
+
+    with h5py.File(SRC / "lapse.h5", "w") as file:
+        attach(put(file, "data", CUBE), put(file, "time", 5 * np.arange(5), units="min"))
+    with tifffile.TiffFile(MNT / "lapse.h5/data.tif") as tiff:
+        assert (tiff.imagej_metadata["finterval"], tiff.imagej_metadata["tunit"]) == (5, "min")
 
     for stem in (f"a.ims/{IMARIS.format(0)}", "bdv.h5/t00000/s00/0/cells", "a.mat/complex",
                  "a.mat/empty"):
