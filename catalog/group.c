@@ -197,9 +197,10 @@ static enum pz_status fetch(const struct pz_group *group, struct fetcher *fetche
                             struct pz_object *out, struct pz_error *err)
 {
     if (!fetcher->records || fetcher->reader.left == 0) {
+        struct pz_records *next;
+        PZ_TRY(pz_catalog_describe(group->catalog, &fetcher->query, &next, err));
         PZ_DROP(fetcher->records);
-        fetcher->records = NULL;
-        PZ_TRY(pz_catalog_describe(group->catalog, &fetcher->query, &fetcher->records, err));
+        fetcher->records = next;
         fetcher->reader = pz_wire_read(&fetcher->records->answer.body);
     }
     fetcher->query.members++;
@@ -257,7 +258,7 @@ static enum pz_status visit_span(struct span *span, struct pz_error *err)
         struct pz_record record = listed_record(span->visit, span->first + i);
         slow += record.indirect || *record.target_file;
     }
-    span->per_part = pz_min(span->count / pz_max(slow, 1), PZ_RECORDS_PER_REQUEST);
+    span->per_part = pz_max(pz_min(span->count / pz_max(slow, 1), PZ_RECORDS_PER_REQUEST), 1);
     if (!slow && !span->visit->wanted) /* it is all in memory */
         return pz_parallel_for(NULL, pz_div_up(span->count, span->per_part), visit_part, span, err);
     return pz_sched_for(catalog->sched, pz_div_up(span->count, span->per_part),

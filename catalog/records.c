@@ -63,10 +63,10 @@ void pz_answer_clear(struct pz_answer *answer)
     pz_dependencies_clear(&answer->dependencies);
 }
 
-enum pz_status pz_query_fail(const struct pz_query *query, struct pz_error *err)
+void pz_query_blame(const struct pz_query *query, struct pz_error *err)
 {
-    return query->group[1] ? pz_fail_in(err, "%s:%s", query->file->label, query->group)
-                           : pz_fail_in(err, "%s", query->file->label);
+    pz_error_prefix(err, "%s%s%s", query->file->label, query->group[1] ? ":" : "",
+                    query->group[1] ? query->group : "");
 }
 
 static void destroy_records(struct pz_ref *ref)

@@ -25,7 +25,8 @@ struct pz_records {
 
 void pz_answer_clear(struct pz_answer *answer);
 /* Puts the file and the group before the failure of a query. */
-enum pz_status pz_query_fail(const struct pz_query *query, struct pz_error *err);
+void pz_query_blame(const struct pz_query *query, struct pz_error *err);
+#define pz_query_fail(query, err) (pz_query_blame(query, err), pz_error_status(err))
 
 /* One call to the format's describe(), so the records may end early. Nothing is cached. */
 enum pz_status pz_catalog_describe(struct pz_catalog *catalog, const struct pz_query *query,

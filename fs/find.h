@@ -62,8 +62,9 @@ enum pz_status pz_found_node(const struct pz_search *search, enum pz_status stat
 
 enum pz_status pz_directory_add(struct pz_directory *directory, struct pz_name name,
                                 struct pz_error *err);
-/* For the names that are added from now on: the identity of a .raw, and whether all are slow. */
-void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_slow);
+/* For the names that are added from now on: the identity of a .raw, and whether they rest on other
+ * files. */
+void pz_directory_mark(struct pz_directory *directory, uint64_t raw_identity, bool is_indirect);
 enum pz_status pz_directory_pass_over(struct pz_directory *directory, const char *name,
                                       struct pz_error *err);
 

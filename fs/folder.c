@@ -9,7 +9,7 @@
 #include "store/paths.h"
 
 /* In the root, a real .pzfs appears as .pzfs~, a real .pzfs~ as .pzfs~~, and so on. */
-static size_t rival_length(const char *path)
+static size_t control_name_length(const char *path)
 {
     size_t length = strlen(PZ_CONTROL_NAME);
 
@@ -19,14 +19,14 @@ static size_t rival_length(const char *path)
     return path[length] == '\0' || path[length] == '/' ? length : 0;
 }
 
-static bool rivals_control(const struct pz_node *folder, const char *name)
+static bool collides_with_control(const struct pz_node *folder, const char *name)
 {
-    return !folder->parent && rival_length(name);
+    return !folder->parent && control_name_length(name);
 }
 
 void pz_folder_write_shown(const char *below_root, FILE *out)
 {
-    size_t length = rival_length(below_root);
+    size_t length = control_name_length(below_root);
 
     fprintf(out, "%.*s%s%s", (int)length, below_root, length ? "~" : "", below_root + length);
 }
@@ -72,13 +72,13 @@ static enum pz_status find_entry(const struct pz_search *search, const char *fol
 {
     const struct pz_store *store = search->tree->catalog->store;
     bool named_by_user = pz_store_only_name(store);
-    bool is_rival = rivals_control(search->directory, search->name);
+    bool collides = collides_with_control(search->directory, search->name);
     char *real_path;
     struct stat st;
 
     if (!(found->disk_path = pz_path_join(folder, search->name)))
         return pz_fail_memory(err);
-    found->disk_path[strlen(found->disk_path) - is_rival] = '\0';
+    found->disk_path[strlen(found->disk_path) - collides] = '\0';
     if (!pz_store_below_root(store, found->disk_path))
         return pz_fail_absent(search, err);
 
@@ -110,7 +110,8 @@ enum pz_status pz_folder_list_entry(struct pz_tree *tree, struct pz_node *node, 
     enum pz_guess guess = pz_guess_by_name(disk_name);
     char name[NAME_MAX + 2];
 
-    snprintf(name, sizeof name, "%s%s", disk_name, rivals_control(node, disk_name) ? "~" : "");
+    snprintf(name, sizeof name, "%s%s", disk_name,
+             collides_with_control(node, disk_name) ? "~" : "");
     if (is_regular && guess == PZ_GUESS_SOURCE)
         return pz_directory_add(out, (struct pz_name){.text = name, .kind = PZ_NODE_GROUP}, err);
     if (is_regular && guess == PZ_GUESS_OTHER)

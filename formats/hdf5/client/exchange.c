@@ -16,8 +16,8 @@ enum {
     /* The processor time, or the sleep, that a worker may spend without a step of progress. */
     STUCK_MS = 5000,
     STUCK_MS_PER_MIB = 1000, /* and more for decoding: some lossy filters are very slow */
-    STOPPED_MS = 500,
-    FIRST_LOOK_MS = 3,
+    STOPPED_MS = 500,        /* a job that is suspended and resumed at once keeps its workers */
+    FIRST_LOOK_MS = 3,       /* longer than a request takes unless it waits for storage */
     LINGER_NS =
         100 * 1000, /* one member is described within this, if its file is open and cached */
 };
@@ -84,7 +84,7 @@ static bool is_stopped(pid_t pid)
 }
 
 /* After `waited_ms` of silence: false if the worker has been given up. */
-static bool look_in(struct exchange *exchange, unsigned waited_ms)
+static bool check_progress(struct exchange *exchange, unsigned waited_ms)
 {
     const struct pz_process *process = exchange->process;
     struct pz_heartbeat progress = {0};
@@ -130,7 +130,7 @@ static bool await(struct exchange *exchange, short events)
         int ready = poll(&socket, 1, (int)slice);
         if (ready > 0)
             return true;
-        if (ready == 0 && !look_in(exchange, slice))
+        if (ready == 0 && !check_progress(exchange, slice))
             return false;
     }
 }

@@ -18,8 +18,8 @@ enum {
     SPARE_WORKERS = 2,    /* beyond one for each thread, so that listings need not queue */
     OVERFLOW_WORKERS = 6, /* and these, only to stand in for workers that are held up */
     KEPT_FOR_OTHER_DEVICES = 2,
-    HELD_UP_MS = 300,
-    RECENT_FILES = 4,
+    HELD_UP_MS = 300, /* longer than a healthy request of the usual kind */
+    RECENT_FILES = 4, /* as many as a worker keeps open */
 };
 
 struct worker {

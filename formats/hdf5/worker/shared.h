@@ -6,7 +6,8 @@
 
 bool pz_shared_attach(void);
 
-/* Restarts the daemon's patience. A request may take only a bounded number of steps. */
+/* Tells the daemon that the worker is not stuck. A request may take only a bounded number of steps.
+ */
 void pz_heartbeat_step(void);
 /* Goes around waits for storage, which may last any time. */
 void pz_heartbeat_reading(bool reading);

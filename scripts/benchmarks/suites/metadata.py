@@ -92,6 +92,12 @@ def numbered(name: str, file: File) -> list[Row]:
             Bound(f"{name}: memory with cache_size=64M", "MiB", held[0], 128)]
 
 
+def numbered_sizes(name: str, file: File) -> list[Row]:
+    seconds = on_fresh_mounts(file.path, (), lambda mount: command(
+        "find", mount.path / file.source.name / "images", "-printf", "%s\n"))
+    return [Race(name, 0, seconds, median(partial(peer.shapes, file.source, "images")), None)]
+
+
 def long_run(name: str, file: File) -> list[Row]:
     """ImageJ opens the file again for each slice. Then the last part goes and comes back."""
     last = file.path / f"part{file.options['parts'] - 1}.h5"
@@ -143,7 +149,7 @@ def nine_values(name: str, file: File) -> list[Row]:
         return timed(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
 
     pairs = [(once(ours), once(theirs)) for _ in range(100)]
-    pzfs, h5dump = map(statistics.median, zip(*pairs))
+    pzfs, h5dump = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
     return [Race(name, 0, pzfs, h5dump, 1 / 1.3)]
 
 
@@ -160,7 +166,8 @@ def metadata() -> Iterator[Case]:
             (f"ls -l, {in_group}", group, "scan0.h5/entry", 1, ("ls", "-l"))):
         yield Case(name, [file], partial(listing, name, file, folder, target, *words))
     yield Case("ls of a folder", [files], partial(files_opened_by_ls, files))
-    for name, file, goal in (f"pzfs ls, {in_files}", files, None), (f"pzfs ls, {in_group}", group, 1):
+    for file, among, goal in (files, in_files, None), (group, in_group, 1):
+        name = f"pzfs ls, {among}"
         yield Case(name, [file], partial(pzfs_ls, name, file, goal))
 
     chosen = random.Random(1).sample(range(group.options["datasets"]), scaled(2000))
@@ -177,6 +184,10 @@ def metadata() -> Iterator[Case]:
         if len(groups) == 1:
             name = f"names of {count:,} numbered"
             yield Case(name, [file], partial(numbered, name, file))
+            name = f"find, {count:,} numbered"
+            yield Case(name, [file], partial(numbered_sizes, name, file))
+            name = f"pzfs ls, {count:,} numbered"
+            yield Case(name, [file], partial(pzfs_ls, name, file, None))
     name = f"stack of {FILES['long-run'].options['parts']:,} files"
     yield Case(name, [FILES["long-run"]], partial(long_run, name, FILES["long-run"]))
     for codec in ("gzip.frames", "zstd.cubes"):
