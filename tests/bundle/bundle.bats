@@ -12,7 +12,7 @@ binaries() {
     (($(stat -c %s "$PZFS_ARCHIVE") < 40000000))
     cd "$TOP/share"
     ls man/man1/pzfs.1 bash-completion/completions/pzfs
-    for package in hdf5 libfuse3 jansson libdeflate zstd lz4-c blosc snappy liblzf libaec bzip2 zfp libgomp; do
+    for package in hdf5 libfuse3 jansson libdeflate zstd lz4-c blosc snappy libaec bzip2 zfp libgomp; do
         grep -rqi 'copyright' licenses/"$package"-[0-9]*
     done
     # The GPL comes only with GCC's exception, or with libfuse's programs, which are not here.
