@@ -31,7 +31,7 @@ class WrongBytes(Exception):
 
 def warm(file: File) -> None:
     """Both sides find the source in the page cache."""
-    readers.drain(file.path.iterdir())()
+    readers.drain(filter(Path.is_file, file.path.rglob("*")))()
 
 
 def verify(stream: IO[bytes], expected: Iterable[Array], tolerance: Mapping[str, float]) -> None:

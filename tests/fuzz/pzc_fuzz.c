@@ -1,35 +1,14 @@
 /* A whole `.pzc` file: described, opened and read at both ends, with a tiny cache. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/arith.h"
 #include "formats/format.h"
-#include "store/file.h"
 #include "tests/support/buffers.h"
+#include "tests/support/input_file.h"
 #include "tests/support/shared_sched.h"
 #include "volume/read/reader.h"
 
 static struct pz_format_context sources;
-static char path[] = "/tmp/pzc_fuzz.XXXXXX";
-static int fd;
-
-static void remove_file(void)
-{
-    unlink(path);
-}
-
-static struct pz_file *write_file(const uint8_t *data, size_t size)
-{
-    static struct timespec times[2];
-    struct stat st;
-
-    times[1].tv_sec++; /* so that each input is a new version */
-    CHECK(pwrite(fd, data, size, 0) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0 &&
-              futimens(fd, times) == 0 && fstat(fd, &st) == 0,
-          "cannot write %s", path);
-    struct pz_version version = pz_version_of(&st);
-    return pz_file_new(path, path, "input.pzc", &version);
-}
 
 static void read_ends(struct pz_volume *volume)
 {
@@ -51,13 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct pz_opened opened = {0};
     struct pz_error err;
 
-    if (!sources.cache) {
+    if (!sources.cache)
         CHECK(pz_cache_new(128 * PZ_KIB, shared_sched(1), &sources.cache, &err) == PZ_OK, "%s",
               err.text);
-        fd = mkstemp(path);
-        CHECK(atexit(remove_file) == 0, "out of memory");
-    }
-    struct pz_file *file = write_file(data, size);
+    struct pz_file *file = input_file(data, size);
     struct pz_query query = {file, "/", &(struct pz_member){"data", 0}, 1, PZ_WANT_ALL};
     struct pz_answer answer = {0};
     enum pz_status described = pz_format_pzc.describe(&sources, &query, &answer, &err);

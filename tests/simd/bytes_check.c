@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "codecs/simd/crc32c.h"
 #include "codecs/simd/kernels.h"
 #include "tests/support/buffers.h"
 #include "tests/support/shuffles.h"
@@ -82,6 +83,25 @@ static void check_fletcher32(const struct pz_byte_kernels *kernels, size_t bytes
     buffers_free(b);
 }
 
+/* Bit by bit, and held to the example in RFC 3720. */
+static uint32_t reference_crc32c(const uint8_t *in, size_t bytes)
+{
+    uint32_t crc = UINT32_MAX;
+
+    for (size_t bit = 0; bit < 8 * bytes; bit++)
+        crc = crc >> 1 ^ ((crc ^ in[bit / 8] >> bit % 8) & 1 ? 0x82F63B78 : 0);
+    return ~crc;
+}
+
+static void check_crc32c(enum pz_isa isa, size_t bytes)
+{
+    struct buffers b = buffers_new(bytes);
+
+    CHECK(reference_crc32c((uint8_t[32]){0}, 32) == 0x8A9136AA, "the reference is wrong");
+    CHECK(pz_crc32c(isa, b.plain, bytes) == reference_crc32c(b.plain, bytes), "%zu bytes", bytes);
+    buffers_free(b);
+}
+
 int main(void)
 {
     for (enum pz_isa isa = PZ_ISA_C; isa < PZ_ISA_COUNT; isa++) {
@@ -98,6 +118,7 @@ int main(void)
             for (unsigned width = 2; width <= 8; width *= 2)
                 check_swap(kernels, counts[c], width);
             check_fletcher32(kernels, counts[c]);
+            check_crc32c(isa, counts[c]);
         }
         check_fletcher32(kernels, 2 * PZ_SUM_WORDS + 50001);
     }

@@ -5,7 +5,7 @@ from typing import Callable, Iterator, Sequence
 
 from ..results import Mean
 from ..trials import Case
-from . import access, codecs, headline, memory, metadata, operations, whole, workloads
+from . import access, codecs, headline, memory, metadata, operations, whole, workloads, zarr
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ SUITES = {
     "metadata": Suite(metadata.metadata),
     "photonzip": Suite(codecs.photonzip),
     "pzc": Suite(codecs.pzc),
+    "zarr": Suite(zarr.zarr, zarr.MEANS),
     "memory": Suite(memory.memory),
     "growth": Suite(memory.growth),
 }
