@@ -1,7 +1,7 @@
 """Writes and reads the Zarr stores. It runs in an environment of its own, which has no h5py.
 
     write STORE RAW SHAPE LAYOUT
-    zarr|tensorstore STORE          prints the seconds that reading all of it takes
+    zarr|tensorstore STORE layers|whole     prints the seconds that reading it in that way takes
 """
 
 import ctypes
@@ -35,29 +35,42 @@ def write(store: str, raw: str, shape: tuple[int, ...], layout: str) -> None:
         array[z:z + DEPTH] = data[z:z + DEPTH]
 
 
-def timed(shape: tuple[int, ...], read: Callable[[slice, Array], object]) -> float:
-    buffer = np.ones((DEPTH, *shape[1:]), "<u2")
+def timed(work: Callable[[], object]) -> float:
     start = time.monotonic()
-    for z in range(0, shape[0], DEPTH):
-        read(slice(z, z + DEPTH), buffer)
+    work()
     return time.monotonic() - start
 
 
-def by_zarr(store: str) -> float:
+def by_layers(shape: tuple[int, ...], read: Callable[[slice, Array], object]) -> float:
+    buffer = np.ones((DEPTH, *shape[1:]), "<u2")
+
+    def work() -> None:
+        for z in range(0, shape[0], DEPTH):
+            read(slice(z, z + DEPTH), buffer)
+
+    return timed(work)
+
+
+def by_zarr(store: str, whole: bool) -> float:
     array = zarr.open_array(store, mode="r")
     wrap = zarr.core.buffer.default_buffer_prototype().nd_buffer.from_numpy_array
-    return timed(array.shape, lambda layer, out: array.get_basic_selection(layer, out=wrap(out)))
+    if whole:
+        return timed(lambda: array[...])
+    return by_layers(array.shape,
+                     lambda layer, out: array.get_basic_selection(layer, out=wrap(out)))
 
 
-def by_tensorstore(store: str) -> float:
+def by_tensorstore(store: str, whole: bool) -> float:
     array = tensorstore.open(f"file://{store}", read=True).result()
 
     def read(layer: slice, out: Array) -> None:
         tensorstore.array(out, copy=False, write=True).write(array[layer].translate_to[0]).result()
 
+    if whole:
+        return timed(lambda: array.read().result())
     # Which is faster depends on the layout.
-    return min(timed(array.shape, read),
-               timed(array.shape, lambda layer, out: array[layer].read().result()))
+    return min(by_layers(array.shape, read),
+               by_layers(array.shape, lambda layer, out: array[layer].read().result()))
 
 
 if __name__ == "__main__":
@@ -67,4 +80,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "write":
         write(sys.argv[2], sys.argv[3], tuple(map(int, sys.argv[4].split(","))), sys.argv[5])
     else:
-        print({"zarr": by_zarr, "tensorstore": by_tensorstore}[sys.argv[1]](sys.argv[2]))
+        library = {"zarr": by_zarr, "tensorstore": by_tensorstore}[sys.argv[1]]
+        print(library(sys.argv[2], sys.argv[3] == "whole"))

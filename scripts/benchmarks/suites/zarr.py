@@ -2,6 +2,7 @@
 
 import functools
 import subprocess
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Iterator
@@ -14,7 +15,8 @@ from ..timing import median
 from ..trials import Case, mount_race
 from ..volumes import DOUBLE
 
-MEANS = [Mean("cat against tensorstore", "cat", 2), Mean("mount against zarr-python", "mount", 2)]
+WAYS = ("layers", "whole")
+MEANS = [Mean(f"{ours}, {way}", f"{ours}, {way}", 2) for ours in ("cat", "mount") for way in WAYS]
 
 
 @functools.cache
@@ -35,19 +37,22 @@ def with_zarr(file: File, path: Path) -> None:
 
 
 def races(file: File) -> list[Row]:
-    def peer(library: str) -> float:
-        return median(lambda: float(in_environment(library, file.source)))
+    def peer(library: str, way: str) -> float:
+        return median(lambda: float(in_environment(library, file.source, way)))
 
-    layout = file.options["layout"]
-    return [Race(f"cat, {layout}", file.volume.size, trials.cat(file), peer("tensorstore"), None),
-            mount_race(f"mount, {layout}", file, readers.dd, partial(peer, "zarr"), None)]
+    ours = {"tensorstore": Race("cat", file.volume.size, trials.cat(file), 0, None),
+            "zarr": mount_race("mount", file, readers.dd, float, None)}
+    return [replace(race, name=f"{race.name}, {way}, {file.options['layout']}",
+                    peer=peer(library, way))
+            for library, race in ours.items() for way in WAYS]
 
 
 def zarr() -> Iterator[Case]:
     """A volume of twice the main one's size, written by zarr-python: 64^3 cubes with zstd, Zarr 2
     frames with blosc-lz4, and 64^3 cubes with gzip in shards of 16. `pzfs cat` races tensorstore,
-    and `dd bs=1M` through a mount races zarr-python. Both peers use every core, and read 64 frames
-    at a time into a reused buffer; tensorstore may also allocate its own, if that is faster."""
+    and `dd bs=1M` through a mount races zarr-python. Both peers use every core. By `layers` they
+    read 64 frames at a time into a reused buffer, or tensorstore into its own if that is faster.
+    `whole` is one call for the whole array, which also pays for fresh memory."""
     for layout in ("zstd.cubes", "blosc.frames", "gzip.shards"):
         file = File(f"zarr-{layout}", DOUBLE, (), with_zarr, {"layout": layout}, extension="zarr")
         yield Case(layout, [file], partial(races, file))
