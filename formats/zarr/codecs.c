@@ -12,7 +12,10 @@ static enum pz_status fail_unknown(const char *name, struct pz_error *err)
 static enum pz_status take_sum_type(const json_t *json, uint32_t *out, struct pz_error *err)
 {
     struct pz_zarr_type type = {0};
-    enum pz_status status = pz_zarr_numpy_type(json, &type, err);
+    /* It may be anything that NumPy takes for a type. */
+    enum pz_status status = pz_dtype_parse(pz_zarr_text(json), &type.dtype)
+                                ? PZ_OK
+                                : pz_zarr_numpy_type(json, &type, err);
     enum pz_kind kind = type.dtype.kind;
 
     /* Any other type stays 0, which the codec refuses. */
@@ -23,8 +26,8 @@ static enum pz_status take_sum_type(const json_t *json, uint32_t *out, struct pz
     return status;
 }
 
-static enum pz_status configure(struct pz_zarr_step *step, const json_t *settings,
-                                struct pz_error *err)
+static enum pz_status configure(const struct pz_zarr_array *array, struct pz_zarr_step *step,
+                                const json_t *settings, struct pz_error *err)
 {
     const json_t *dtype = json_object_get(settings, "dtype");
     const json_t *stored = json_object_get(settings, "astype");
@@ -34,7 +37,10 @@ static enum pz_status configure(struct pz_zarr_step *step, const json_t *setting
         PZ_TRY(take_sum_type(dtype, &step->values[0], err));
         PZ_TRY(take_sum_type(json_is_string(stored) ? stored : dtype, &step->values[1], err));
     } else if (step->id == PZ_FILTER_SHUFFLE) {
-        json_int_t bytes = width ? json_integer_value(width) : 4; /* numcodecs' default */
+        /* The default is 4 in numcodecs, but Zarr 3 puts the size of an element in its place. */
+        json_int_t bytes = json_is_integer(width)            ? json_integer_value(width)
+                           : array->layout.kind == PZ_ZARR_3 ? array->array.dtype.size
+                                                             : 4;
         step->values[0] = bytes > 1 ? (uint32_t)pz_min((uint64_t)bytes, UINT32_MAX) : 1;
     } else if (pz_zarr_text_is(json_object_get(settings, "location"), "start")) {
         return pz_fail(err, PZ_UNSUPPORTED, "a checksum before the data is not supported");
@@ -43,7 +49,7 @@ static enum pz_status configure(struct pz_zarr_step *step, const json_t *setting
 }
 
 /* `name` is numcodecs' own, and `written` is how the metadata spells it. */
-static enum pz_status add_step(struct pz_zarr_layout *layout, const char *name, const char *written,
+static enum pz_status add_step(struct pz_zarr_array *array, const char *name, const char *written,
                                const json_t *settings, struct pz_error *err)
 {
     static const struct {
@@ -61,6 +67,7 @@ static enum pz_status add_step(struct pz_zarr_layout *layout, const char *name, 
         {"zlib", PZ_FILTER_GZIP},
         {"zstd", PZ_FILTER_ZSTD},
     };
+    struct pz_zarr_layout *layout = &array->layout;
     size_t i = 0;
 
     while (i < PZ_COUNT(codecs) && strcmp(name, codecs[i].name) != 0)
@@ -72,18 +79,18 @@ static enum pz_status add_step(struct pz_zarr_layout *layout, const char *name, 
 
     struct pz_zarr_step *step = &layout->steps[layout->step_count++];
     step->id = codecs[i].id;
-    if (configure(step, settings, err) != PZ_OK)
+    if (configure(array, step, settings, err) != PZ_OK)
         return pz_fail_in(err, "%s", written);
     struct pz_filter filter = pz_zarr_filter(step);
     return pz_pipeline_check(&(struct pz_pipeline){.filters = &filter, .filter_count = 1}, err);
 }
 
-static enum pz_status add_by_id(struct pz_zarr_layout *layout, const json_t *codec,
+static enum pz_status add_by_id(struct pz_zarr_array *array, const json_t *codec,
                                 struct pz_error *err)
 {
     const char *name = pz_zarr_text(json_object_get(codec, "id"));
 
-    return add_step(layout, name, name, codec, err);
+    return add_step(array, name, name, codec, err);
 }
 
 enum pz_status pz_zarr_2_codecs(const json_t *metadata, struct pz_zarr_array *array,
@@ -95,9 +102,8 @@ enum pz_status pz_zarr_2_codecs(const json_t *metadata, struct pz_zarr_array *ar
     if (filters && !json_is_null(filters) && !json_is_array(filters))
         return pz_fail(err, PZ_DAMAGED, "the filters are not a list");
     for (size_t i = 0; i < json_array_size(filters); i++)
-        PZ_TRY(add_by_id(&array->layout, json_array_get(filters, i), err));
-    return compressor && !json_is_null(compressor) ? add_by_id(&array->layout, compressor, err)
-                                                   : PZ_OK;
+        PZ_TRY(add_by_id(array, json_array_get(filters, i), err));
+    return compressor && !json_is_null(compressor) ? add_by_id(array, compressor, err) : PZ_OK;
 }
 
 enum pz_status pz_n5_codecs(const json_t *metadata, struct pz_zarr_array *array,
@@ -116,7 +122,7 @@ enum pz_status pz_n5_codecs(const json_t *metadata, struct pz_zarr_array *array,
         name = "bz2";
     else if (strcmp(type, "zstd") == 0 || strcmp(type, "blosc") == 0)
         name = type;
-    return add_step(&array->layout, name, type, NULL, err);
+    return add_step(array, name, type, NULL, err);
 }
 
 static enum pz_status transpose(const json_t *codec, unsigned rank, uint8_t *order,
@@ -254,7 +260,7 @@ enum pz_status pz_zarr_3_codecs(const json_t *codecs, struct pz_zarr_array *arra
         } else {
             unsigned before = layout->step_count;
             enum pz_status status =
-                add_step(layout, id, name, json_object_get(codec, "configuration"), err);
+                add_step(array, id, name, json_object_get(codec, "configuration"), err);
             if (status == PZ_UNSUPPORTED && layout->step_count == before &&
                 pz_zarr_may_ignore(codec))
                 continue;

@@ -7,8 +7,8 @@
 #include "formats/zarr/pins.h"
 
 enum {
-    /* From the start of a check. The catalog may add 800 ms, and two seconds are promised. */
-    FRESH_MS = 1000,
+    /* From the start of a check. The catalog may add as much again, and 2 s are promised. */
+    FRESH_MS = 800,
     /*
      * A check that takes longer is given up for an empty snapshot, which costs whatever was cached.
      * That suits a reader who has moved on. For one who keeps needing so many files the time
@@ -90,15 +90,12 @@ static enum pz_status check(struct pz_zarr_watch *watch, struct pz_zarr_pins **s
     uint64_t end_ms = pz_now_ms();
 
     *fresh_ms = start_ms;
-    if (status == PZ_TOO_LARGE)
-        watch->patience_ms *= 2;
-    else if (status == PZ_OK && end_ms - start_ms < watch->patience_ms / 4)
+    if (status == PZ_OK && end_ms - start_ms < watch->patience_ms / 4)
         watch->patience_ms = pz_max(watch->patience_ms / 2, PATIENCE_MIN_MS);
 
-    /* The kernel repeats an open only once, so a new snapshot must stay fresh for a while. */
-    if (status != PZ_TOO_LARGE && !(*successor && end_ms - start_ms > FRESH_MS / 2))
+    if (status != PZ_TOO_LARGE)
         return status;
-    PZ_DROP(*successor);
+    watch->patience_ms *= 2;
     *fresh_ms = end_ms;
     *successor = pz_zarr_pins_new(watch->pins->cache, watch->pins->generation + 1);
     return *successor ? PZ_OK : pz_fail_memory(err);

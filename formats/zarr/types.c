@@ -135,22 +135,20 @@ static enum pz_status parse_fields(const json_t *list, type_parser *parse, unsig
 static enum pz_status parse_numpy(const json_t *json, unsigned depth, struct pz_zarr_type *out,
                                   struct pz_error *err)
 {
-    const char *name = pz_zarr_text(json);
+    const char *name = pz_zarr_text(json), *code = name + (*name && strchr("<>|=", *name));
     char *end;
 
     if (json_is_array(json))
         return parse_fields(json, parse_numpy, depth, out, err);
-    if (!*name || !strchr("<>|", *name))
-        return fail_unknown(name, err);
-    if (name[1] == 'O')
+    if (*code == 'O')
         return fail_variable(out, err);
-    if (!name[1] || !isdigit((unsigned char)name[2]))
+    if (!*code || !isdigit((unsigned char)code[1]))
         return fail_unknown(name, err);
 
-    uint64_t count = strtoull(name + 2, &end, 10);
-    if (*end && !(*end == '[' && strchr("mM", name[1]))) /* the unit of a time */
+    uint64_t count = strtoull(code + 1, &end, 10);
+    if (*end && !(*end == '[' && strchr("mM", *code))) /* the unit of a time */
         return fail_unknown(name, err);
-    return set_plain(name[1], pz_mul_capped(count, name[1] == 'U' ? 4 : 1), *name == '>', name, out,
+    return set_plain(*code, pz_mul_capped(count, *code == 'U' ? 4 : 1), *name == '>', name, out,
                      err);
 }
 

@@ -64,7 +64,8 @@ static void describe(enum pz_zarr_kind kind, json_t *metadata)
     struct pz_record record = {.name = "data"};
     struct pz_error err;
 
-    CHECK(pz_zarr_describe(NULL, &node, PZ_WANT_ALL, record, &answer, &err) == PZ_OK, "%s", err.text);
+    CHECK(pz_zarr_describe(NULL, &node, PZ_WANT_ALL, record, &answer, &err) == PZ_OK, "%s",
+          err.text);
     struct pz_wire_reader reader = pz_wire_read(&answer.body);
     pz_record_take(&reader, &record);
     CHECK(!reader.bad, "the record makes no sense");
