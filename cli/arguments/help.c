@@ -1,7 +1,7 @@
 #include "cli/arguments/help.h"
 
 const char pz_help_text[] =
-    "Show the datasets in HDF5 and PhotonZip files as flat raw files.\n"
+    "Show the datasets in HDF5, Zarr, N5 and PhotonZip as flat raw files.\n"
     "\n"
     "Usage:\n"
     "  pzfs [-f] SOURCE MOUNTPOINT     mount a folder or one file\n"
