@@ -274,6 +274,9 @@ def compare(name, dataset):
         if (dataset.is_virtual or dataset.external or dataset.shape is None
                 or dataset.dtype.hasobject or dataset.nbytes > 1 << 20):
             return
+        # h5py takes the bits of HDF5 2's widest complex numbers for this machine's long double.
+        if dataset.dtype == np.clongdouble and dataset.id.get_type().get_class() != h5py.h5t.COMPOUND:
+            return
         wanted = np.asarray(dataset[...])
     except (AttributeError, OSError, TypeError, ValueError):
         return
