@@ -19,7 +19,6 @@ enum {
 };
 
 #define SMALL_READ (256 * PZ_KIB)  /* a look at a header or a few values starts no prefetch */
-#define OVERSHOOT (256 * PZ_KIB)   /* the two windows that the kernel reads ahead by default */
 #define AHEAD_MIN (16 * PZ_MIB)    /* hides 10 ms of latency at the speed of a fast codec */
 #define LONG_PASS (32 * PZ_MIB)    /* from here on, fresh pages cost more than keeping is worth */
 #define SLIDING_BYTES (4 * PZ_MIB) /* thin layers are joined into slabs of about this size */
@@ -273,24 +272,26 @@ static void plan_next_slab(struct pz_planner *planner, const struct crowd *crowd
 }
 
 /*
- * A reader that jumps from frame to frame makes the kernel read on into each next frame. Those few
+ * A reader that jumps from frame to frame makes the kernel read on into each next frame. Those
  * pages get a slab, so that only their blocks are decoded and nothing is kept.
  */
 static bool make_overshoot_slab(struct pz_planner *planner, const struct crowd *crowd,
-                                const struct pz_run *run, const struct pz_grid *grid,
+                                const struct pz_run *run, const struct pz_access *access,
                                 struct pz_plan *plan)
 {
-    struct pz_range layer = run->layer.bytes, head = {layer.start, layer.start + OVERSHOOT};
+    const struct pz_grid *grid = &access->grid;
+    struct pz_range layer = run->layer.bytes;
+    struct pz_range bytes = {run->position, run->position + pz_range_length(access->bytes)};
     bool has_jumped = run->stride && !run->backwards && !run->in_loop && !pz_run_is_steady(run);
 
     if (!grid->has_blocks || !has_jumped || run->layer.memory != grid->chunk_bytes ||
-        pz_range_length(layer) < 4 * OVERSHOOT || OVERSHOOT % grid->element_bytes ||
-        run->segment.start + run->frame_bytes / 2 > layer.start || run->segment.end > head.end)
+        run->segment.start + run->frame_bytes / 2 > layer.start ||
+        pz_max(run->segment.end, bytes.end) > layer.start + pz_range_length(layer) / 2)
         return false;
     struct pz_slab *slab = pz_slab_new(1);
     if (!slab)
         return false;
-    pz_slab_add(slab, &run->pass, head);
+    pz_slab_add(slab, &run->pass, bytes);
     slab->device = grid->device;
     slab->keeping = PZ_KEEP_NONE;
     slab->scratch_bytes = grid->load_bytes;
@@ -417,7 +418,7 @@ void pz_planner_decide(struct pz_planner *planner, const struct pz_access *acces
         lacks_slab && !crowd.is_modest && pz_slabs_pending(&planner->slabs, grid->device, false);
     if (lacks_slab && !plan->wait && make_slab(planner, &crowd, run, run->position, grid, plan))
         window = pz_slabs_find(&planner->slabs, &run->pass, run->position, &slab);
-    if (!wants_slab && !window && make_overshoot_slab(planner, &crowd, run, grid, plan))
+    if (!wants_slab && !window && make_overshoot_slab(planner, &crowd, run, access, plan))
         window = pz_slabs_find(&planner->slabs, &run->pass, run->position, &slab);
     if (window) {
         plan->slab = PZ_HOLD(slab);

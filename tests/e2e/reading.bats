@@ -154,3 +154,17 @@ EOF
         unmount_pzfs
     done
 }
+
+@test "readahead past a random frame leaves no second chunk in the cache" {
+    with_scenes <<'EOF'
+np.random.default_rng(1).poisson(50, (40, 1024, 1024)).astype("<u2").tofile(SRC / "plain")
+EOF
+    "$PZFS" pack "$SRC/plain" "$SRC/scan.h5" --shape 40,1024,1024 --dtype uint16 --codec lc --chunks 1,1024,1024
+    mount_pzfs "$SRC"
+    for frame in 30 3 21 9 36 15; do
+        dd=(timeout 60 dd status=none bs=2M "skip=$frame" count=1)
+        cmp <("${dd[@]}" if="$MNT/$RAW") <("${dd[@]}" if="$SRC/plain")
+    done
+    # Six frames, and one more before the reader is seen to jump. Whole chunks would make twelve.
+    (($(pzfs_stat cache_bytes) < 9 * 2 ** 21))
+}

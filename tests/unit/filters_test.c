@@ -8,6 +8,7 @@
 #include <lz4.h>
 
 #include "base/arith.h"
+#include "base/list.h"
 #include "codecs/filters/filters.h"
 #include "codecs/pipeline.h"
 #include "tests/support/buffers.h"
@@ -309,6 +310,69 @@ static void filters_have_names_and_say_when_they_lose_data(void **state)
         assert_ptr_equal(pz_codec_find(pz_codec_at(i)->id), pz_codec_at(i));
 }
 
+struct early_reader {
+    struct pz_watermark watermark;
+    const uint8_t *out, *expected;
+    size_t highest;
+};
+
+static void read_early(struct pz_watermark *watermark, size_t bytes)
+{
+    struct early_reader *reader = PZ_CONTAINER(watermark, struct early_reader, watermark);
+
+    assert_memory_equal(reader->out, reader->expected, bytes);
+    reader->highest = pz_max(reader->highest, bytes);
+}
+
+/* Part 1 comes before part 0, and so on in pairs, as when two threads finish out of turn. */
+static enum pz_status in_swapped_pairs(const struct pz_parallel *self, size_t count,
+                                       pz_part_fn *part, void *arg, struct pz_error *why)
+{
+    (void)self;
+    for (size_t i = 0; i < count; i++)
+        PZ_TRY(part(arg, (i ^ 1) < count ? i ^ 1 : i, why));
+    return PZ_OK;
+}
+
+static void the_watermark_covers_only_final_bytes_and_waits_for_checksums(void **state)
+{
+    const struct pz_filter blocks = BITSHUFFLE(4, 0, 2), sum = FILTER(PZ_FILTER_FLETCHER32, 0);
+    const struct {
+        struct pz_filter filters[2];
+        size_t count;
+        unsigned swap_width;
+        bool is_early;
+    } cases[] = {{{blocks}, 1, 0, true},      {{BLOSC(4096, 4, 5, 2, 1)}, 1, 0, true},
+                 {{blocks, sum}, 2, 0, true}, {{sum, blocks}, 2, 0, false},
+                 {{blocks}, 1, 4, false},     {{FILTER(PZ_FILTER_GZIP, 1)}, 1, 0, false}};
+    struct pz_parallel parallel = {backwards.width, in_swapped_pairs};
+    struct written plain = sample_chunk(LARGE, LARGE);
+
+    (void)state;
+    for (size_t i = 0; i < PZ_COUNT(cases); i++) {
+        struct pz_pipeline pipeline = {cases[i].filters, cases[i].count, LARGE,
+                                       cases[i].swap_width};
+        struct written inner = filter_write(cases[i].filters, plain.bytes, LARGE), outer = {0};
+        if (cases[i].count == 2)
+            outer = filter_write(cases[i].filters + 1, inner.bytes, inner.length);
+        struct written stream = outer.bytes ? outer : inner;
+        uint8_t *out = guarded_new(LARGE);
+        uint8_t *scratch = guarded_new(pz_pipeline_scratch_bytes(&pipeline));
+        struct early_reader reader = {{read_early}, out, plain.bytes, 0};
+        struct pz_stored_chunk stored = {.bytes = guarded_input(stream.bytes, stream.length),
+                                         .length = stream.length,
+                                         .watermark = &reader.watermark};
+
+        assert_int_equal(pz_pipeline_decode(&pipeline, &stored, out, scratch, &parallel, &err),
+                         PZ_OK);
+        assert_int_equal(reader.highest > 0, cases[i].is_early);
+        const void *buffers[] = {inner.bytes, outer.bytes, out, scratch, stored.bytes};
+        for (size_t at = 0; at < PZ_COUNT(buffers); at++)
+            guarded_free(buffers[at]);
+    }
+    guarded_free(plain.bytes);
+}
+
 /* Noise, and copies from every short distance and some long ones. */
 static void fill_with_repeats(struct rng *rng, uint8_t *out, size_t bytes)
 {
@@ -379,6 +443,7 @@ int main(void)
         cmocka_unit_test(streams_of_libhdf5s_own_filters_decode_and_must_be_whole),
         cmocka_unit_test(fletcher32_takes_the_old_byte_order_too),
         cmocka_unit_test(blosc_refuses_a_stream_far_longer_than_its_block),
+        cmocka_unit_test(the_watermark_covers_only_final_bytes_and_waits_for_checksums),
         cmocka_unit_test(lzf_repeats_from_every_distance),
         cmocka_unit_test(lz4_planes_agree_with_liblz4_on_sound_and_damaged_blocks),
         cmocka_unit_test(encoders_stay_within_their_bound),
