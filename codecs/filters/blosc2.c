@@ -200,6 +200,11 @@ static void copy_rows(const struct placement *placement, unsigned rank, const ui
     size_t index[RANK_MAX] = {0};
     size_t row_bytes = placement->count[rank - 1] * placement->to_step[rank - 1];
 
+    /* Rows that follow each other on both sides are one. */
+    for (; rank > 1 && placement->from_step[rank - 2] == row_bytes &&
+           placement->to_step[rank - 2] == row_bytes;
+         rank--)
+        row_bytes *= placement->count[rank - 2];
     for (;;) {
         unsigned axis = rank - 1;
 
