@@ -13,7 +13,7 @@ from typing import Sequence
 import h5py
 import hdf5plugin
 
-from . import files, trials
+from . import files, timing, trials
 from .results import Failure, Table
 from .settings import CORES, PZFS, REPEATS
 from .suites import SUITES
@@ -52,6 +52,7 @@ def run_suite(name: str, cases: list[trials.Case]) -> Table:
         try:
             for file in case.files:
                 trials.warm(file)
+            timing.expect_volume(max((file.volume.size for file in case.files), default=MAIN.size))
             rows = case.run()
         except (OSError, ValueError, subprocess.SubprocessError, trials.WrongBytes) as error:
             rows = [Failure(case.name, f"{type(error).__name__}: {error}")]

@@ -18,11 +18,12 @@ from .settings import MIB, REPEATS, scaled
 Trial = Callable[[], float]
 Work = Callable[[], object]
 PATIENCE = 300
-SPARE_BYTES = 1024 * MIB
+SPARE_BYTES_MAX = 1536 * MIB
 
 # Children inherit these by fork, so that closures need no pickling.
 _jobs: Sequence[Callable[[], Work]] = ()
 _barrier: Barrier
+_spare_bytes = scaled(SPARE_BYTES_MAX)
 
 
 class Seconds(float):
@@ -46,10 +47,16 @@ def own_cpu() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def expect_volume(size: int) -> None:
+    """Sets how much is backed: a copy for the kernel, one for pzfs, and working memory."""
+    global _spare_bytes
+    _spare_bytes = min(2 * size + scaled(64 * MIB), scaled(SPARE_BYTES_MAX))
+
+
 def back_free_memory() -> None:
     """A virtual machine may return its free pages to the host, and then pays several times the
     usual price for a first touch. Pages that were freed a moment ago are the next to be used."""
-    with mmap.mmap(-1, scaled(SPARE_BYTES), mmap.MAP_PRIVATE) as area:
+    with mmap.mmap(-1, _spare_bytes, mmap.MAP_PRIVATE) as area:
         with suppress(OSError):
             area.madvise(mmap.MADV_HUGEPAGE)
         np.frombuffer(area, "u1")[::mmap.PAGESIZE] = 1

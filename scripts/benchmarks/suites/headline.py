@@ -36,8 +36,8 @@ def headline() -> Iterator[Case]:
     `photonzip`."""
     files = {name: medium(name) for codec in whole.COMMON_FILTERS
              for name in (f"{codec}.frames", f"{codec}.cubes")}
-    for interface in INTERFACES:
-        for name, file in files.items():
+    for name, file in files.items():
+        for interface in INTERFACES:
             yield Case(f"{interface}, {name}", [file], partial(through, interface, file))
     for codec in ("gzip", "zstd", "lz4", "bitshuffle+lz4", "blosc-zstd"):
         name, file = f"random frames, {codec}", files[f"{codec}.frames"]
