@@ -2,6 +2,7 @@
 
 #include "catalog/links.h"
 #include "catalog/metadata_cache.h"
+#include "store/paths.h"
 
 enum { PARSED_BYTES_PER_BYTE = 8 }; /* jansson allocates each number and each string by itself */
 
@@ -24,24 +25,33 @@ static void destroy(struct pz_ref *ref)
 static enum pz_status fetch(const struct request *request, struct pz_attributed *out,
                             struct pz_error *err)
 {
+    struct pz_file *file = request->place.file;
     struct pz_object found = {0};
 
     if (request->is_group)
         return pz_catalog_member(request->catalog, &request->place, "", PZ_WANT_ATTRIBUTES,
                                  &out->object, err);
-    enum pz_status status =
-        pz_catalog_resolve(request->catalog, request->place.file, request->place.path,
-                           &out->dependencies, &found, err);
+    enum pz_status status = pz_catalog_resolve(request->catalog, file, request->place.path,
+                                               &out->dependencies, &found, err);
     if (status == PZ_OK)
-        status = pz_object_complete(request->catalog, &found,
-                                    found.record.has_attributes ? PZ_WANT_ATTRIBUTES : 0,
-                                    &out->object, err);
+        status = pz_object_complete(
+            request->catalog, &found,
+            found.record.has_attributes || file->is_folder ? PZ_WANT_ATTRIBUTES : 0, &out->object,
+            err);
     pz_object_clear(&found);
     if (!pz_status_rests_on_files(status))
         return status;
     pz_object_clear(&out->object);
     out->object.record = (struct pz_record){.attributes = ""};
-    return PZ_OK;
+    if (!file->is_folder)
+        return PZ_OK;
+
+    /* A store keeps its version when a member appears deep inside it. */
+    char *path = pz_path_join(file->path, request->place.path);
+    if (path)
+        pz_dependencies_add(&out->dependencies, path, &(struct pz_version){0});
+    free(path);
+    return path ? PZ_OK : pz_fail_memory(err);
 }
 
 static enum pz_status make(void *request, struct pz_ref *outdated, struct pz_metadata *out,

@@ -133,7 +133,9 @@ static enum pz_status describe_members(struct builder *builder, const struct pz_
         qsort(members, count, sizeof *members, by_hint);
         builder->query.members = members;
         builder->query.count = count;
-        builder->query.wanted = listing->parts = builder->catalog->listed_parts;
+        /* In a store each member has files of its own, and must not come to rest on them all. */
+        listing->parts = builder->query.file->is_folder ? 0 : builder->catalog->listed_parts;
+        builder->query.wanted = listing->parts;
         status = pz_sched_for(builder->catalog->sched, pz_div_up(count, MEMBERS_PER_PART),
                               builder->catalog->settings.threads, describe_part, builder, err);
     }

@@ -71,7 +71,9 @@ json_t *pz_subject_value(const struct pz_subject *subject)
 
 json_t *pz_subject_group_attributes(struct pz_subject *subject)
 {
-    if (!subject->parent && (!subject->listing || subject->listing->has_attributes))
+    /* A group of a store can gain attributes, so there their absence is a dependency too. */
+    if (!subject->parent &&
+        (!subject->listing || subject->listing->has_attributes || subject->group->file->is_folder))
         subject->parent = hold(subject, NULL, NULL);
     return subject->parent ? subject->parent->attributes : NULL;
 }

@@ -98,9 +98,13 @@ def run_batch(daemon, pool, numbers, seed, tables, counts):
     for number in numbers:
         rng = random.Random(f"{seed}/{number}")
         original, rows = rng.choice(rng.choice(tables))
-        kind, data = damage(original.read_bytes(), rng)
         name = f"{number}{original.suffix}"
-        (folder / name).write_bytes(data)
+        source, copy = original, folder / name
+        if original.is_dir():  # a store, of which one file is damaged
+            shutil.copytree(original, copy)
+            source = copy = rng.choice(sorted(filter(Path.is_file, copy.rglob("*"))))
+        kind, data = damage(source.read_bytes(), rng)
+        copy.write_bytes(data)
         jobs.append((number, original, kind, daemon.mount / folder.name / name, rows))
     scenes.soon(lambda: (daemon.mount / folder.name).is_dir())
 

@@ -236,6 +236,23 @@ END
     eventually 3 has_changed
 }
 
+@test "axes follow what is written after the array, deep in a store" {
+    mount_pzfs "$SRC"
+    with_stores <<'END'
+for group in ("x", "x/a", "x/a/b"):
+    group3(SRC / group)
+array3(SRC / "x/a/b/v", volume(shape=(3, 4)), [3, 4], dimension_names=["y", "x"])
+spacing = lambda: json.loads((MNT / "x/a/b/v.json").read_bytes()).get("spacing")
+time.sleep(0.2)  # until then, nothing about a new folder is kept
+assert "v.json" in os.listdir(MNT / "x/a/b") and spacing() is None
+array3(SRC / "x/a/b/x", np.arange(4.0), [4])
+soon(lambda: spacing() == [None, 1])
+group3(SRC / "x/a/b", attributes={"multiscales": [{"axes": ["y", "x"], "datasets": [
+    {"path": "v", "coordinateTransformations": [{"type": "scale", "scale": [2, 3]}]}]}]})
+soon(lambda: spacing() == [2, 3])
+END
+}
+
 @test "chunk folders are never listed, and an inner chunk costs only itself and the index" {
     with_stores <<'END'
 array3(SRC / "x/shards", volume(shape=(64, 64, 64)), [64] * 3, [sharding([16] * 3, [LITTLE])])
