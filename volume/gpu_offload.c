@@ -1,8 +1,4 @@
-/*
- * A job is one chunk on its way through the card. The scheduler's threads fetch and plan many jobs
- * at once, and the card downloads each result into a buffer of the cache. The chunk's ordinary load
- * then either adopts that buffer, or takes the chunk back and decodes it itself.
- */
+/* Chooses the chunks that go to the card, and checks what comes back. */
 #include "volume/gpu_offload.h"
 
 #include <stdlib.h>
@@ -11,9 +7,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "base/wait.h"
-#include "cache/offload.h"
-#include "gpu/queue.h"
-#include "volume/gpu_balance.h"
+#include "volume/gpu_job.h"
 #include "volume/stored.h"
 
 enum {
@@ -26,222 +20,12 @@ enum {
      * batch: 4 s with the largest. That is meant to be several times what a start costs.
      */
     WARM_UP_NS_PER_BYTE = 48,
-    IDLE_MS = 3000,    /* outlasts the gap between files, and is a few times a start of CUDA */
-    GAINING_MS = 100,  /* after a gain prefetching stays deep, though a processor may be idle */
-    CHECK_EVERY = 64,  /* results; comparing one costs as much as decoding it on the CPU */
-    HUNG_MS = 30000,   /* `cuda` then gives up a driver that has not answered at all */
-    LANE_WAIT_MS = 10, /* between looks at whether the job is still wanted; exit waits as long */
-    FETCHES_WAITING = PZ_SCHED_WAITING / 2, /* on storage at once; the loads need their share */
+    IDLE_MS = 3000,   /* outlasts the gap between files, and is a few times a start of CUDA */
+    GAINING_MS = 100, /* after a gain prefetching stays deep, though a processor may be idle */
+    CHECK_EVERY = 64, /* results; comparing one costs as much as decoding it on the CPU */
 };
 
 #define NOT_USED "the GPU is not used, so the CPU decodes everything"
-
-enum stage { PENDING, DECODED, FAILED };
-
-struct job {
-    struct pz_ref ref;
-    struct pz_gpu_offload *offload;
-    struct pz_list link; /* while it is unfetched */
-    struct pz_want want; /* the loader is held by the entry, and by the fetch */
-    _Atomic enum stage stage;
-    struct pz_gpu_request request;
-    bool is_reserved, was_used;
-    uint64_t offered_ns, stake_ns;
-    _Atomic uint64_t host_ns;
-};
-
-struct pz_gpu_offload {
-    struct pz_offloader hook;
-    struct pz_gpu_client client;
-    struct pz_cache *cache;
-    struct pz_gpu_queue *queue;
-    struct pz_task fetch_task;
-    uint64_t batch_bytes;
-    atomic_bool is_installed, stopping, is_distrusted;
-    atomic_uint results;
-    _Atomic uint64_t useful_ms; /* when the card last gained anything */
-    int64_t pinned_bytes;       /* charged to the cache; the queue's thread's own */
-
-    pthread_mutex_t lock; /* may be taken under the cache's, and so never the other way round */
-    pthread_cond_t job_ended;
-    struct pz_list unfetched;
-    unsigned fetchers;
-    uint64_t job_bytes;
-    struct pz_gpu_balance balance;
-    double latest_ns_per_byte;    /* stands in for a dataset that has no rate yet */
-    uint64_t warm_ns, warm_up_ns; /* of decoding since the card was left, and enough to return */
-    int64_t stay_gain_ns;         /* since it was taken, less the cost of taking it */
-};
-
-/* Jobs */
-
-static void destroy_job(struct pz_ref *ref)
-{
-    struct job *job = PZ_CONTAINER(ref, struct job, ref);
-    struct pz_gpu_offload *offload = job->offload;
-
-    pz_cache_return_buffer(offload->cache, job->request.to);
-    if (job->is_reserved)
-        pz_cache_unreserve(offload->cache, job->want.bytes);
-    pthread_mutex_lock(&offload->lock);
-    offload->job_bytes -= job->want.bytes;
-    int64_t gain_ns =
-        pz_gpu_balance_settle(&offload->balance, job->stake_ns, job->host_ns, job->was_used);
-    offload->stay_gain_ns += gain_ns;
-    if (gain_ns > 0)
-        offload->useful_ms = pz_now_ms();
-    pthread_mutex_unlock(&offload->lock);
-    free(job);
-}
-
-/* The lock is held. There is a reference for the entry, and one for the work until end_job(). */
-static struct job *new_job(struct pz_gpu_offload *offload, const struct pz_want *want)
-{
-    struct job *job = malloc(sizeof *job);
-
-    if (!job)
-        return NULL;
-    *job = (struct job){.offload = offload, .want = *want, .offered_ns = pz_now_ns()};
-    pz_ref_init(&job->ref, destroy_job);
-    pz_ref_take(&job->ref);
-    pz_ref_take(&want->loader->ref);
-    pz_list_init(&job->link);
-    offload->job_bytes += want->bytes;
-    if (offload->hook.takes_all)
-        offload->useful_ms = pz_now_ms();
-    return job;
-}
-
-static void end_job(struct job *job, enum stage stage)
-{
-    struct pz_gpu_offload *offload = job->offload;
-    uint64_t turnaround_ns = pz_now_ns() - job->offered_ns;
-
-    pthread_mutex_lock(&offload->lock);
-    job->stage = stage;
-    /* A job that was too late to go at all shows only that the turnaround is no shorter. */
-    if (stage == DECODED || turnaround_ns > offload->balance.turnaround_ns)
-        pz_gpu_balance_add_turnaround(&offload->balance, turnaround_ns);
-    pthread_cond_broadcast(&offload->job_ended);
-    pthread_mutex_unlock(&offload->lock);
-    PZ_DROP(job);
-}
-
-static bool is_unwanted(void *arg)
-{
-    const struct job *job = arg;
-
-    /* Two references are the fetch's own, so the entry has let go. */
-    return job->ref.count <= 2 || job->offload->stopping;
-}
-
-/* Fetching */
-
-/* `is_loading` if the entry's load has begun, and so counts the result's memory already. */
-static enum pz_status submit(struct job *job, bool is_loading, struct pz_error *err)
-{
-    struct pz_gpu_offload *offload = job->offload;
-    struct pz_cache *cache = offload->cache;
-
-    if (job->request.job.bytes > job->want.bytes)
-        return pz_fail(err, PZ_UNSUPPORTED, "the stored type is wider than the entry's");
-    job->is_reserved = !is_loading && pz_cache_reserve(cache, job->want.bytes);
-    if ((!is_loading && !job->is_reserved) ||
-        !(job->request.to = pz_cache_take_buffer(cache, job->want.bytes)))
-        return pz_fail_memory(err);
-
-    enum pz_gpu_answer answer = pz_gpu_queue_submit(offload->queue, &job->request, 0);
-    if (answer == PZ_GPU_NOT_YET) {
-        uint64_t end_ms = pz_now_ms() + HUNG_MS;
-        pz_sched_pause();
-        while (answer == PZ_GPU_NOT_YET && pz_now_ms() < end_ms && !pz_interrupted())
-            answer = pz_gpu_queue_submit(offload->queue, &job->request, LANE_WAIT_MS);
-        pz_sched_resume();
-    }
-    return answer == PZ_GPU_TAKEN ? PZ_OK : pz_fail(err, PZ_IO, "the card takes no work");
-}
-
-static enum pz_status plan_and_submit(struct job *job, size_t in_bytes, bool is_loading,
-                                      struct pz_error *err)
-{
-    struct pz_cache *cache = job->offload->cache;
-    struct pz_load load = {.cache = cache, .want = job->want};
-    struct pz_room room = job->offload->client.room;
-    struct pz_gpu_plan plan;
-    uint8_t *in = pz_cache_alloc(cache, in_bytes);
-
-    if (!in)
-        return pz_fail_memory(err);
-    room.bytes[PZ_AREA_IN] = in_bytes;
-    pz_gpu_plan_init(&plan, &room, in);
-    job->request.job = pz_gpu_plan_begin(&plan);
-    enum pz_status status =
-        pz_gpu_plan_end(&plan, pz_stored_plan_job(&load, &job->request.job, err), err);
-    if (status == PZ_OK)
-        status = submit(job, is_loading, err);
-    pz_gpu_plan_destroy(&plan);
-    pz_cache_release(cache, in, in_bytes);
-    return status;
-}
-
-/* If it fails, the CPU loads the chunk and says what is wrong with it. */
-static void fetch(struct job *job, bool is_loading)
-{
-    /* A piece of a stream brings whole blocks along, and a 3D MANS piece sometimes far more. */
-    size_t most = job->offload->client.room.bytes[PZ_AREA_IN];
-    size_t usual = pz_min(job->want.bytes + 64 * PZ_KIB, most);
-    uint64_t start_ns = pz_thread_cpu_ns();
-    struct pz_error err;
-
-    pz_ref_take(&job->ref); /* the card may end the job before this returns */
-    enum pz_status status =
-        pz_interrupted() ? PZ_INTERRUPTED : plan_and_submit(job, usual, is_loading, &err);
-    if (status == PZ_TOO_LARGE && usual < most)
-        status = plan_and_submit(job, most, is_loading, &err);
-    PZ_DROP(job->want.loader);
-    job->host_ns += pz_thread_cpu_ns() - start_ns;
-    if (status != PZ_OK)
-        end_job(job, FAILED);
-    PZ_DROP(job);
-}
-
-/* The lock is held. */
-static void wake_fetcher(struct pz_gpu_offload *offload)
-{
-    if (!pz_list_is_empty(&offload->unfetched) && !offload->stopping &&
-        offload->fetchers < pz_cache_threads(offload->cache) + FETCHES_WAITING)
-        pz_sched_submit(pz_cache_sched(offload->cache), &offload->fetch_task);
-}
-
-/* The lock is held. */
-static struct job *next_unfetched(struct pz_gpu_offload *offload)
-{
-    if (pz_list_is_empty(&offload->unfetched))
-        return NULL;
-    struct job *job = PZ_CONTAINER(offload->unfetched.next, struct job, link);
-    pz_list_remove(&job->link);
-    return job;
-}
-
-static void fetch_next(struct pz_task *task)
-{
-    struct pz_gpu_offload *offload = PZ_CONTAINER(task, struct pz_gpu_offload, fetch_task);
-
-    pthread_mutex_lock(&offload->lock);
-    struct job *job = next_unfetched(offload);
-    offload->fetchers++;
-    wake_fetcher(offload);
-    pthread_mutex_unlock(&offload->lock);
-    if (job) {
-        pz_set_interrupt_check(is_unwanted, job);
-        fetch(job, false);
-        pz_set_interrupt_check(NULL, NULL);
-    }
-    pthread_mutex_lock(&offload->lock);
-    offload->fetchers--;
-    wake_fetcher(offload);
-    pthread_mutex_unlock(&offload->lock);
-}
 
 /* What the cache calls */
 
@@ -291,7 +75,7 @@ static struct pz_ref *offer(struct pz_offloader *hook, const struct pz_want *wan
 {
     struct pz_gpu_offload *offload = PZ_CONTAINER(hook, struct pz_gpu_offload, hook);
     const struct pz_gpu_history *history = history_of(offload, want);
-    struct job *job = NULL;
+    struct pz_gpu_job *job = NULL;
 
     if (!history) {
         hook->ahead_bytes = 0;
@@ -304,10 +88,9 @@ static struct pz_ref *offer(struct pz_offloader *hook, const struct pz_want *wan
         offload->job_bytes + want->bytes <= JOB_BATCHES * offload->batch_bytes) {
         uint64_t stake_ns =
             offload->hook.takes_all ? 0 : weigh(offload, history, want->bytes, backlog);
-        if ((stake_ns || offload->hook.takes_all) && (job = new_job(offload, want))) {
+        if ((stake_ns || offload->hook.takes_all) && (job = pz_gpu_job_new(offload, want))) {
             job->stake_ns = stake_ns;
-            pz_list_push_back(&offload->unfetched, &job->link);
-            wake_fetcher(offload);
+            pz_gpu_job_enqueue(job);
         }
     }
     pthread_mutex_unlock(&offload->lock);
@@ -322,8 +105,8 @@ static void turn_off(struct pz_gpu_offload *offload, struct pz_error *why)
 }
 
 /* For backend=cuda: has the card decode the chunk now, and waits. `job` may be NULL. */
-static struct job *await_job(struct pz_gpu_offload *offload, struct job *job,
-                             const struct pz_want *want)
+static struct pz_gpu_job *await_job(struct pz_gpu_offload *offload, struct pz_gpu_job *job,
+                                    const struct pz_want *want)
 {
     uint64_t start_ms = pz_now_ms();
     struct pz_error err;
@@ -333,19 +116,21 @@ static struct job *await_job(struct pz_gpu_offload *offload, struct job *job,
     if (job)
         pz_list_remove(&job->link);
     else
-        job = new_job(offload, want);
+        job = pz_gpu_job_new(offload, want);
     pthread_mutex_unlock(&offload->lock);
     if (!job)
         return NULL;
     if (is_unfetched)
-        fetch(job, true);
+        pz_gpu_job_fetch(job, true);
 
     pthread_mutex_lock(&offload->lock);
-    while (job->stage == PENDING && !offload->stopping && pz_now_ms() - start_ms < HUNG_MS &&
+    while (job->stage == PZ_GPU_JOB_PENDING && !offload->stopping &&
+           pz_now_ms() - start_ms < PZ_GPU_HUNG_MS &&
            pz_sched_wait(&offload->job_ended, &offload->lock))
         continue;
     pthread_mutex_unlock(&offload->lock);
-    if (pz_now_ms() - start_ms >= HUNG_MS && pz_gpu_queue_is_hung(offload->queue, HUNG_MS / 2)) {
+    if (pz_now_ms() - start_ms >= PZ_GPU_HUNG_MS &&
+        pz_gpu_queue_is_hung(offload->queue, PZ_GPU_HUNG_MS / 2)) {
         (void)pz_fail(&err, PZ_IO, "the NVIDIA driver does not answer");
         turn_off(offload, &err);
     }
@@ -353,7 +138,7 @@ static struct job *await_job(struct pz_gpu_offload *offload, struct job *job,
 }
 
 /* Compares a dataset's first result, and a sample of the rest, with the CPU's. */
-static bool is_sound(struct pz_gpu_offload *offload, const struct job *job,
+static bool is_sound(struct pz_gpu_offload *offload, const struct pz_gpu_job *job,
                      struct pz_gpu_history *history, const struct pz_want *want)
 {
     struct pz_load load = {.cache = offload->cache, .want = *want};
@@ -382,7 +167,7 @@ static uint8_t *collect(struct pz_offloader *hook, struct pz_ref *ref, const str
     struct pz_gpu_offload *offload = PZ_CONTAINER(hook, struct pz_gpu_offload, hook);
     struct pz_gpu_history *history =
         ref || offload->hook.takes_all ? history_of(offload, want) : NULL;
-    struct job *job = ref ? PZ_CONTAINER(ref, struct job, ref) : NULL;
+    struct pz_gpu_job *job = ref ? PZ_CONTAINER(ref, struct pz_gpu_job, ref) : NULL;
     uint8_t *result = NULL;
 
     if (history && offload->hook.takes_all)
@@ -390,8 +175,8 @@ static uint8_t *collect(struct pz_offloader *hook, struct pz_ref *ref, const str
     if (!job)
         return NULL;
     uint64_t start_ns = pz_thread_cpu_ns();
-    job->was_used = history && job->stage == DECODED && is_sound(offload, job, history, want) &&
-                    !offload->is_distrusted;
+    job->was_used = history && job->stage == PZ_GPU_JOB_DECODED &&
+                    is_sound(offload, job, history, want) && !offload->is_distrusted;
     if (job->was_used) {
         result = job->request.to;
         job->request.to = NULL;
@@ -430,20 +215,6 @@ static void loaded(struct pz_offloader *hook, const struct pz_load *load, size_t
 static struct pz_gpu_offload *offload_of(struct pz_gpu_client *client)
 {
     return PZ_CONTAINER(client, struct pz_gpu_offload, client);
-}
-
-static void finished(struct pz_gpu_client *client, struct pz_gpu_request *request,
-                     enum pz_gpu_outcome outcome, uint64_t cpu_ns)
-{
-    struct job *job = PZ_CONTAINER(request, struct job, request);
-
-    (void)client;
-    job->host_ns += cpu_ns;
-    if (outcome == PZ_GPU_LOST) {
-        request->to = NULL;
-        job->is_reserved = false; /* so that the buffer goes on counting */
-    }
-    end_job(job, outcome == PZ_GPU_DECODED ? DECODED : FAILED);
 }
 
 static void changed(struct pz_gpu_client *client, bool is_held, uint64_t cpu_ns,
@@ -514,14 +285,14 @@ enum pz_status pz_gpu_offload_new(struct pz_cache *cache, enum pz_backend backen
                                   [PZ_AREA_CONTROL] = bytes / 64},
                    .pinned_max = AHEAD_BATCHES * bytes,
                    .is_guest = backend == PZ_BACKEND_AUTO,
-                   .finished = finished,
+                   .finished = pz_gpu_job_finished,
                    .changed = changed,
                    .is_idle = is_idle,
                    .hold = hold,
                    .let_go = let_go},
         .cache = cache,
         /* It is brief, and the card is idle until it is done. */
-        .fetch_task = {.run = fetch_next, .priority = PZ_PRIORITY_AWAITED},
+        .fetch_task = {.run = pz_gpu_jobs_fetch_next, .priority = PZ_PRIORITY_AWAITED},
         .batch_bytes = bytes,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .job_ended = PTHREAD_COND_INITIALIZER,
@@ -544,17 +315,7 @@ void pz_gpu_offload_stop(struct pz_gpu_offload *offload)
 {
     if (!offload)
         return;
-    pthread_mutex_lock(&offload->lock);
-    offload->stopping = true;
-    pthread_cond_broadcast(&offload->job_ended);
-    for (struct job *job; (job = next_unfetched(offload));) {
-        pthread_mutex_unlock(&offload->lock);
-        PZ_DROP(job->want.loader);
-        end_job(job, FAILED);
-        pthread_mutex_lock(&offload->lock);
-    }
-    pthread_mutex_unlock(&offload->lock);
-    pz_sched_finish(pz_cache_sched(offload->cache), &offload->fetch_task);
+    pz_gpu_jobs_stop(offload);
     pz_gpu_queue_stop(offload->queue);
 }
 

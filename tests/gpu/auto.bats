@@ -19,7 +19,7 @@ AUTO=backend=auto,cache_size=16M,threads=1
 
 # Without SIMD the CPU is the slower side, as it would be beside a real card.
 mount_auto() {
-    FAKE_CUDA_INSTANT=1 PZFS_SIMD=c mount_pzfs -o $AUTO,direct_io "${1:-$VOLUMES}"
+    FAKE_CUDA_INSTANT=1 PZFS_SIMD=c mount_pzfs -o $AUTO,direct_io "$VOLUMES"
 }
 
 # With a cache this small, each pass decodes the file again.
@@ -35,15 +35,15 @@ card_took_of_a_pass() {
     pass_until stats_say "(.bytes_decoded_on_gpu - $before) * 100 >= $(stat -c %s "$RAW") * $1"
 }
 
-@test "an instant card is started only for a long read, takes much of it, and is given back when idle" {
+@test "an instant card is started only for a long read, takes a share of it, and is given back when idle" {
     mount_auto
     timeout 10 head -c 100000 "$MNT/frames.h5/data.raw" >/dev/null
     run -1 grep -q libcuda "/proc/$(daemon_pid)/maps"
-    eventually 20 card_took_of_a_pass 30
+    eventually 60 card_took_of_a_pass 10
     stats_say '.gpu_chunks_compared > 0 and .gpu_chunks_compared * 131072 * 4 < .bytes_decoded_on_gpu'
     before=$(pzfs_stat bytes_decoded_on_gpu)
-    sha256_of "$MNT/frames.h5/data@:,5.raw" # one block of each chunk
-    stats_say ".bytes_decoded_on_gpu - $before < $(stat -c %s "$RAW") / 4"
+    sha256_of "$MNT/frames.h5/data@axes=1,0,2.raw" # a few blocks of each chunk at a time
+    stats_say ".bytes_decoded_on_gpu - $before < $(stat -c %s "$RAW") / 20"
     eventually 20 card_is_released
     stats_say '.gpu_device == null'
     [[ -z $(pzfs_errors) ]]

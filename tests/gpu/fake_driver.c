@@ -116,7 +116,7 @@ static void log_line(const char *line)
     }
 }
 
-/* Like the real driver's, this exit handler waits for a call that is in progress. */
+/* A driver's exit handler may wait for a call that is in progress, so this one does. */
 __attribute__((destructor)) static void unload(void)
 {
     pthread_mutex_lock(&lock);

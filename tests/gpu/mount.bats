@@ -151,6 +151,15 @@ END
     [[ $stderr == *"wrong bytes"*"rows.h5"*"the output may be wrong"* ]]
 }
 
+@test "delta's running sums are dropped too, if a wrong card has had a part in them" {
+    FAKE_CUDA_FROM=2 FAKE_CUDA_WRONG=lc mount_pzfs -o backend=cuda,cache_size=64M,threads=1,direct_io "$VOLUMES"
+    timeout 10 head -c 1 "$MNT/delta.pzc/data.raw" >/dev/null
+    run -1 same_bytes -i 5000000 "$RAW" "$MNT/delta.pzc/data.raw"
+    timeout 10 head -c 1 "$MNT/frames.h5/data.raw" >/dev/null
+    has_logged "the card gave wrong bytes"
+    same_bytes -i 5000000 "$RAW" "$MNT/delta.pzc/data.raw"
+}
+
 @test "the first chunk of each dataset is compared before it is served" {
     for file in frames.h5:lc planes.pzc:adm-2-3d delta.pzc:delta-wide; do
         FAKE_CUDA_FROM=1 FAKE_CUDA_WRONG=${file#*:} mount_pzfs -o backend=cuda,cache_size=64M,threads=1 "$VOLUMES"

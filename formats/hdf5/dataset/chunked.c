@@ -67,16 +67,16 @@ static enum pz_status find_places(struct pz_hdf5_dataset *dataset, struct pz_cac
 {
     enum pz_status status = PZ_OK;
 
-    for (uint64_t index = first; status == PZ_OK && index < first + count;) {
+    for (size_t i = 0; status == PZ_OK && i < count;) {
         struct pz_entry *entry;
-        PZ_TRY(need_page(dataset, cache, index / dataset->page_chunks, &entry, err));
+        PZ_TRY(need_page(dataset, cache, (first + i) / dataset->page_chunks, &entry, err));
         const struct pz_chunk_page *page = (const struct pz_chunk_page *)pz_entry_bytes(entry);
         do {
-            look_ahead(dataset, cache, index);
-            places[index - first] = page->places[index % dataset->page_chunks];
-            if (places[index - first].state == PZ_CHUNK_LOST)
+            look_ahead(dataset, cache, first + i);
+            places[i] = page->places[(first + i) % dataset->page_chunks];
+            if (places[i].state == PZ_CHUNK_LOST)
                 status = pz_fail(err, PZ_DAMAGED, "%s", page->problem);
-        } while (++index < first + count && index % dataset->page_chunks != 0);
+        } while (++i < count && (first + i) % dataset->page_chunks != 0);
         pz_cache_put(cache, entry);
     }
     return status;
