@@ -14,7 +14,10 @@ enum {
     COMMITMENT = 8,
     RAMP = 4, /* prefetching goes at most this many times as far as the run has come */
     CHUNKS_AHEAD_MAX = 2048,
-    IDLE_SHARE = 8,    /* a run that seems to have stopped gets this fraction of a share */
+    IDLE_SHARE = 8, /* a run that seems to have stopped gets this fraction of a share */
+    /* A run that skips seems to have stopped after this many; with fewer, slow workers lose theirs.
+     */
+    SLABS_MISSED_MAX = 2,
     SLIDING_SLABS = 3, /* the one being read, and one on either side */
 };
 
@@ -147,8 +150,7 @@ static void count_crowd(const struct pz_planner *planner, const struct pz_run *o
             crowd->runs[crowd->count++] = run;
     crowd->usable = memory - memory / 32; /* side tables, such as a chunk index, take the rest */
     crowd->layers = memory_of(crowd->runs, crowd->count);
-    /* A loop has spent one decode on its first selection, which leaves a short one none to spare.
-     */
+    /* A loop's first selection costs a pass of its own, so a short loop needs larger slabs. */
     crowd->loads = memory_for_loads(resources, load, own->in_loop && crowd->layers <= 2 * memory);
     crowd->fits = crowd->layers + grid->scratch_bytes <= crowd->usable;
     /* Half of the memory, with the quarter more that chunks of 1 KiB take for their entries. */
@@ -202,6 +204,18 @@ static struct pz_range sliding_window(const struct pz_grid *grid, const struct p
                           : (struct pz_range){window.start, layer.bytes.start};
 }
 
+/* Whether a run has probably stopped, or was left behind by a worker that skips. */
+static bool is_idle(const struct pz_planner *planner, const struct pz_run *run,
+                    unsigned claim_count)
+{
+    /* Readers that each need a slab in turn make one wait for those of all the others. */
+    uint64_t slabs_missed_max =
+        pz_run_is_predictable(run) ? claim_count : pz_min(claim_count, SLABS_MISSED_MAX);
+
+    return !run->reading && (planner->slabs.made - run->slabs_made > slabs_missed_max ||
+                             pz_runs_has_arrived(&planner->runs, run));
+}
+
 /* One decode of a layer serves all the runs in it, so each gets its next bytes now. */
 static void add_windows(struct pz_slab *slab, const struct pz_planner *planner,
                         const struct crowd *crowd, const struct pz_run *own,
@@ -213,22 +227,29 @@ static void add_windows(struct pz_slab *slab, const struct pz_planner *planner,
     for (unsigned i = 0; i < claims->count; i++) {
         const struct pz_run *run = claims->items[i].run;
         bool joins = run == own || (!crowd->is_modest && overlap(run, own) > 0.5);
-        bool is_idle = !run->reading && (planner->slabs.made - run->slabs_made > claims->count ||
-                                         pz_runs_has_arrived(&planner->runs, run));
-        weights[i] = !joins ? 0 : is_idle ? 1 : IDLE_SHARE;
+        weights[i] = !joins ? 0 : is_idle(planner, run, claims->count) ? 1 : IDLE_SHARE;
         total += weights[i];
         room += joins ? claims->items[i].share : 0;
     }
-    for (unsigned i = 0; i < claims->count; i++) {
-        const struct pz_run *run = claims->items[i].run;
-        if (!weights[i])
-            continue;
-        uint64_t share = scale(room, weights[i], total);
-        /* Chunks that stay can be copied from again, so a slab need not run far ahead. */
-        if (crowd->is_modest && !run->whole)
-            share = pz_min(share, scale(2 * RAMP, run->length, 1));
-        *returns |= share < pz_range_length(run->layer.bytes);
-        pz_slab_add_run(slab, run, share, grid->element_bytes);
+    /*
+     * The windows of runs that are close together overlap. So each first gets all of the room, and
+     * then less and less until they fit, as they must once the room is in `total` parts.
+     */
+    for (uint64_t parts = pz_min(IDLE_SHARE, total);; parts = pz_min(parts + parts / 2, total)) {
+        slab->window_count = 0;
+        for (unsigned i = 0; i < claims->count; i++) {
+            const struct pz_run *run = claims->items[i].run;
+            if (!weights[i])
+                continue;
+            uint64_t share = scale(room, weights[i], parts);
+            /* Chunks that stay can be copied from again, so a slab need not run far ahead. */
+            if (crowd->is_modest && !run->whole)
+                share = pz_min(share, scale(2 * RAMP, run->length, 1));
+            *returns |= share < pz_range_length(run->layer.bytes);
+            pz_slab_add_run(slab, run, share, grid->element_bytes);
+        }
+        if (parts == total || slab->bytes <= room)
+            return;
     }
 }
 

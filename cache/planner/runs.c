@@ -11,6 +11,9 @@ enum {
     /* If more runs than this have begun since one last read, its reader is probably jumping about.
      */
     NEWER_RUNS_MAX = 2,
+    /* A worker that takes turns skips a selection for each other worker. Two allows for uneven
+       speeds. */
+    SKIPS_PER_RUN = 2,
 };
 
 /* Even where a frame is larger, this much is plainly a pass. */
@@ -78,12 +81,13 @@ bool pz_runs_has_arrived(const struct pz_runs *runs, const struct pz_run *own)
     return false;
 }
 
-static bool is_followed(const struct pz_runs *runs, const struct pz_pass *pass)
+static unsigned count_runs(const struct pz_runs *runs, const struct pz_pass *pass)
 {
+    unsigned count = 0;
+
     for (const struct pz_run *run = runs->items; run < runs->items + runs->count; run++)
-        if (run->pass.identity == pass->identity)
-            return true;
-    return false;
+        count += run->pass.identity == pass->identity;
+    return count;
 }
 
 /* Moves onto `loop` each run that has read one selection of it to the end. */
@@ -113,7 +117,7 @@ static void join_loop(struct pz_runs *runs, const struct pz_grid *grid, const st
 static uint64_t choose_pass(struct pz_runs *runs, const struct pz_access *access,
                             struct pz_pass *pass)
 {
-    if (is_followed(runs, pass))
+    if (count_runs(runs, pass) > 0)
         return 0;
     for (unsigned axis = 0; axis < access->grid.rank; axis++) {
         struct pz_pass loop;
@@ -122,7 +126,7 @@ static uint64_t choose_pass(struct pz_runs *runs, const struct pz_access *access
             continue;
         if (access->bytes.start == 0)
             join_loop(runs, &access->grid, &loop, axis);
-        if (is_followed(runs, &loop)) {
+        if (count_runs(runs, &loop) > 0) {
             *pass = loop;
             return offset;
         }
@@ -169,7 +173,10 @@ static void match_run(struct match *best, struct pz_run *run, struct pz_range by
                         : run->frame_bytes < run->pass.bytes ? run->frame_bytes
                                                              : 0;
         uint64_t off_unit = pz_min(distance(step, unit), distance(step, pz_range_length(segment)));
-        if (off_unit <= (opens ? 0 : PZ_READAHEAD) || (!opens && step <= unit + slack / 2))
+        /* Behind a loop that has skipped forwards, the reader is a slower worker. */
+        bool may_turn = run->backwards || run->stride <= 0 || run->length <= run->view_bytes;
+        if (opens ? off_unit == 0 && may_turn
+                  : off_unit <= PZ_READAHEAD || step <= unit + slack / 2)
             consider(best, (struct match){run, STEPS_BACK, pz_min(off_unit, off_stride)},
                      UINT64_MAX);
     } else if (bytes.start != run->late_end || bytes.start >= segment.end) {
@@ -182,15 +189,39 @@ static void match_run(struct match *best, struct pz_run *run, struct pz_range by
              UINT64_MAX);
 }
 
+/*
+ * The workers of a pool take selections or frames in turn, so each skips by steps that vary. Its
+ * next one takes over a run that rests a little way behind. A new run for each would leave ever
+ * more of them with a share of the memory. `count` is how many runs the pass has.
+ */
+static void match_worker(struct match *best, struct pz_run *run, uint64_t start, bool opens,
+                         unsigned count)
+{
+    const struct pz_range segment = run->segment;
+    uint64_t unit = opens ? run->view_bytes : run->frame_bytes;
+    /* Frames of a volume that fits are more likely a viewer's jumps. */
+    bool is_loop = opens || (!run->in_loop && run->lacks_room && !run->backwards);
+
+    if (is_loop && !run->reading && start % unit == 0 && segment.end % unit == 0 &&
+        (run->backwards ? start < segment.start : start > segment.end))
+        consider(best,
+                 (struct match){run, SKIPS,
+                                distance(start, run->backwards ? segment.start : segment.end)},
+                 pz_mul_capped(unit, (uint64_t)SKIPS_PER_RUN * count));
+}
+
 /* The run of this pass that the read relates to best; failing that, the nearest one, or none. */
 static struct match find_run(struct pz_runs *runs, const struct pz_pass *pass,
                              struct pz_range bytes, bool opens)
 {
     struct match best = {.move = IS_UNRELATED};
+    unsigned count = count_runs(runs, pass);
 
     for (struct pz_run *run = runs->items; run < runs->items + runs->count; run++)
-        if (run->pass.identity == pass->identity)
+        if (run->pass.identity == pass->identity) {
             match_run(&best, run, bytes, opens);
+            match_worker(&best, run, bytes.start, opens, count);
+        }
     return best;
 }
 

@@ -8,6 +8,21 @@ load helpers
         "$E2E/workloads.py" 3>&-
 }
 
+@test "a pool of workers that take sinograms from a queue shares its decoding" {
+    with_scenes <<'EOF'
+write(SRC / "a.h5", np.resize(volume(), (64, 512, 256)), compression="lzf")
+EOF
+    mount_pzfs -o cache_size=8M "$SRC"
+    with_scenes <<'EOF'
+from concurrent.futures import ThreadPoolExecutor
+data = np.resize(volume(), (64, 512, 256))
+with ThreadPoolExecutor(4) as pool:
+    assert all(pool.map(lambda y: holds(f"a.h5/data@:,{y}.raw", data[:, y])(), range(512)))
+bound = 2 * 4 * 3 * data.nbytes
+assert stat("bytes_decoded") <= 2 * bound, stat("bytes_decoded") / data.nbytes
+EOF
+}
+
 @test "a sinogram of uncompressed data fetches little more than its rows" {
     with_scenes <<'EOF'
 data = volume(shape=(32, 1024, 512))

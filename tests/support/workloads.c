@@ -72,6 +72,7 @@ static bool draw_readers(struct rng *rng, struct workload *out)
     uint64_t bytes = bytes_of(out, &out->view);
 
     out->style = rng_below(rng, 2) ? BY_RANGES : rng_below(rng, 3) ? BY_SLICES : BY_BLOCKS;
+    out->sharing = IN_PARTS;
     out->backwards = rng_below(rng, 3) == 0;
     out->read_bytes = rng_below(rng, 2) ? 128 * PZ_KIB : PZ_MIB;
     out->loop_axis = out->style == BY_BLOCKS ? 1 + rng_below(rng, out->view.rank - 1) : 0;
@@ -113,20 +114,34 @@ void workload_draw(struct rng *rng, uint64_t bytes, uint64_t chunks, struct work
 
 void workload_rewind(struct workload *workload)
 {
+    workload->units_taken = 0;
     for (unsigned i = 0; i < workload->reader_count; i++)
         workload->readers[i].units_done = 0;
+}
+
+/* `units` or more if none is left for the reader. */
+static uint64_t take_unit(struct workload *workload, unsigned index)
+{
+    const struct workload_reader *reader = &workload->readers[index];
+
+    if (workload->sharing == IN_TURN)
+        return index + reader->units_done * workload->reader_count;
+    if (workload->sharing == FROM_QUEUE)
+        return workload->units_taken++;
+    if (reader->units_done == pz_range_length(reader->units))
+        return workload->units;
+    return workload->backwards ? reader->units.end - 1 - reader->units_done
+                               : reader->units.start + reader->units_done;
 }
 
 bool workload_next(struct workload *workload, unsigned index, struct pz_selection *selection,
                    struct pz_range *bytes)
 {
     struct workload_reader *reader = &workload->readers[index];
-    uint64_t unit = workload->backwards ? reader->units.end - 1 - reader->units_done
-                                        : reader->units.start + reader->units_done;
-    uint64_t first = unit * workload->unit_size;
 
-    if (reader->units_done == pz_range_length(reader->units))
+    if (reader->bytes_done == 0 && (reader->unit = take_unit(workload, index)) >= workload->units)
         return false;
+    uint64_t first = reader->unit * workload->unit_size;
     *selection = workload->view;
     if (workload->style != BY_RANGES) {
         struct pz_select_axis *axis = &selection->axes[workload->loop_axis];
@@ -154,6 +169,7 @@ uint64_t workload_bound(const struct workload *workload)
 const char *workload_text(const struct workload *workload)
 {
     static const char *const styles[] = {"ranges", "slices", "blocks"};
+    static const char *const sharings[] = {"", " in turn", " from a queue"};
     static char text[1024];
     int used = sprintf(text, "%u-byte", workload->array.dtype.size);
 
@@ -168,7 +184,8 @@ const char *workload_text(const struct workload *workload)
     sprintf(text + used,
             ", %u readers%s by %s of %" PRIu64 " on axis %u in reads of %" PRIu64
             ", %u threads, cache %" PRIu64 " KiB = %.2f V = %.1f chunks",
-            workload->reader_count, workload->backwards ? " backwards" : "",
+            workload->reader_count,
+            workload->backwards ? " backwards" : sharings[workload->sharing],
             styles[workload->style], workload->unit_size, workload->loop_axis, workload->read_bytes,
             workload->threads, workload->cache_bytes / PZ_KIB,
             (double)workload->cache_bytes / (double)workload->touched_bytes,

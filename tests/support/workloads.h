@@ -15,11 +15,20 @@ enum workload_style {
     BY_BLOCKS, /* data[:, i:i + n], ... along a later one */
 };
 
+/* How readers divide the units. Only in parts may they go backwards. */
+enum workload_sharing {
+    IN_PARTS,
+    IN_TURN,    /* reader k of R takes the units k, k + R, ... */
+    FROM_QUEUE, /* each takes the next unit that nobody has */
+};
+
 struct workload {
     struct pz_array array;
     uint64_t chunk[PZ_RANK_MAX], chunk_bytes, chunk_count;
     struct pz_selection view;
     enum workload_style style;
+    enum workload_sharing sharing;
+    uint64_t units_taken;
     bool backwards;
     unsigned loop_axis;
     uint64_t units, unit_size; /* of bytes by ranges, and otherwise of indices */
@@ -29,7 +38,7 @@ struct workload {
     unsigned threads, reader_count;
     struct workload_reader {
         struct pz_range units;
-        uint64_t units_done, bytes_done;
+        uint64_t unit, units_done, bytes_done;
         unsigned speed;
     } readers[WORKLOAD_READERS_MAX];
 };

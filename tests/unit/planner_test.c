@@ -229,27 +229,35 @@ static void make_pass(struct rng *rng)
     struct workload *workload = &the.workload;
     struct pz_selection view;
     struct pz_range bytes;
+    bool is_done[WORKLOAD_READERS_MAX] = {0};
 
     workload_rewind(workload);
     for (bool going = true; going;) {
         going = false;
         for (unsigned i = 0; i < workload->reader_count; i++) {
             struct workload_reader *reader = &workload->readers[i];
-            going |= reader->units_done < pz_range_length(reader->units);
-            if (rng_below(rng, 16) < reader->speed && workload_next(workload, i, &view, &bytes))
+            going |= !is_done[i];
+            if (rng_below(rng, 16) >= reader->speed)
+                continue;
+            is_done[i] = !workload_next(workload, i, &view, &bytes);
+            if (!is_done[i])
                 read_view(&view, bytes);
         }
     }
 }
 
-static bool keeps_guarantee(uint64_t seed)
+static bool keeps_guarantee(uint64_t seed, enum workload_sharing sharing)
 {
     struct rng rng = {seed};
     struct workload *workload = &the.workload;
     unsigned most_decodes = 0;
 
     memset(&the, 0, offsetof(struct model, slabs));
-    workload_draw(&rng, PZ_MIB << (4 + seed % 5), CHUNKS_MAX, workload);
+    do
+        workload_draw(&rng, PZ_MIB << (4 + seed % 5), CHUNKS_MAX, workload);
+    while (sharing != IN_PARTS &&
+           (workload->reader_count == 1 || workload->style == BY_RANGES || workload->backwards));
+    workload->sharing = sharing;
     the.visitor.stored = use_box;
     the.volume = (struct pz_volume){.array = workload->array, .visit = visit};
     memcpy(the.volume.chunking.shape, workload->chunk, sizeof workload->chunk);
@@ -273,7 +281,9 @@ static bool keeps_guarantee(uint64_t seed)
                               struct item, link));
     pz_planner_free(the.planner);
 
-    bool keeps = is_small ? most_decodes <= 2 : decoded <= workload_bound(workload);
+    /* A reader that takes turns with others crosses the whole pass, and not only its share. */
+    uint64_t bound = workload_bound(workload) * (sharing == IN_PARTS ? 1 : 2);
+    bool keeps = is_small ? most_decodes <= 2 : decoded <= bound;
     /*
      * The work of a read follows its bytes, or the decoding that it causes. A loop over blocks of
      * an inner axis is the exception: it visits each chunk once for each block. So is the start
@@ -287,8 +297,8 @@ static bool keeps_guarantee(uint64_t seed)
                : !is_lean ? "slow"
                           : "seed",
                (int)seed, (double)decoded / (double)workload->touched_bytes,
-               (double)workload_bound(workload) / (double)workload->touched_bytes, most_decodes,
-               (int)the.fills, (double)served / (double)visits, workload_text(workload));
+               (double)bound / (double)workload->touched_bytes, most_decodes, (int)the.fills,
+               (double)served / (double)visits, workload_text(workload));
     return keeps && is_lean;
 }
 
@@ -298,13 +308,25 @@ static void random_workloads_keep_to_the_guarantee(void **state)
 
     (void)state;
     for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++)
-        failures += !keeps_guarantee(seed);
+        failures += !keeps_guarantee(seed, IN_PARTS);
+    assert_int_equal(failures, 0);
+}
+
+static void loops_that_take_turns_keep_to_twice_the_bound(void **state)
+{
+    unsigned failures = 0;
+
+    (void)state;
+    for (uint64_t seed = first_seed; seed < first_seed + seed_count / 5; seed++)
+        failures += !keeps_guarantee(seed, seed % 2 ? IN_TURN : FROM_QUEUE);
     assert_int_equal(failures, 0);
 }
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(random_workloads_keep_to_the_guarantee)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_workloads_keep_to_the_guarantee),
+        cmocka_unit_test(loops_that_take_turns_keep_to_twice_the_bound)};
 
     if ((verbose = argc == 3)) {
         first_seed = strtoull(argv[1], NULL, 10);
