@@ -80,7 +80,7 @@ static void summarize(const struct pz_zarr_array *array, char codec[CODEC_TEXT_M
 }
 
 static enum pz_status put_array(const struct pz_zarr_node *node, unsigned wanted,
-                                struct pz_record *record, struct pz_answer *out,
+                                struct pz_record record, struct pz_answer *out,
                                 struct pz_error *err)
 {
     struct pz_zarr_array array;
@@ -88,24 +88,24 @@ static enum pz_status put_array(const struct pz_zarr_node *node, unsigned wanted
     char codec[CODEC_TEXT_MAX], *details = NULL;
     enum pz_status status = PZ_OK;
 
-    record->fault = pz_zarr_array_parse(node->kind, node->metadata, &array, &fault);
-    record->reason = record->fault ? fault.text : NULL;
-    record->kind = PZ_RECORD_DATASET;
-    record->indirect = true;
-    record->has_array = array.has_array;
-    record->no_raw_form = array.type.is_variable;
-    record->array = array.array;
-    record->type_signature = signature_of(&array.type);
+    record.fault = pz_zarr_array_parse(node->kind, node->metadata, &array, &fault);
+    record.reason = record.fault ? fault.text : NULL;
+    record.kind = PZ_RECORD_DATASET;
+    record.indirect = true;
+    record.has_array = array.has_array;
+    record.no_raw_form = array.type.is_variable;
+    record.array = array.array;
+    record.type_signature = signature_of(&array.type);
     /* The names bear on its meaning as attributes do. */
-    record->has_attributes |= json_is_array(json_object_get(node->metadata, "dimension_names"));
-    summarize(&array, codec, record);
-    if (record->fault == PZ_NO_MEMORY)
+    record.has_attributes |= json_is_array(json_object_get(node->metadata, "dimension_names"));
+    summarize(&array, codec, &record);
+    if (record.fault == PZ_NO_MEMORY)
         status = pz_fail_memory(err);
     else if (wanted & PZ_WANT_DETAILS)
         status = dump(details_of(node, &array), &details, err);
-    record->details = details;
+    record.details = details;
     if (status == PZ_OK)
-        pz_record_put(&out->body, record);
+        pz_record_put(&out->body, &record);
     free(details);
     pz_zarr_array_clear(&array);
     return status;
@@ -128,7 +128,7 @@ enum pz_status pz_zarr_describe(const struct pz_key_folder *folder, struct pz_za
         json_decref(attributes);
     record.attributes = text;
     if (node->is_array) {
-        status = put_array(node, wanted, &record, out, err);
+        status = put_array(node, wanted, record, out, err);
     } else {
         record.kind = PZ_RECORD_GROUP;
         record.layout = PZ_LAYOUT_FOLDER;

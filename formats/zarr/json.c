@@ -29,7 +29,8 @@ static size_t token_length(const char *at, size_t left)
             length += at[length] == '\\';
         return length < left ? length + 1 : left;
     }
-    while (length < left && (isalnum((unsigned char)at[length]) || memchr("+-.", at[length], 3)))
+    while (length < left &&
+           (isalnum((unsigned char)at[length]) || (at[length] && strchr("+-.", at[length]))))
         length++;
     return length ? length : 1;
 }

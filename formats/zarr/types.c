@@ -33,8 +33,10 @@ static enum pz_status fail_variable(struct pz_zarr_type *type, struct pz_error *
 static enum pz_status add_swap(struct pz_zarr_type *type, struct pz_zarr_swap swap,
                                struct pz_error *err)
 {
-    struct pz_zarr_swap *last = type->swap_count ? &type->swaps[type->swap_count - 1] : NULL;
+    if (!PZ_GROW(type->swaps, type->swap_capacity, type->swap_count + 1) || !type->swaps)
+        return pz_fail_memory(err);
 
+    struct pz_zarr_swap *last = type->swap_count ? &type->swaps[type->swap_count - 1] : NULL;
     if (last && last->width == swap.width &&
         last->offset + last->width * last->count == swap.offset) {
         last->count += swap.count;
@@ -42,8 +44,6 @@ static enum pz_status add_swap(struct pz_zarr_type *type, struct pz_zarr_swap sw
     }
     if (type->swap_count == SWAPS_MAX)
         return fail_too_large(err);
-    if (!PZ_GROW(type->swaps, type->swap_capacity, type->swap_count + 1))
-        return pz_fail_memory(err);
     type->swaps[type->swap_count++] = swap;
     return PZ_OK;
 }
