@@ -151,3 +151,19 @@ while writer.is_alive():
 assert len(seen) > 1
 END
 }
+
+@test "an I/O error of the storage is EIO and not fill, and a retry succeeds" {
+    with_stores <<<'array3(SRC / "x", volume(), [1, 100, 130])'
+    mount_slow_storage 0
+    mount_pzfs -o direct_io "$SLOW"
+    with_stores <<'END'
+data = volume()
+with open(MNT / "x/data.raw", "rb") as file:
+    assert os.pread(file.fileno(), 260, 0) == data[0, 0].tobytes()
+    (SRC / ".fail").touch()
+    with fails(errno.EIO):
+        os.pread(file.fileno(), 260, data[:20].nbytes)
+    (SRC / ".fail").unlink()
+    assert os.pread(file.fileno(), 260, data[:20].nbytes) == data[20, 0].tobytes()
+END
+}
