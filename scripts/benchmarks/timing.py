@@ -48,9 +48,9 @@ def own_cpu() -> float:
 
 
 def expect_volume(size: int) -> None:
-    """Sets how much is backed: a copy for the kernel, one for pzfs, and working memory."""
+    """Sets how much is backed: a copy for the kernel, one for pzfs, and as much again."""
     global _spare_bytes
-    _spare_bytes = min(2 * size + scaled(64 * MIB), scaled(SPARE_BYTES_MAX))
+    _spare_bytes = min(4 * size, scaled(SPARE_BYTES_MAX))
 
 
 def back_free_memory() -> None:
