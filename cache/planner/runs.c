@@ -159,6 +159,18 @@ static void consider(struct match *best, struct match match, uint64_t tolerance)
         *best = match;
 }
 
+/*
+ * A read just behind a run that has skipped forwards is more likely a slower worker's. Turning
+ * would make the run's next slab hold the wrong bytes.
+ */
+static bool may_turn(const struct pz_run *run, bool opens)
+{
+    bool has_skipped =
+        run->stride > 0 && run->length > (opens ? run->view_bytes : pz_range_length(run->segment));
+
+    return !has_skipped || !(opens || run->lacks_room);
+}
+
 /* A read that `opens` a selection of a loop is not the kernel's doing, and so is taken literally.
  */
 static void match_run(struct match *best, struct pz_run *run, struct pz_range bytes, bool opens)
@@ -173,10 +185,9 @@ static void match_run(struct match *best, struct pz_run *run, struct pz_range by
                         : run->frame_bytes < run->pass.bytes ? run->frame_bytes
                                                              : 0;
         uint64_t off_unit = pz_min(distance(step, unit), distance(step, pz_range_length(segment)));
-        /* Behind a loop that has skipped forwards, the reader is a slower worker. */
-        bool may_turn = run->backwards || run->stride <= 0 || run->length <= run->view_bytes;
-        if (opens ? off_unit == 0 && may_turn
-                  : off_unit <= PZ_READAHEAD || step <= unit + slack / 2)
+        bool is_a_step =
+            opens ? off_unit == 0 : off_unit <= PZ_READAHEAD || step <= unit + slack / 2;
+        if (is_a_step && may_turn(run, opens))
             consider(best, (struct match){run, STEPS_BACK, pz_min(off_unit, off_stride)},
                      UINT64_MAX);
     } else if (bytes.start != run->late_end || bytes.start >= segment.end) {
@@ -190,7 +201,7 @@ static void match_run(struct match *best, struct pz_run *run, struct pz_range by
 }
 
 /*
- * The workers of a pool take selections or frames in turn, so each skips by steps that vary. Its
+ * The workers of a pool take selections or ranges in turn, so each skips by steps that vary. Its
  * next one takes over a run that rests a little way behind. A new run for each would leave ever
  * more of them with a share of the memory. `count` is how many runs the pass has.
  */
@@ -198,16 +209,21 @@ static void match_worker(struct match *best, struct pz_run *run, uint64_t start,
                          unsigned count)
 {
     const struct pz_range segment = run->segment;
-    uint64_t unit = opens ? run->view_bytes : run->frame_bytes;
-    /* Frames of a volume that fits are more likely a viewer's jumps. */
-    bool is_loop = opens || (!run->in_loop && run->lacks_room && !run->backwards);
+    /* What a worker takes at a time. Of ranges only the last segment tells, and it may be many. */
+    uint64_t unit = opens
+                        ? run->view_bytes
+                        : pz_min(pz_range_length(segment), pz_max(run->frame_bytes, PZ_REORDERING));
+    /* Skips through a volume that fits are more likely a viewer's jumps. */
+    bool is_free =
+        opens ? segment.end % unit == 0 : !run->in_loop && run->lacks_room && !run->backwards;
+    uint64_t from = run->backwards ? segment.start : segment.end;
+    uint64_t gap_max = pz_mul_capped(unit, (uint64_t)SKIPS_PER_RUN * count);
 
-    if (is_loop && !run->reading && start % unit == 0 && segment.end % unit == 0 &&
-        (run->backwards ? start < segment.start : start > segment.end))
-        consider(best,
-                 (struct match){run, SKIPS,
-                                distance(start, run->backwards ? segment.start : segment.end)},
-                 pz_mul_capped(unit, (uint64_t)SKIPS_PER_RUN * count));
+    /* A run of one segment may yet go backwards, and a far read may be its neighbour's first. */
+    if (!opens && run->length <= pz_range_length(segment))
+        gap_max = pz_min(gap_max, PZ_REORDERING);
+    if (is_free && !run->reading && (run->backwards ? start < from : start > from))
+        consider(best, (struct match){run, SKIPS, distance(start, from)}, gap_max);
 }
 
 /* The run of this pass that the read relates to best; failing that, the nearest one, or none. */

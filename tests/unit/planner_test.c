@@ -255,8 +255,7 @@ static bool keeps_guarantee(uint64_t seed, enum workload_sharing sharing)
     memset(&the, 0, offsetof(struct model, slabs));
     do
         workload_draw(&rng, PZ_MIB << (4 + seed % 5), CHUNKS_MAX, workload);
-    while (sharing != IN_PARTS &&
-           (workload->reader_count == 1 || workload->style == BY_RANGES || workload->backwards));
+    while (sharing != IN_PARTS && (workload->reader_count == 1 || workload->backwards));
     workload->sharing = sharing;
     the.visitor.stored = use_box;
     the.volume = (struct pz_volume){.array = workload->array, .visit = visit};
@@ -312,7 +311,7 @@ static void random_workloads_keep_to_the_guarantee(void **state)
     assert_int_equal(failures, 0);
 }
 
-static void loops_that_take_turns_keep_to_twice_the_bound(void **state)
+static void workers_that_take_turns_keep_to_twice_the_bound(void **state)
 {
     unsigned failures = 0;
 
@@ -326,7 +325,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_workloads_keep_to_the_guarantee),
-        cmocka_unit_test(loops_that_take_turns_keep_to_twice_the_bound)};
+        cmocka_unit_test(workers_that_take_turns_keep_to_twice_the_bound)};
 
     if ((verbose = argc == 3)) {
         first_seed = strtoull(argv[1], NULL, 10);
