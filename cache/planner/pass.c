@@ -36,12 +36,12 @@ void pz_pass_of_view(const struct pz_grid *grid, const struct pz_selection *view
     seal(grid, out);
 }
 
-bool pz_pass_of_loop(const struct pz_grid *grid, const struct pz_pass *single, unsigned axis,
-                     struct pz_pass *out, uint64_t *offset)
+bool pz_pass_of_loop(const struct pz_grid *grid, const struct pz_pass *single,
+                     struct pz_loop_move move, struct pz_pass *out, uint64_t *offset)
 {
     const struct pz_selection *from = &single->selection;
+    unsigned axis = move.axis, place = from->rank;
     struct pz_select_axis moved = {axis, 1, 1};
-    unsigned place = from->rank;
 
     for (unsigned i = 0; i < from->rank; i++)
         if (from->axes[i].source_axis == axis)
@@ -50,17 +50,22 @@ bool pz_pass_of_loop(const struct pz_grid *grid, const struct pz_pass *single, u
     bool extends = place == 0 && from->rank > 0;
     uint64_t pace = pz_select_axis_pace(&moved), origin = from->origin[axis];
     uint64_t below = origin / pace, above = (grid->shape[axis] - 1 - origin) / pace;
-    uint64_t block = extends ? 1 : moved.count;
-    uint64_t before = (moved.step > 0 ? below : above) / block;
-    uint64_t count = before + ((moved.step > 0 ? above : below) + 1) / block;
-    if (count == (extends ? moved.count : 1) || from->rank + !extends > PZ_RANK_MAX)
+    uint64_t block = extends ? 1 : moved.count,
+             advance = move.distance ? move.distance / pace : block;
+    /* Blocks that lie further apart are a loop that skips some. */
+    if (move.distance % pace || advance >= 2 * block)
+        return false;
+    uint64_t before = (moved.step > 0 ? below : above) / advance;
+    uint64_t count = before + ((moved.step > 0 ? above : below) + 1 - block) / advance + 1;
+    if (count == (extends ? moved.count : 1) || from->rank + !extends > PZ_RANK_MAX ||
+        (!extends && pz_mul_capped(count, single->bytes) > INT64_MAX / 2))
         return false;
 
     struct pz_selection *to = &out->selection;
     *to = *from;
     to->rank += !extends;
     memcpy(to->axes + !extends, from->axes, from->rank * sizeof *from->axes);
-    to->axes[0] = (struct pz_select_axis){axis, moved.step * (int64_t)block, count};
+    to->axes[0] = (struct pz_select_axis){axis, moved.step * (int64_t)advance, count};
     to->origin[axis] -= before * (uint64_t)to->axes[0].step;
     seal(grid, out);
     *offset = before * (out->bytes / count);
@@ -74,7 +79,8 @@ static uint64_t depth_of(const struct pz_grid *grid, const struct pz_select_axis
                   axis->count);
 }
 
-/* Blocks that are thicker than a chunk still share one with the next, unless they are aligned. */
+/* Blocks that are thicker than a chunk still share one with the next, unless they meet at its edge.
+ */
 static bool straddles(const struct pz_grid *grid, const struct pz_selection *selection)
 {
     const struct pz_select_axis *loop = selection->axes;
@@ -83,7 +89,9 @@ static bool straddles(const struct pz_grid *grid, const struct pz_selection *sel
 
     for (unsigned axis = 1; axis < selection->rank; axis++)
         if (selection->axes[axis].source_axis == loop->source_axis)
-            return pz_select_axis_pace(loop) % chunk || edge % chunk;
+            return pz_select_axis_pace(loop) % chunk || edge % chunk ||
+                   pz_select_axis_pace(loop) <
+                       selection->axes[axis].count * pz_select_axis_pace(&selection->axes[axis]);
     return false;
 }
 

@@ -7,12 +7,15 @@
 /* The view on its own. Views that give the same elements in the same order get one identity. */
 void pz_pass_of_view(const struct pz_grid *grid, const struct pz_selection *view,
                      struct pz_pass *out);
-/*
- * The pass that a loop makes which moves `single` along a source axis, and where `single` begins
- * in it. False if there is no room to move.
- */
-bool pz_pass_of_loop(const struct pz_grid *grid, const struct pz_pass *single, unsigned axis,
-                     struct pz_pass *out, uint64_t *offset);
+/* How a loop moves its selection from one turn to the next. */
+struct pz_loop_move {
+    unsigned axis;     /* of the source */
+    uint64_t distance; /* 0 for the selection's own length; less than that if they overlap */
+};
+
+/* The pass that such a loop makes, and where `single` begins in it. False if it cannot move so. */
+bool pz_pass_of_loop(const struct pz_grid *grid, const struct pz_pass *single,
+                     struct pz_loop_move move, struct pz_pass *out, uint64_t *offset);
 
 struct pz_layer {
     struct pz_range bytes;              /* of the pass, while it stays in the layer */

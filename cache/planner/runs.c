@@ -92,14 +92,14 @@ static unsigned count_runs(const struct pz_runs *runs, const struct pz_pass *pas
 
 /* Moves onto `loop` each run that has read one selection of it to the end. */
 static void join_loop(struct pz_runs *runs, const struct pz_grid *grid, const struct pz_pass *loop,
-                      unsigned axis)
+                      struct pz_loop_move move)
 {
     for (struct pz_run *run = runs->items; run < runs->items + runs->count; run++) {
         struct pz_pass pass;
         uint64_t offset;
         if (run->dataset != grid->identity || run->in_loop || run->reading ||
             run->segment.end < run->pass.bytes ||
-            !pz_pass_of_loop(grid, &run->pass, axis, &pass, &offset) ||
+            !pz_pass_of_loop(grid, &run->pass, move, &pass, &offset) ||
             pass.identity != loop->identity)
             continue;
         run->pass = pass;
@@ -113,30 +113,57 @@ static void join_loop(struct pz_runs *runs, const struct pz_grid *grid, const st
     }
 }
 
-/* A view is a pass of its own until it turns out to be one step of a loop. Returns its offset. */
-static uint64_t choose_pass(struct pz_runs *runs, const struct pz_access *access,
-                            struct pz_pass *pass)
+/* Turns `pass` into that of a loop, if a run is on that or can be moved onto it. */
+static bool enter_loop(struct pz_runs *runs, const struct pz_access *access,
+                       struct pz_loop_move move, struct pz_pass *pass, uint64_t *offset)
 {
-    if (count_runs(runs, pass) > 0)
-        return 0;
-    for (unsigned axis = 0; axis < access->grid.rank; axis++) {
-        struct pz_pass loop;
-        uint64_t offset;
-        if (!pz_pass_of_loop(&access->grid, pass, axis, &loop, &offset))
-            continue;
-        if (access->bytes.start == 0)
-            join_loop(runs, &access->grid, &loop, axis);
-        if (count_runs(runs, &loop) > 0) {
-            *pass = loop;
-            return offset;
-        }
-    }
-    return 0;
+    struct pz_pass loop;
+
+    if (!pz_pass_of_loop(&access->grid, pass, move, &loop, offset))
+        return false;
+    if (access->bytes.start == 0)
+        join_loop(runs, &access->grid, &loop, move);
+    if (count_runs(runs, &loop) == 0)
+        return false;
+    *pass = loop;
+    return true;
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : b - a;
+}
+
+/* How a loop would have to move for `run` to come to `single`. */
+static struct pz_loop_move move_between(const struct pz_run *run, const struct pz_pass *single)
+{
+    const struct pz_selection *from = &run->pass.selection;
+
+    if (run->in_loop)
+        return (struct pz_loop_move){from->axes[0].source_axis, pz_select_axis_pace(from->axes)};
+    for (unsigned axis = 0; axis < run->grid_rank; axis++)
+        if (from->origin[axis] != single->selection.origin[axis])
+            return (struct pz_loop_move){
+                axis, distance(from->origin[axis], single->selection.origin[axis])};
+    return (struct pz_loop_move){0};
+}
+
+/* A view is a pass of its own until it turns out to be one step of a loop. Returns its offset. */
+static uint64_t choose_pass(struct pz_runs *runs, const struct pz_access *access,
+                            struct pz_pass *pass)
+{
+    uint64_t offset = 0;
+
+    if (access->grid.rank == 0 || count_runs(runs, pass) > 0)
+        return 0;
+    for (unsigned axis = 0; axis < access->grid.rank; axis++)
+        if (enter_loop(runs, access, (struct pz_loop_move){axis, 0}, pass, &offset))
+            return offset;
+    for (const struct pz_run *run = runs->items; run < runs->items + runs->count; run++)
+        if (run->dataset == access->grid.identity &&
+            enter_loop(runs, access, move_between(run, pass), pass, &offset))
+            return offset;
+    return 0;
 }
 
 enum move { GOES_ON, STEPS_BACK, SKIPS, IS_UNRELATED };

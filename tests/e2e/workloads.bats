@@ -57,6 +57,19 @@ for view, data in ("data", long), ("data@axes=1,0,2", long.transpose(1, 0, 2)):
 EOF
 }
 
+@test "a loop over blocks that overlap, or leave gaps, does not decode the volume for each" {
+    with_scenes <<<'write(SRC / "a.h5", volume(shape=(64, 512, 256)), compression="lzf")'
+    mount_pzfs -o cache_size=12M,direct_io "$SRC"
+    with_scenes <<'EOF'
+data = volume(shape=(64, 512, 256))
+for size, starts in (10, range(0, 502, 8)), (9, range(500, -1, -8)), (6, range(3, 506, 8)):
+    before = stat("bytes_decoded")
+    for y in starts:
+        assert holds(f"a.h5/data@:,{y}:{y + size}.raw", data[:, y:y + size])(), (size, y)
+    assert stat("bytes_decoded") - before <= 4 * data.nbytes, size
+EOF
+}
+
 @test "a bad chunk in a layer that does not fit fails only the reads that need it" {
     with_scenes <<'EOF'
 write(SRC / "a.h5", volume(shape=(64, 256, 512)), chunks=(64, 64, 64))
