@@ -150,6 +150,18 @@ static bool may_end_early(const struct plan *plan)
     return true;
 }
 
+/* Gives `coding` the filter of a stage, and the place for its output. */
+static void aim(struct pz_coding *coding, const struct plan *plan, size_t stage, uint8_t *out,
+                uint8_t *scratch)
+{
+    coding->filter = plan->stages[stage].filter;
+    coding->out_capacity = plan->stages[stage].most_bytes;
+    if (stage == 0)
+        coding->out = out;
+    else if (!is_checksum(coding->filter))
+        coding->out = coding->in == scratch ? scratch + plan->buffer_bytes : scratch;
+}
+
 /* Undoes `coding->filter`, and leaves the result as the input of the next stage. */
 static enum pz_status undo(struct pz_coding *coding, unsigned swap_width, struct pz_error *err)
 {
@@ -183,16 +195,12 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
 
     bool swapped = false;
     for (size_t i = plan.count; i-- > 0;) {
-        coding.filter = plan.stages[i].filter;
-        coding.out_capacity = plan.stages[i].most_bytes;
+        aim(&coding, &plan, i, out, scratch);
         if (i == 0) {
-            coding.out = out;
             coding.wanted =
                 stored->wanted.end ? stored->wanted : (struct pz_range){0, stored->needed};
             coding.watermark = pipeline->swap_width ? NULL : stored->watermark;
             swapped = shuffle_can_swap(pipeline, &coding);
-        } else if (!is_checksum(coding.filter)) {
-            coding.out = coding.in == scratch ? scratch + plan.buffer_bytes : scratch;
         }
         PZ_TRY(undo(&coding, swapped ? pipeline->swap_width : 0, err));
     }
@@ -207,6 +215,28 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
         pz_byte_kernels()->swap(out, coding.in, needed, pipeline->swap_width);
     else if (coding.in != out)
         memcpy(out, coding.in, needed);
+    return PZ_OK;
+}
+
+enum pz_status pz_pipeline_decode_bytes(const struct pz_pipeline *pipeline,
+                                        const struct pz_stored_chunk *stored, uint8_t *out,
+                                        size_t *out_bytes, uint8_t *scratch, struct pz_error *err)
+{
+    struct pz_coding coding = {.in = stored->bytes, .in_bytes = stored->length};
+    struct plan plan;
+
+    PZ_TRY(check_count(pipeline, err));
+    make_plan(pipeline, stored->skipped, &plan);
+    for (size_t i = plan.count; i-- > 0;) {
+        aim(&coding, &plan, i, out, scratch);
+        PZ_TRY(undo(&coding, 0, err));
+    }
+    if (coding.in_bytes > pipeline->chunk_bytes)
+        return pz_fail(err, PZ_TOO_LARGE, "%zu bytes, where at most %zu can be", coding.in_bytes,
+                       pipeline->chunk_bytes);
+    if (coding.in != out)
+        memcpy(out, coding.in, coding.in_bytes);
+    *out_bytes = coding.in_bytes;
     return PZ_OK;
 }
 

@@ -39,6 +39,12 @@ enum pz_status pz_pipeline_decode(const struct pz_pipeline *pipeline,
                                   uint8_t *scratch, const struct pz_parallel *parallel,
                                   struct pz_error *err);
 
+/* For bytes of unknown length: `chunk_bytes` is the most that they can be, and nothing is swapped.
+ */
+enum pz_status pz_pipeline_decode_bytes(const struct pz_pipeline *pipeline,
+                                        const struct pz_stored_chunk *stored, uint8_t *out,
+                                        size_t *out_bytes, uint8_t *scratch, struct pz_error *err);
+
 /* Reverses each `width`-byte word of `bytes` in place. `width` is 2, 4 or 8. */
 void pz_swap_bytes(uint8_t *bytes, size_t length, unsigned width);
 

@@ -9,6 +9,9 @@ enum pz_zarr_kind { PZ_ZARR_3, PZ_ZARR_2, PZ_N5, PZ_ZARR_KINDS };
 
 enum { PZ_ZARR_SHARDINGS_MAX = 4 }; /* within each other; writers stop at two */
 
+/* Of a shard's index: an offset and a length, both UINT64_MAX for an absent chunk. */
+enum { PZ_ZARR_ENTRY_BYTES = 16 };
+
 /* How a shard is cut into inner chunks. */
 struct pz_zarr_sharding {
     uint64_t inner[PZ_RANK_MAX];
@@ -24,16 +27,27 @@ struct pz_zarr_sharding {
 struct pz_zarr_layout {
     enum pz_zarr_kind kind;
     uint64_t file_shape[PZ_RANK_MAX]; /* of what one file holds: a chunk or a shard */
-    uint64_t chunk[PZ_RANK_MAX];      /* of what decodes alone */
+    uint64_t chunk[PZ_RANK_MAX];      /* of an innermost chunk */
     uint8_t order[PZ_RANK_MAX];       /* of a stored chunk's axes, slowest first */
     char separator;                   /* of the numbers in a key; 0 if Zarr 2 leaves it out */
     bool has_prefix;                  /* keys start with "c" */
     unsigned sharding_count, step_count;
+    unsigned
+        shard_step_count; /* so many of the last steps encode each innermost shard as a whole */
     struct pz_zarr_sharding shardings[PZ_ZARR_SHARDINGS_MAX]; /* the outermost first */
     struct pz_zarr_step {
         uint32_t id, values[2]; /* as in pz_filter */
     } steps[PZ_PIPELINE_MAX];   /* in writing order */
 };
+
+/* Of what one load gives: a chunk, or a shard that is encoded as a whole. */
+static inline const uint64_t *pz_zarr_load_shape(const struct pz_zarr_layout *layout)
+{
+    if (layout->shard_step_count == 0)
+        return layout->chunk;
+    return layout->sharding_count > 1 ? layout->shardings[layout->sharding_count - 2].inner
+                                      : layout->file_shape;
+}
 
 struct pz_zarr_array {
     bool has_array;

@@ -1,5 +1,6 @@
 #include "formats/zarr/codecs.h"
 
+#include "base/arith.h"
 #include "codecs/zarr/zarr.h"
 
 #define NUMCODECS "numcodecs."
@@ -166,6 +167,47 @@ static enum pz_status take_byte_order(const json_t *codec, bool *is_big, struct 
                : pz_fail(err, PZ_DAMAGED, "bytes: the order is neither \"little\" nor \"big\"");
 }
 
+/* Whether a stored chunk has its axes in the reverse of `order`, which is NULL for C order. */
+static bool is_reverse_of(const struct pz_zarr_array *array, const uint8_t *order)
+{
+    const struct pz_zarr_layout *layout = &array->layout;
+    unsigned back = array->array.rank, matched = 0;
+
+    /* An axis of length 1 has no bearing on the order of the elements. */
+    for (unsigned place = 0; place < array->array.rank; place++) {
+        unsigned axis = order ? order[place] : place;
+        if (layout->chunk[axis] == 1)
+            continue;
+        while (layout->chunk[layout->order[--back]] == 1)
+            continue;
+        if (layout->order[back] != axis)
+            return false;
+        matched++;
+    }
+    return matched > 1;
+}
+
+/*
+ * numcodecs' delta takes elements as they lie in the writer's memory, which Zarr 3 does not record.
+ * A reversed chunk is left in its old order if it happens to be contiguous, and not otherwise. A
+ * big-endian type is read as such whether or not the array in memory has it.
+ */
+static enum pz_status check_deltas(const struct pz_zarr_array *array, struct pz_error *err)
+{
+    const struct pz_zarr_layout *layout = &array->layout;
+    bool is_reversed = is_reverse_of(array, NULL), is_big = false;
+
+    for (unsigned level = 0; level < layout->sharding_count; level++)
+        is_reversed |= is_reverse_of(array, layout->shardings[level].order);
+    for (unsigned i = 0; i < layout->step_count; i++)
+        is_big |= (layout->steps[i].values[0] | layout->steps[i].values[1]) & PZ_SUM_BIG_ENDIAN;
+    if (!is_reversed && !is_big)
+        return PZ_OK;
+    return pz_fail(err, PZ_UNSUPPORTED, "the codec \"" NUMCODECS "delta\" is ambiguous %s",
+                   is_big ? "with a big-endian type"
+                          : "after a \"transpose\" that reverses the axes");
+}
+
 static enum pz_status serialize(const json_t *codec, struct pz_zarr_array *array,
                                 struct pz_error *err)
 {
@@ -173,9 +215,11 @@ static enum pz_status serialize(const json_t *codec, struct pz_zarr_array *array
     bool is_big;
 
     PZ_TRY(take_byte_order(codec, &is_big, err));
+    if (layout->step_count > 0)
+        PZ_TRY(check_deltas(array, err));
     /* After a delta, the byte order is that of the differences. */
     if (is_big && layout->step_count > 0)
-        layout->steps[layout->step_count - 1].values[1] ^= PZ_SUM_BIG_ENDIAN;
+        layout->steps[layout->step_count - 1].values[1] |= PZ_SUM_BIG_ENDIAN;
     if (!is_big || layout->step_count > 0)
         array->type.swap_count = 0;
     return PZ_OK;
@@ -237,6 +281,7 @@ enum pz_status pz_zarr_3_codecs(const json_t *codecs, struct pz_zarr_array *arra
 {
     enum { ARRAY, BYTES, SHARD } stage = ARRAY;
     struct pz_zarr_layout *layout = &array->layout;
+    unsigned depth = layout->sharding_count;
 
     for (size_t i = 0; i < json_array_size(codecs); i++) {
         const json_t *codec = json_array_get(codecs, i);
@@ -265,7 +310,10 @@ enum pz_status pz_zarr_3_codecs(const json_t *codecs, struct pz_zarr_array *arra
                 pz_zarr_may_ignore(codec))
                 continue;
             PZ_TRY(status);
-            is_placed = stage == (strcmp(id, "delta") == 0 ? ARRAY : BYTES);
+            bool follows_innermost = stage == SHARD && layout->sharding_count == depth + 1;
+            layout->shard_step_count += follows_innermost;
+            is_placed =
+                strcmp(id, "delta") == 0 ? stage == ARRAY : stage == BYTES || follows_innermost;
         }
         if (!is_placed)
             return pz_fail(err, PZ_UNSUPPORTED, "the codec \"%s\" is not supported %s \"%s\"", name,
@@ -273,4 +321,22 @@ enum pz_status pz_zarr_3_codecs(const json_t *codecs, struct pz_zarr_array *arra
                            i ? pz_zarr_name(json_array_get(codecs, i - 1)) : "bytes");
     }
     return stage == ARRAY ? pz_fail(err, PZ_DAMAGED, "no codec turns the array into bytes") : PZ_OK;
+}
+
+void pz_zarr_plan_pipelines(const struct pz_zarr_array *array, struct pz_zarr_pipelines *out)
+{
+    const struct pz_zarr_layout *layout = &array->layout;
+    unsigned chunk_steps = layout->step_count - layout->shard_step_count;
+    struct pz_array chunk = array->array;
+
+    memcpy(chunk.shape, layout->chunk, sizeof layout->chunk);
+    for (unsigned i = 0; i < layout->step_count; i++)
+        out->filters[i] = pz_zarr_filter(&layout->steps[i]);
+    out->chunk = (struct pz_pipeline){out->filters, chunk_steps, pz_array_bytes(&chunk),
+                                      pz_zarr_swap_width(&array->type)};
+    out->shard = (struct pz_pipeline){out->filters + chunk_steps, layout->shard_step_count, 0, 0};
+    if (layout->shard_step_count > 0)
+        out->shard.chunk_bytes = pz_mul_capped(layout->shardings[layout->sharding_count - 1].count,
+                                               pz_pipeline_stored_bound(&out->chunk) +
+                                                   PZ_ZARR_ENTRY_BYTES + sizeof(uint32_t));
 }

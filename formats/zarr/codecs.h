@@ -17,4 +17,13 @@ static inline struct pz_filter pz_zarr_filter(const struct pz_zarr_step *step)
     return (struct pz_filter){step->id, 2, step->values};
 }
 
+/* The pipelines of a layout, with the filters that they borrow. */
+struct pz_zarr_pipelines {
+    struct pz_filter filters[PZ_PIPELINE_MAX];
+    struct pz_pipeline chunk;
+    struct pz_pipeline shard; /* usually empty; its bytes are the most that a shard can have */
+};
+
+void pz_zarr_plan_pipelines(const struct pz_zarr_array *array, struct pz_zarr_pipelines *out);
+
 #endif

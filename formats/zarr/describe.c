@@ -74,7 +74,7 @@ static void summarize(const struct pz_zarr_array *array, char codec[CODEC_TEXT_M
     record->codec = codec;
     record->layout = "chunked";
     record->chunk_rank = layout->chunk[0] ? array->array.rank : 0;
-    memcpy(record->chunk, layout->chunk, sizeof record->chunk);
+    memcpy(record->chunk, pz_zarr_load_shape(layout), sizeof record->chunk);
     /* Only a walk over the chunks could tell. */
     record->stored_bytes = record->unwritten_chunks = PZ_UNKNOWN;
 }

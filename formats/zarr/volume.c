@@ -66,8 +66,9 @@ static uint64_t edition(void *arg, uint64_t index)
     if (source->snapshot.number == source->snapshot.array)
         return 0; /* the first snapshot has taken over nothing */
     for (unsigned axis = array->array.rank; axis-- > 0;) {
-        uint64_t cells = pz_div_up(array->array.shape[axis], array->layout.chunk[axis]);
-        corner[axis] = index % cells * array->layout.chunk[axis];
+        uint64_t cells =
+            pz_div_up(array->array.shape[axis], pz_zarr_load_shape(&array->layout)[axis]);
+        corner[axis] = index % cells * pz_zarr_load_shape(&array->layout)[axis];
         index /= cells;
     }
     return pz_zarr_snapshot_edition(&source->snapshot, pz_zarr_file_number(source->files, corner));
@@ -104,7 +105,7 @@ enum pz_status pz_zarr_volume_new(struct pz_cache *cache, struct pz_zarr_files *
     spec.origin = (struct pz_origin){.file = {.device = files->device, .place = files->identity},
                                      .object = source->snapshot.array};
     spec.snapshot = source->snapshot.number;
-    memcpy(spec.chunk, array->layout.chunk, sizeof spec.chunk);
+    memcpy(spec.chunk, pz_zarr_load_shape(&array->layout), sizeof spec.chunk);
     if (status == PZ_OK)
         status = pz_stored_new(cache, &spec, &out->volume, err);
     else

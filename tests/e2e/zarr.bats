@@ -29,6 +29,9 @@ chains = [
     [sharding([2, 4, 3], [turn, BIG, codec("numcodecs.blosc")], [BIG], "start")],
     [turn, sharding([3, 2, 4], [turn, LITTLE, codec("zstd")])],
     [sharding([4, 4, 6], [turn, sharding([3, 2, 1], [LITTLE, GZIP], location="start")])],
+    [sharding([2, 4, 3], [LITTLE]), codec("zstd")], [sharding([2, 4, 3], [BIG, GZIP]), CRC32C],
+    [sharding([2, 2, 2], [turn, LITTLE], [BIG], "start"), GZIP, codec("numcodecs.lz4"), CRC32C],
+    [sharding([4, 4, 6], [sharding([2, 2, 3], [LITTLE]), codec("numcodecs.blosc")])],
 ]
 for number, chain in enumerate(chains):
     array3(SRC / str(number), data, [4, 8, 6], chain)
@@ -123,11 +126,11 @@ END
 data = volume(shape=(3, 8, 8))
 chains = [[LITTLE], [LITTLE, GZIP], [LITTLE, codec("zstd")], [LITTLE, codec("numcodecs.blosc")],
           [LITTLE, codec("numcodecs.lz4")], [LITTLE, CRC32C], [sharding([1, 4, 4], [LITTLE])],
-          [sharding([1, 4, 4], [LITTLE], [LITTLE], "start")]]
+          [sharding([1, 4, 4], [LITTLE], [LITTLE], "start")], [sharding([1, 4, 4], [LITTLE]), GZIP]]
 harms = [lambda good: b"", lambda good: good[:-1], lambda good: good[:-9] + b"?" + good[-8:]]
 mended = {}
 for (number, chain), (kind, harm) in itertools.product(enumerate(chains), enumerate(harms)):
-    if kind < 2 or number in (1, 5, 6):
+    if kind < 2 or number in (1, 5, 6, 8):
         array3(SRC / f"{number}-{kind}", data, [1, 8, 8], chain)
         chunk = SRC / f"{number}-{kind}/c/1/0/0"
         mended[chunk] = chunk.read_bytes()
@@ -141,6 +144,53 @@ for chunk, good in mended.items():
     chunk.write_bytes(good)
 for chunk in mended:
     soon(holds(f"{chunk.parents[3].name}/data.raw", data))
+END
+}
+
+@test "shards with a codec around them are fetched once, though a layer barely fits the cache" {
+    mount_pzfs -o direct_io,cache_size=16M "$SRC"
+    with_stores <<'END'
+data = volume(shape=(32, 512, 256))
+array3(SRC / "x", data, [32, 64, 64], [sharding([4, 16, 32], [LITTLE], [LITTLE]), codec("zstd")])
+assert holds("x/data.raw", data)()
+assert stat("bytes_fetched") < 1.1 * sum(path.stat().st_size for path in SRC.glob("x/c/*/*/*"))
+END
+}
+
+@test "a delta whose meaning depends on the writer's memory is refused by name" {
+    mount_pzfs "$SRC"
+    with_stores <<'END'
+delta, turn = codec("numcodecs.delta", dtype="u2"), codec("transpose", order=[0, 2, 1])
+reverse = codec("transpose", order=[2, 1, 0])
+for number, (chunks, chain) in enumerate([
+    ([4, 4, 4], [reverse, delta, LITTLE]), ([1, 4, 4], [turn, delta, LITTLE]),
+    ([4, 4, 4], [reverse, sharding([2, 2, 2], [reverse, delta, LITTLE])]),
+    ([4, 4, 4], [codec("numcodecs.delta", dtype=">u2"), BIG]),
+    ([4, 4, 4], [codec("numcodecs.delta", dtype="u2", astype=">i4"), LITTLE]),
+]):
+    empty3(SRC / str(number), [4, 4, 4], "uint16", chunks, chain)
+    assert '"numcodecs.delta" is ambiguous' in refusal(f"{number}/data"), chain
+END
+}
+
+@test "a shard's index is not trusted once a cut has shifted it, or the metadata has changed" {
+    mount_pzfs -o direct_io "$SRC"
+    with_stores <<'END'
+data = volume(shape=(64, 64))
+array3(SRC / "cut", data, [64, 64], [sharding([8, 64], [LITTLE], [LITTLE])])
+put(SRC / "cut/c/0/0", (SRC / "cut/c/0/0").read_bytes()[:-16])
+with fails(errno.EIO):
+    (MNT / "cut/data@32:40.raw").read_bytes()
+
+array3(SRC / "x", data, [64, 64], [sharding([32, 64], [LITTLE], location="start")])
+assert holds("x/data.raw", data)()
+edit(SRC / "x/zarr.json", codecs=[sharding([1, 64], [LITTLE], location="start")])
+def fails_its_checksum():
+    try:
+        (MNT / "x/data@63:.raw").read_bytes()
+    except OSError:
+        return "the shard's index: crc32c" in errors()
+soon(fails_its_checksum)
 END
 }
 

@@ -38,7 +38,7 @@ static void load_ends(const struct pz_zarr_array *array, const uint8_t *data, si
     size_t index_bytes;
 
     for (unsigned axis = 0; axis < array->array.rank; axis++)
-        chunk.bytes *= layout->chunk[axis];
+        chunk.bytes *= pz_zarr_load_shape(layout)[axis];
     if (chunk.bytes > pz_cache_budget(cache) ||
         pz_zarr_index_bytes(layout, cache, &index_bytes, &err) != PZ_OK)
         return;
@@ -51,7 +51,7 @@ static void load_ends(const struct pz_zarr_array *array, const uint8_t *data, si
         guarded_free(first);
         guarded_free(second);
         for (unsigned axis = 0; axis < array->array.rank; axis++)
-            chunk.corner[axis] = layout->file_shape[axis] - layout->chunk[axis];
+            chunk.corner[axis] = layout->file_shape[axis] - pz_zarr_load_shape(layout)[axis];
     }
     PZ_DROP(file);
 }
