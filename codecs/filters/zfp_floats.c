@@ -9,6 +9,11 @@
 #include "base/arith.h"
 #include "codecs/simd/kernels.h"
 
+/* With a sanitizer's checks in them, the loops stay scalar, and clang would warn of each. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #define INLINE __attribute__((always_inline)) static inline
 
 enum { LANES = 32, VALUES_MAX = 64 };
