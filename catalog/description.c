@@ -372,6 +372,16 @@ static uint32_t meaning_flag(struct pz_listing *listing, const struct text *text
     return common ? SAYS_COMMON : 0;
 }
 
+/* Other threads may add flags meanwhile, and a stack's description rests on them. */
+static void store_size(_Atomic uint32_t *word, size_t size, uint32_t flag)
+{
+    uint32_t added = (size <= UINT32_MAX >> SIZE_SHIFT ? (uint32_t)size << SIZE_SHIFT : 0) | flag;
+
+    for (uint32_t old = *word;
+         !atomic_compare_exchange_weak(word, &old, old % (1 << SIZE_SHIFT) | added);)
+        continue;
+}
+
 static enum pz_status get_text(const struct pz_group *group, const struct pz_item *item,
                                struct text **out, struct pz_error *err)
 {
@@ -393,8 +403,7 @@ static enum pz_status get_text(const struct pz_group *group, const struct pz_ite
     /* In SWMR mode the text can change while the listing stays, so the latest size replaces it. */
     _Atomic uint32_t *word = word_of(group, item);
     if (word && !(*out)->is_borrowed)
-        *word = *word % (1 << SIZE_SHIFT) | meaning_flag(group->listing, *out) |
-                (uint32_t)strlen((*out)->bytes) << SIZE_SHIFT;
+        store_size(word, strlen((*out)->bytes), meaning_flag(group->listing, *out));
     return PZ_OK;
 }
 
@@ -412,19 +421,15 @@ static enum pz_status find_size(void *group, size_t position, struct pz_item *it
     return PZ_OK;
 }
 
-/*
- * Finds the sizes of plain members from `first` on that nobody has tried, `most` at most. Returns
- * where it stopped.
- */
-static size_t find_sizes(const struct pz_group *group, size_t first, size_t most)
+void pz_group_find_sizes(const struct pz_group *group, size_t *next, size_t count)
 {
     const struct pz_listing *listing = group->listing;
-    uint32_t *members = calloc(most, sizeof *members);
+    size_t first = *next, end = *next = pz_min(first + count, listing->count);
+    uint32_t *members = calloc(count, sizeof *members);
     struct pz_members_visit visit = {group, members, 0, PZ_WANT_ALL, find_size, (void *)group};
     struct pz_error ignored;
 
-    size_t index = members ? first : listing->count;
-    for (; index < listing->count && visit.count < most; index++) {
+    for (size_t index = first; members && index < end; index++) {
         if (atomic_fetch_or(&listing->described[index], CLAIMED) >= CLAIMED)
             continue;
         struct pz_record record = pz_listing_record(listing, index);
@@ -433,26 +438,26 @@ static size_t find_sizes(const struct pz_group *group, size_t first, size_t most
     }
     (void)pz_group_visit(&visit, &ignored); /* a failure recurs for whoever asks about the member */
     free(members);
-    return index;
-}
-
-void pz_group_find_sizes(const struct pz_group *group, size_t *next, size_t count)
-{
-    *next = find_sizes(group, *next, pz_min(count, group->listing->count));
 }
 
 /* The item's word, or 0. If it is one of many that are unknown, this describes a batch of them. */
 static uint32_t load_word(const struct pz_group *group, const struct pz_item *item)
 {
     _Atomic uint32_t *word = word_of(group, item);
+    size_t next = item->index;
 
-    if (word && *word < CLAIMED) {
+    if (!word)
+        return 0;
+    if (*word < CLAIMED) {
         unsigned misses = group->listing->misses++;
         if (misses >= LONE_MISSES)
-            find_sizes(group, item->index,
-                       (size_t)BATCH_MIN << pz_min(misses - LONE_MISSES, BATCH_DOUBLINGS));
+            pz_group_find_sizes(group, &next,
+                                (size_t)BATCH_MIN << pz_min(misses - LONE_MISSES, BATCH_DOUBLINGS));
+    } else if (*word == CLAIMED) {
+        /* Another thread has it in a request. By the time the next one is done, so is that. */
+        pz_group_find_sizes(group, &next, 2 * (size_t)PZ_RECORDS_PER_REQUEST);
     }
-    return word ? *word : 0;
+    return *word;
 }
 
 enum pz_status pz_item_meaning(const struct pz_group *group, const struct pz_item *item,

@@ -7,6 +7,8 @@
 
 /* A group's file is looked at so often while its nodes are made, and not for each of them. */
 enum { CHECK_MS = 100 };
+/* Sizing so many keeps every thread busy, and takes long enough to be timed. */
+enum { SIZES_PER_STEP = 4096 };
 
 /* A pz_name, packed, since a group can have millions. */
 struct entry {
@@ -177,7 +179,17 @@ static void find_sizes(struct pz_task *task)
     pz_set_interrupt_check(NULL, NULL);
 }
 
-void pz_directory_expect_all(struct pz_directory *directory, size_t at_once)
+static void find_first_sizes(struct pz_directory *directory, uint64_t background_ms)
+{
+    size_t count = directory->sized.listing->count, *done = &directory->next_to_size;
+    uint64_t begun_ms = pz_now_ms();
+
+    do
+        pz_group_find_sizes(&directory->sized, done, SIZES_PER_STEP);
+    while (!pz_interrupted() && (pz_now_ms() - begun_ms) * (count - *done) / *done > background_ms);
+}
+
+void pz_directory_expect_all(struct pz_directory *directory, uint64_t background_ms)
 {
     struct pz_catalog *catalog = directory->tree->catalog;
     struct pz_group *group = &directory->sized;
@@ -190,8 +202,8 @@ void pz_directory_expect_all(struct pz_directory *directory, size_t at_once)
             PZ_OK ||
         !group->listing || group->listing->count <= PZ_RECORDS_PER_REQUEST)
         return;
-    if (at_once)
-        pz_group_find_sizes(group, &directory->next_to_size, at_once);
+    if (background_ms != UINT64_MAX)
+        find_first_sizes(directory, background_ms);
     pz_sched_submit(catalog->sched, &directory->sizer);
 }
 

@@ -98,10 +98,10 @@ struct pz_name pz_directory_name(struct pz_directory *directory, uint64_t index)
 struct pz_node *pz_directory_node(struct pz_directory *directory, uint64_t index, bool patient,
                                   bool *is_checked);
 /*
- * Says that every node will be wanted. The slow ones of the first `at_once` datasets are prepared
- * before it returns, and the rest in the background.
+ * Says that every node will be wanted. It prepares slow ones until the rest look like taking no
+ * more than `background_ms`, and leaves those to the background.
  */
-void pz_directory_expect_all(struct pz_directory *directory, size_t at_once);
+void pz_directory_expect_all(struct pz_directory *directory, uint64_t background_ms);
 void pz_directory_close(struct pz_directory *directory);
 
 /*

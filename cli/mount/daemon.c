@@ -106,9 +106,9 @@ static enum pz_status serve(const struct pz_daemon *daemon, int *report_fd, stru
     pz_command_raise_file_limit();
     /*
      * Each of malloc's arenas holds on to the most that it ever used, so have few of them, and keep
-     * large blocks out of them.
+     * large blocks out of them. With under three, threads that describe datasets queue for one.
      */
-    mallopt(M_ARENA_MAX, 1 + (int)settings.sources.threads / 4);
+    mallopt(M_ARENA_MAX, 3 + (int)settings.sources.threads / 4);
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     pz_command_ignore_warnings();
     PZ_TRY(pz_tree_new(&settings, &tree, err));

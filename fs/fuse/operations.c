@@ -21,8 +21,11 @@ enum {
     /* In a directory of this many names, round trips cost far more than any one description. */
     LARGE_DIRECTORY = 1024,
     LATELY_MS = 1000,
-    /* A walker reads 100,000 names before it stats them, and they must not lapse meanwhile. */
-    WALKER_DATASETS = 100000 / 4,
+    /*
+     * A walker reads 100,000 names before it stats them. If they lapse meanwhile, each costs a
+     * round trip, so only this much of their time may go to finding sizes.
+     */
+    WALKER_SIZING_MS = 600,
 };
 
 /* With the catalog's own delay, this keeps a change to a source within two seconds. */
@@ -390,7 +393,7 @@ static enum pz_status fill_page(struct page *page, uint64_t position, struct pz_
     if (page->detail == ALL_NAMES) {
         struct pz_call call;
         pz_call_begin(&call, page->req, page->id);
-        pz_directory_expect_all(page->names, page->by_walker ? WALKER_DATASETS : 0);
+        pz_directory_expect_all(page->names, page->by_walker ? WALKER_SIZING_MS : UINT64_MAX);
         if (!pz_call_end(&call))
             page->req = NULL;
     }
