@@ -1,4 +1,5 @@
 /* The nodes that the kernel holds ids for. */
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -153,9 +154,10 @@ uint32_t pz_inodes_number(struct pz_inodes *inodes, uint64_t identity)
 void pz_inodes_prune(struct pz_mount *mount)
 {
     struct pz_inodes *inodes = &mount->inodes;
+    size_t pruned = 0;
 
     pthread_mutex_lock(&inodes->lock);
-    while (inodes->leaf_count > leaves_max(inodes) && !mount->stopping) {
+    for (; inodes->leaf_count > leaves_max(inodes) && !mount->stopping; pruned++) {
         struct inode *inode = PZ_CONTAINER(inodes->leaves.previous, struct inode, leaf);
         struct pz_node *node = PZ_HOLD(inode->node);
         fuse_ino_t parent = inode->parent;
@@ -169,4 +171,7 @@ void pz_inodes_prune(struct pz_mount *mount)
     }
     inodes->pruning = false;
     pthread_mutex_unlock(&inodes->lock);
+    /* Pruning waits for the directory's lock, so it falls far behind while a huge one is read. */
+    if (pruned > LEAVES_MAX)
+        malloc_trim(0);
 }
