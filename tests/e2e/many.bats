@@ -150,3 +150,38 @@ with subprocess.Popen(["/usr/bin/python3", "-c", flicker], cwd=SRC) as writer:
 assert seen <= {128, 192}, seen
 EOF
 }
+
+@test "names that collide mean the same whether or not their group has been listed" {
+    mount_pzfs "$SRC"
+    with_many <<'EOF'
+fill("a.h5", 100, "g")
+datasets = ["stack", "stack~", "d", "d.raw", "d@0", "..", "d\n", "d%0A", "x" * 300]
+with h5py.File(SRC / "a.h5", "a") as file:
+    for number, name in enumerate(datasets, 1000):
+        file["g"][name] = np.full((8, 8), number, "<u2")
+    for name in "d.json", "000001.raw", "stack~~.raw":
+        file["g"].create_group(name)
+shutil.copy(SRC / "a.h5", SRC / "b.h5")
+def held(path):
+    return None if path.is_dir() else path.read_bytes()
+listed = {path.name: held(path) for path in (MNT / "a.h5/g").iterdir()}
+numbers = {data[:2] for name, data in listed.items() if name.endswith(".raw") and data}
+assert numbers == {n.to_bytes(2, "little") for n in [*range(100), *range(1000, 1009)]}
+for name in sorted(listed, key=lambda name: any(part in name for part in ("~", "%", "stack"))):
+    assert held(MNT / "b.h5/g" / name) == listed[name], name
+EOF
+}
+
+@test "the memory of a walk through a huge directory is given back" {
+    mount_pzfs -o cache_size=64M "$SRC"
+    with_many <<EOF
+from foreground import kilobytes
+with h5py.File(SRC / "a.h5", "w") as file:
+    file.create_dataset("data", (150000, 1, 1), "u1")
+assert len(sizes("find", MNT / "a.h5/data.frames", "-printf", "%s %f\n")) == 150001
+def resident():
+    (MNT / "a.h5/data.raw").stat()  # only a lookup starts the pruning
+    return kilobytes($(daemon_pid), "status", "VmRSS")
+soon(lambda: resident() < 0.7 * kilobytes($(daemon_pid), "status", "VmHWM"), 20)
+EOF
+}
