@@ -25,7 +25,6 @@ LIBRARIES := \
 	libzstd:zstd:zstd.h:libzstd-dev \
 	liblz4:lz4:lz4.h:liblz4-dev \
 	blosc:blosc:blosc.h:libblosc-dev \
-	liblzf:lzf:lzf.h:liblzf-dev \
 	libaec:aec:szlib.h:libaec-dev \
 	bzip2:bz2:bzlib.h:libbz2-dev \
 	zfp:zfp:zfp.h:libzfp-dev \
@@ -39,8 +38,12 @@ PC_NAMES := $(foreach l,$(WITH_PC),$(call field,1,$(l)))
 # The headers of older releases misstate it.
 FUSE_MINOR := $(or $(word 2,$(subst ., ,$(call pkg_config,--modversion fuse3))),0)
 
+# Only the tests use liblzf, to write what pzfs decodes.
+TEST_CPPFLAGS := $(call pkg_config,--cflags liblzf)
+
 # As system headers, so that warnings and linters judge only our code.
-LIBRARY_CPPFLAGS := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PC_NAMES))) $(CONDA_CPPFLAGS) \
+LIBRARY_CPPFLAGS := $(CONDA_CPPFLAGS) \
+	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PC_NAMES)) $(TEST_CPPFLAGS)) \
 	-DFUSE_USE_VERSION=35 -DPZ_FUSE_MINOR=$(FUSE_MINOR) $(if $(filter yes,$(LZO)),-DPZ_WITH_LZO)
 LIBRARY_LDLIBS := $(CONDA_LDLIBS) $(call pkg_config,--libs $(PC_NAMES)) \
 	$(foreach l,$(filter-out $(WITH_PC),$(LIBRARIES)),-l$(call field,2,$(l)))

@@ -11,7 +11,7 @@ unit-tests: $(UNIT_TESTS)
 simd-checks: $(SIMD_CHECKS)
 fuzzers: $(FUZZERS)
 
-# Neither installs anything. `check` is quick, and needs only cmocka beyond the build.
+# Neither installs anything. `check` is quick, and needs only cmocka and liblzf beyond the build.
 .PHONY: check test
 check: $(UNIT_TESTS:=.run) $(SIMD_CHECKS:=.run)
 	@echo "All $(words $^) test programs passed."
@@ -30,7 +30,7 @@ $(O)/libsupport.a: $(TEST_SUPPORT)
 	@$(AR) rcs $@ $^
 
 $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsupport.a $(O)/libpzfs.a
-	@$(LINK) -lcmocka
+	@$(LINK) -lcmocka -llzf
 
 $(O)/tests/unit/catalog_test $(O)/tests/unit/tree_test: $(O)/tests/doubles/text_format.o
 
@@ -47,4 +47,4 @@ $(O)/tests/simd/%_check: $(O)/tests/simd/%_check.o $(O)/libportable.a
 
 # Needs CC=clang SANITIZE=fuzzer-no-link,address,undefined.
 $(O)/tests/fuzz/%_fuzz: $(O)/tests/fuzz/%_fuzz.o $(O)/libsupport.a $(O)/libpzfs.a
-	@$(LINK) -fsanitize=fuzzer
+	@$(LINK) -fsanitize=fuzzer -llzf
