@@ -198,7 +198,7 @@ static void write_cards(const char *interval, uint8_t *head)
     };
 
     for (int i = 0; i < CARDS; i++) {
-        char card[CARD_BYTES + 1];
+        char card[2 * CARD_BYTES];
         snprintf(card, sizeof card, "C%2d %-76.76s", i + 1, texts[i] ? texts[i] : "");
         for (int column = 0; column < CARD_BYTES; column++)
             *head++ = ebcdic(card[column]);
