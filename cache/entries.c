@@ -144,8 +144,10 @@ static void unlist(struct pz_cache *cache, struct pz_entry *entry)
 
 static void leave_table(struct pz_cache *cache, struct pz_entry *entry)
 {
-    if (!entry->forgotten)
-        pz_table_remove(&cache->entries, &entry->by_key);
+    if (entry->forgotten)
+        return;
+    pz_table_remove(&cache->entries, &entry->by_key);
+    cache->leaving += entry->pins > 0;
     entry->forgotten = true;
 }
 
@@ -187,8 +189,10 @@ void pz_entry_pin(struct pz_cache *cache, struct pz_entry *entry)
 
 void pz_entry_unpin(struct pz_cache *cache, struct pz_entry *entry)
 {
-    if (--entry->pins == 0)
-        let_go(cache, entry);
+    if (--entry->pins > 0)
+        return;
+    cache->leaving -= entry->forgotten;
+    let_go(cache, entry);
 }
 
 struct pz_entry *pz_entry_get(struct pz_cache *cache, const struct pz_want *want)

@@ -82,6 +82,7 @@ struct pz_cache {
     unsigned device_count, device_turn;
     struct pz_task demand_task, prefetch_task;
     bool short_of_memory, stopping;
+    size_t leaving; /* entries that are forgotten, and still pinned */
 
     struct pz_offloader *_Atomic offloader;
     atomic_bool was_purged;

@@ -3,6 +3,7 @@
 #include "cache/internal.h"
 
 enum {
+    LEAVING_MS = 100, /* the longest wait for a forgotten entry to be unpinned */
     /* Nobody is made to wait for a load that has taken this long, since it may never end. */
     STALLED_MS = 500,
     /* Of the loads that may wait on one device, prefetches leave this many to readers. */
@@ -85,8 +86,14 @@ static bool hurry_readers(struct pz_cache *cache)
 }
 
 /* Whether an entry that a stuck reader needs must be loaded although there is no room for it. */
-static bool may_pass_budget(struct pz_cache *cache, const struct pz_entry *entry)
+static bool may_pass_budget(struct pz_cache *cache, const struct pz_batch *batch,
+                            const struct pz_entry *entry)
 {
+    /* A program can ask for the next slab before the thread that sent the last one lets go of it.
+     */
+    if (cache->leaving &&
+        (!batch->short_since_ms || pz_now_ms() - batch->short_since_ms < LEAVING_MS))
+        return false;
     if (pz_list_is_empty(&cache->loading))
         return !hurry_readers(cache);
     return has_stalled_load(cache) && pz_entry_device(cache, entry)->loads == 0 &&
@@ -116,7 +123,7 @@ static struct pz_entry *next_demand(struct pz_cache *cache, bool *held_back)
                         (is_awaited && has_stalled_load(cache))))
             continue;
         if ((!*held_back && make_room(cache, entry)) ||
-            (is_awaited && may_pass_budget(cache, entry))) {
+            (is_awaited && may_pass_budget(cache, batch, entry))) {
             pz_entries_make_room(cache, entry->want.bytes, scratch_of(entry));
             batch->short_since_ms = 0;
             pz_list_remove(at);

@@ -266,6 +266,22 @@ static void a_long_pass_leaves_other_entries_alone(void **state)
     assert_int_equal(the.started, INDEXES);
 }
 
+static void a_load_waits_for_the_room_of_a_forgotten_entry_but_not_for_ever(void **state)
+{
+    struct pz_entry *entry;
+    struct pz_error err;
+
+    (void)state;
+    start(1, 2);
+    struct pz_want want = want_of(0);
+    assert_int_equal(pz_cache_need(the.cache, &want, &entry, &err), PZ_OK);
+    pz_cache_forget(the.cache, &want);
+    uint64_t start_ms = pz_now_ms();
+    read_entry(1);
+    assert_true(pz_now_ms() - start_ms >= 100);
+    pz_cache_put(the.cache, entry);
+}
+
 static void only_lasting_failures_are_remembered(void **state)
 {
     struct pz_error err;
@@ -593,6 +609,7 @@ int main(void)
         TEST(readers_that_miss_together_share_one_load),
         TEST(the_least_recently_used_entry_goes_first),
         TEST(a_long_pass_leaves_other_entries_alone),
+        TEST(a_load_waits_for_the_room_of_a_forgotten_entry_but_not_for_ever),
         TEST(only_lasting_failures_are_remembered),
         TEST(readers_go_before_prefetches),
         TEST(waiting_loads_leave_the_processors_free),
