@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/counters.h"
-#include "cache/offload.h"
 #include "cli/arguments/arguments.h"
 #include "cli/commands/command.h"
 #include "cli/commands/tar.h"
@@ -212,9 +210,8 @@ static enum pz_status cat_path(const struct pz_arguments *arguments, int *exit_s
     enum pz_status status = check_target(&target, arguments->operands[0], err);
     if (status == PZ_OK)
         status = write_target(&target, exit_status, err);
-    if (status == PZ_OK && pz_cache_was_purged(pz_tree_catalog(target.tree)->cache) &&
-        pz_counter_value(PZ_BYTES_DECODED_ON_GPU) > 0)
-        status = pz_fail(err, PZ_IO, "the output may be wrong; run it again with -o backend=cpu");
+    if (status == PZ_OK && pz_command_gpu_misled(pz_tree_catalog(target.tree)->cache))
+        status = pz_fail(err, PZ_IO, "the output " PZ_RETRY_ON_CPU);
     pz_target_close(&target);
     return status;
 }

@@ -21,6 +21,7 @@ struct check {
     /* What was not decoded. `uncounted` is set if a dataset's unwritten chunks are unknown. */
     uint64_t passed_over, rawless, unwritten;
     bool uncounted;
+    bool gpu_misled;
 };
 
 struct scan {
@@ -180,6 +181,7 @@ static void check_all(void *arg, const struct pz_inventory *inventory)
         if (is_large(check, finding))
             check_dataset(check, finding);
     pz_progress_bar_end(&check->progress);
+    check->gpu_misled |= pz_command_gpu_misled(check->cache);
 }
 
 static void print_count(const char *before, uint64_t count, const char *noun, const char *after)
@@ -207,7 +209,6 @@ static enum pz_status check_paths(const struct pz_arguments *arguments, int *exi
 {
     struct check check = {0};
 
-    (void)err;
     if (!pz_inventory_all(arguments, check_all, &check, exit_status))
         return PZ_OK;
     if (!check.datasets && !check.failures) {
@@ -217,7 +218,7 @@ static enum pz_status check_paths(const struct pz_arguments *arguments, int *exi
     print_summary(&check);
     if (check.failures)
         *exit_status = PZ_EXIT_FAILURE;
-    return PZ_OK;
+    return check.gpu_misled ? pz_fail(err, PZ_IO, "the result " PZ_RETRY_ON_CPU) : PZ_OK;
 }
 
 int pz_command_check(int argc, char **argv)

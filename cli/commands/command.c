@@ -7,7 +7,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/counters.h"
 #include "base/text.h"
+#include "cache/offload.h"
 #include "cli/arguments/help.h"
 #include "cli/arguments/options.h"
 
@@ -102,6 +104,11 @@ void pz_command_ignore_warnings(void)
 {
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
+}
+
+bool pz_command_gpu_misled(const struct pz_cache *cache)
+{
+    return pz_cache_was_purged(cache) && pz_counter_value(PZ_BYTES_DECODED_ON_GPU) > 0;
 }
 
 void pz_command_raise_file_limit(void)

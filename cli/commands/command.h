@@ -34,6 +34,12 @@ enum pz_status pz_command_operands(int argc, char **argv, int count, const char 
 /* Flushes standard output. Returns `status`, or a failure if anything could not be written. */
 int pz_command_finish(int status);
 
+struct pz_cache;
+
+/* Whether the GPU was caught giving wrong bytes after some of its results had been used. */
+bool pz_command_gpu_misled(const struct pz_cache *cache);
+#define PZ_RETRY_ON_CPU "may be wrong; run it again with -o backend=cpu"
+
 /* For commands that read: a stack or a virtual dataset may rest on thousands of files. */
 void pz_command_raise_file_limit(void);
 

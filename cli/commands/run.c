@@ -28,7 +28,7 @@ struct job {
     char **command;
     sigset_t awaited, inherited_mask;
     int wait_status;
-    bool mount_refused;
+    bool mount_refused, gpu_misled;
 };
 
 static int become_command(const struct job *job, const char *mountpoint, pid_t parent)
@@ -70,17 +70,20 @@ static enum pz_status run_command(struct job *job, const char *mountpoint, struc
     return PZ_OK;
 }
 
-static void stop_daemon(pid_t pid, const char *mountpoint)
+/* Returns its wait status. */
+static int stop_daemon(pid_t pid, const char *mountpoint)
 {
     uint64_t deadline = pz_now_ms() + DAEMON_GRACE_MS;
+    int wait_status = 0;
 
     kill(pid, SIGTERM);
-    while (waitpid(pid, NULL, WNOHANG) == 0) {
+    while (waitpid(pid, &wait_status, WNOHANG) == 0) {
         if (pz_now_ms() > deadline)
             kill(pid, SIGKILL);
         usleep(DAEMON_POLL_US);
     }
     pz_mountpoint_detach(mountpoint); /* in case the daemon was killed */
+    return wait_status;
 }
 
 static enum pz_status run_in_folder(const struct pz_arguments *arguments, const char *source,
@@ -99,7 +102,8 @@ static enum pz_status run_in_folder(const struct pz_arguments *arguments, const 
     job->mount_refused = status == PZ_DENIED;
     if (status == PZ_OK) {
         status = run_command(job, mountpoint, err);
-        stop_daemon(pid, mountpoint);
+        int ending = stop_daemon(pid, mountpoint);
+        job->gpu_misled = WIFEXITED(ending) && WEXITSTATUS(ending) == PZ_DAEMON_GPU_MISLED;
     }
     free(mountpoint);
     return status;
@@ -189,9 +193,15 @@ static enum pz_status run(const struct pz_arguments *arguments, int *exit_status
     if (job.mount_refused && !arguments->options.mount.allow_other)
         status = run_in_namespace(arguments, source, &job, err);
     free(source);
-    if (status == PZ_OK)
+    PZ_TRY(status);
+    if (job.gpu_misled) {
+        pz_error_set(err, PZ_IO, 0, "the card gave wrong bytes, so what %s read " PZ_RETRY_ON_CPU,
+                     job.command[0]);
+        *exit_status = pz_command_report(err);
+    }
+    if (job.wait_status != 0 || !job.gpu_misled)
         *exit_status = end_like(job.wait_status);
-    return status;
+    return PZ_OK;
 }
 
 int pz_command_run(int argc, char **argv)

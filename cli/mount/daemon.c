@@ -24,6 +24,8 @@ enum { REPORT_FD = STDERR_FILENO + 1 };
 /* Tidying up is usually over in milliseconds, but it waits for every call on storage. */
 enum { TIDY_UP_SECONDS = 3 };
 
+static volatile sig_atomic_t exit_status = PZ_EXIT_OK; /* if serving itself did not fail */
+
 /* The pipe carries one struct pz_error, which is smaller than PIPE_BUF and so arrives whole. */
 static void report(int *fd, const struct pz_error *outcome)
 {
@@ -45,7 +47,7 @@ static void exit_untidily(int number)
 
     (void)number;
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(PZ_EXIT_OK);
+    _exit(exit_status);
 }
 
 /* libfuse looks in one folder first, and then along the PATH. */
@@ -90,6 +92,8 @@ static enum pz_status serve_tree(const struct pz_daemon *daemon, struct pz_tree 
     enum pz_status status = pz_mount_serve(mount, report_ready, report_fd, err);
     if (daemon->temporary)
         rmdir(daemon->mountpoint); /* now, since we may not get to the end */
+    if (daemon->temporary && pz_command_gpu_misled(pz_tree_catalog(tree)->cache))
+        exit_status = PZ_DAEMON_GPU_MISLED;
     signal(SIGALRM, exit_untidily);
     alarm(TIDY_UP_SECONDS);
     pz_mount_free(mount);
@@ -157,7 +161,7 @@ static int be_daemon(const struct pz_daemon *daemon, pid_t parent)
     if (daemon->temporary)
         rmdir(daemon->mountpoint);
     if (status == PZ_OK)
-        return PZ_EXIT_OK;
+        return exit_status;
     if (report_fd < 0)
         pz_log(&err);
     report(&report_fd, &err);

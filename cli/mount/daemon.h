@@ -4,6 +4,9 @@
 
 #include "cli/arguments/options.h"
 
+/* The exit status of a temporary daemon that may have served wrong bytes from the GPU. */
+enum { PZ_DAEMON_GPU_MISLED = 3 };
+
 struct pz_daemon {
     const struct pz_options *options;
     const char *source, *mountpoint; /* absolute and checked */

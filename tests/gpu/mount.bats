@@ -149,6 +149,17 @@ END
         "$PZFS" cat -o backend=cuda,cache_size=64M,threads=1 "$SRC/rows.h5/data@:150.raw"
     # shellcheck disable=SC2154  # set by run
     [[ $stderr == *"wrong bytes"*"rows.h5"*"the output may be wrong"* ]]
+    local options=backend=cuda,cache_size=64M,threads=1
+    run -1 --separate-stderr timeout 60 "$PZFS" check -o "$options" "$SRC/rows.h5"
+    [[ $stderr == *"wrong bytes"*"the result may be wrong"* ]]
+    # The mount can end before the kernel has reported the last close, which looks like a leak.
+    ASAN_OPTIONS+=:detect_leaks=0
+    # shellcheck disable=SC2016  # for the command's shell
+    local reader='dd if="$PZFS_MOUNT/rows.h5/data.raw" bs=2000 count=150 >/dev/null'
+    run -1 --separate-stderr timeout 60 "$PZFS" run -o "$options" "$SRC" -- sh -c "$reader"
+    [[ $stderr == *"wrong bytes, so what sh read may be wrong"* ]]
+    run -7 timeout 60 "$PZFS" run -o "$options" "$SRC" -- sh -c "$reader; exit 7"
+    FAKE_CUDA_WRONG='' run -0 timeout 60 "$PZFS" run -o "$options" "$SRC" -- sh -c "$reader"
 }
 
 @test "delta's running sums are dropped too, if a wrong card has had a part in them" {
