@@ -1,5 +1,6 @@
 #include "catalog/metadata_cache.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -28,7 +29,7 @@ enum {
 
 struct entry {
     struct pz_table_link by_key;
-    struct pz_list recent;
+    struct pz_list recent, large;
     pz_metadata_maker *make;
     uint64_t variant;
     struct pz_version version;
@@ -47,6 +48,7 @@ struct pz_metadata_cache {
     struct pz_cache *chunks;
     struct pz_table entries;
     struct pz_list recent; /* the latest first */
+    struct pz_list large;  /* likewise, the few that weigh less than they take */
     uint64_t budget, weight;
     uint64_t bytes, charged;
     struct pz_task checker;
@@ -90,6 +92,7 @@ static struct entry *entry_new(const struct pz_metadata_key *key)
     stpcpy(name, key->name);
     entry->name = name;
     pz_list_init(&entry->recent);
+    pz_list_init(&entry->large);
     return entry;
 }
 
@@ -119,7 +122,8 @@ static bool is_pending(const struct entry *entry)
 
 /*
  * What an entry counts for in evicting. A huge stack must not push out the listing that names it,
- * or each would be made again at every use, so several of any size fit together.
+ * or each would be made again at every use, so several of any size fit together. trim_large()
+ * keeps that from adding up.
  */
 static uint64_t weight_of(const struct pz_metadata_cache *cache, const struct entry *entry)
 {
@@ -134,9 +138,48 @@ static void remove_entry(struct pz_metadata_cache *cache, struct entry *entry,
         cache->to_check = NULL;
     pz_table_remove(&cache->entries, &entry->by_key);
     pz_list_remove(&entry->recent);
+    pz_list_remove(&entry->large);
     pz_list_push_front(removed, &entry->recent);
     cache->bytes -= entry->value.bytes;
     cache->weight -= weight_of(cache, entry);
+}
+
+static void touch(struct pz_metadata_cache *cache, struct entry *entry)
+{
+    pz_list_remove(&entry->recent);
+    pz_list_push_front(&cache->recent, &entry->recent);
+    if (entry->value.bytes > weight_of(cache, entry)) {
+        pz_list_remove(&entry->large);
+        pz_list_push_front(&cache->large, &entry->large);
+    }
+}
+
+static bool is_latest_of_its_kind(struct pz_metadata_cache *cache, const struct entry *entry)
+{
+    for (struct pz_list *link = cache->large.next; link != &entry->large; link = link->next)
+        if (PZ_CONTAINER(link, struct entry, large)->make == entry->make)
+            return false;
+    return true;
+}
+
+/*
+ * Drops the large entries that do not fit the budget together. The latest of each kind stays, as
+ * for a program that opens a stack anew for each frame. So does one in use: nothing would be freed.
+ */
+static void trim_large(struct pz_metadata_cache *cache, struct pz_list *removed)
+{
+    uint64_t bytes = 0;
+
+    for (struct pz_list *link = cache->large.next, *next; link != &cache->large; link = next) {
+        struct entry *entry = PZ_CONTAINER(link, struct entry, large);
+        bool is_in_use = entry->value.object && entry->value.object->count > 1;
+        next = link->next;
+        if (bytes + entry->value.bytes <= cache->budget || is_in_use ||
+            is_latest_of_its_kind(cache, entry))
+            bytes += entry->value.bytes;
+        else
+            remove_entry(cache, entry, removed);
+    }
 }
 
 static void unlock_and_free(struct pz_metadata_cache *cache, struct pz_list *removed)
@@ -145,15 +188,20 @@ static void unlock_and_free(struct pz_metadata_cache *cache, struct pz_list *rem
     uint64_t due =
         pz_min(cache->bytes - cache->bytes % CHARGE_STEP, pz_cache_budget(cache->chunks) / 2);
     int64_t change = (int64_t)(due - cache->charged);
+    uint64_t freed = 0;
 
     cache->charged = due;
     pthread_mutex_unlock(&cache->lock);
     for (struct pz_list *link = removed->next, *next; link != removed; link = next) {
         next = link->next;
-        entry_free(&PZ_CONTAINER(link, struct entry, recent)->by_key);
+        struct entry *entry = PZ_CONTAINER(link, struct entry, recent);
+        freed += entry->value.bytes;
+        entry_free(&entry->by_key);
     }
     if (change)
         pz_cache_charge(cache->chunks, change);
+    if (freed > cache->budget) /* malloc would keep it, as it is all in small blocks */
+        malloc_trim(0);
 }
 
 /* Called with the lock held, which it releases. */
@@ -195,9 +243,10 @@ static enum pz_status make(struct pz_metadata_cache *cache, const struct pz_meta
     entry->message = message;
     cache->bytes += value.bytes;
     cache->weight += weight_of(cache, entry);
-    pz_list_push_front(&cache->recent, &entry->recent);
+    touch(cache, entry);
     if (status == PZ_OK ? value.dependencies && value.dependencies->unsure : !message)
         remove_entry(cache, entry, &removed);
+    trim_large(cache, &removed);
     while (cache->weight > cache->budget)
         remove_entry(cache, PZ_CONTAINER(cache->recent.previous, struct entry, recent), &removed);
     pthread_cond_broadcast(&cache->made);
@@ -277,12 +326,6 @@ static void check_in_background(struct pz_task *task)
 static bool is_current(const struct entry *entry, const struct pz_metadata_key *key)
 {
     return entry && entry->checked_ms && pz_version_equal(&entry->version, &key->file->version);
-}
-
-static void touch(struct pz_metadata_cache *cache, struct entry *entry)
-{
-    pz_list_remove(&entry->recent);
-    pz_list_push_front(&cache->recent, &entry->recent);
 }
 
 /* As check_files(), which it calls only if need be. */
@@ -367,6 +410,7 @@ struct pz_metadata_cache *pz_metadata_cache_new(const struct pz_store *store,
         .budget = pz_max(pz_cache_budget(chunks) / 4, BUDGET_MIN),
         .checker = {.run = check_in_background, .priority = PZ_PRIORITY_AHEAD}};
     pz_list_init(&cache->recent);
+    pz_list_init(&cache->large);
     return cache;
 }
 

@@ -5,8 +5,12 @@
 #include "base/text.h"
 #include "catalog/metadata_cache.h"
 #include "catalog/missing.h"
+#include "catalog/stack_section.h"
 #include "store/paths.h"
-#include "volume/mosaic/mosaic.h"
+
+/* A longer plain stack is kept in sections of this many, so a read opens few that it does not need.
+ */
+enum { SECTION_MEMBERS = 256 };
 
 struct stack {
     const struct pz_group *group;
@@ -18,7 +22,10 @@ struct stack {
     struct pz_part **parts; /* one for each member, unless the series is plain */
     size_t count;           /* of the members, without those at the end that have not arrived */
     struct pz_mosaic *mosaic;
-    uint64_t filled; /* along the first axis */
+    uint64_t filled;               /* along the first axis */
+    struct pz_wire_writer section; /* the members that are not in the mosaic yet */
+    uint64_t section_start;
+    size_t section_bytes; /* what all the sections take once they are read */
 };
 
 /* What stands for a member that is no array. It fits no stack. */
@@ -160,25 +167,68 @@ static enum pz_status skip_numbers(struct stack *stack, size_t i, struct pz_erro
     return leave_hole(stack, number_at(stack, i) - next, err);
 }
 
-static enum pz_status append(struct stack *stack, const struct pz_dataset *part,
-                             struct pz_error *err)
+/* Makes room for a part at the end. */
+static enum pz_status admit(struct stack *stack, const struct pz_dataset *part,
+                            struct pz_error *err)
 {
     const struct pz_opened *opened = &part->opened;
     struct pz_opened *whole = &stack->job.whole->opened;
-    struct pz_stripe stripes[PZ_RANK_MAX + 1] = {pz_stripe_dense(0, 1)}, from[PZ_RANK_MAX];
 
     if (part->error) {
         *err = *part->error;
         return pz_error_status(err);
     }
-    for (unsigned axis = 0; axis < opened->array.rank; axis++)
-        stripes[axis + 1] = from[axis] = pz_stripe_dense(0, opened->array.shape[axis]);
-    struct pz_stripe *to = pz_stack_has_new_axis(&stack->shape) ? stripes : stripes + 1;
-    to->start = stack->filled;
-    stack->filled += to->length;
+    stack->filled += pz_stack_has_new_axis(&stack->shape) ? 1 : opened->array.shape[0];
     whole->lossy |= opened->lossy;
-    PZ_TRY(pz_missing_inherit(whole, opened, err));
-    return pz_mosaic_add(stack->mosaic, to, opened->volume, from, err);
+    return pz_missing_inherit(whole, opened, err);
+}
+
+static enum pz_status append(struct stack *stack, const struct pz_dataset *part,
+                             struct pz_error *err)
+{
+    uint64_t start = stack->filled;
+
+    PZ_TRY(admit(stack, part, err));
+    return pz_stack_place(stack->mosaic, start, pz_stack_has_new_axis(&stack->shape),
+                          part->opened.volume, &part->opened.array, err);
+}
+
+static enum pz_status end_section(struct stack *stack, struct pz_error *err)
+{
+    struct pz_array array = stack->job.whole->opened.array;
+    struct pz_source *source;
+    struct pz_volume *section;
+
+    array.shape[0] = stack->filled - stack->section_start;
+    PZ_TRY(pz_catalog_source(stack->group->catalog, stack->group->place.file, &source, err));
+    enum pz_status status = pz_stack_section_new(source, &stack->section, &array, &section, err);
+    PZ_DROP(source);
+    PZ_TRY(status);
+    status = pz_stack_place(stack->mosaic, stack->section_start, false, section, &array, err);
+    stack->section_bytes += section->table_bytes;
+    stack->section_start = stack->filled;
+    stack->section.length = 0;
+    PZ_DROP(section);
+    return status;
+}
+
+static enum pz_status append_to_section(struct stack *stack, size_t i,
+                                        const struct pz_object *member,
+                                        const struct pz_dataset *part, struct pz_error *err)
+{
+    uint64_t start = stack->filled - stack->section_start;
+    struct pz_object full = {0};
+
+    PZ_TRY(admit(stack, part, err));
+    enum pz_status status =
+        pz_object_complete(stack->group->catalog, member, PZ_WANT_STORAGE, &full, err);
+    if (status == PZ_OK && (full.record.indirect || !full.record.has_array || full.record.fault))
+        status = pz_fail(err, PZ_STALE, "a member changed while it was being opened");
+    if (status == PZ_OK)
+        pz_stack_section_put(&stack->section, &full, &part->opened.array, start);
+    pz_object_clear(&full);
+    bool is_last = (i + 1) % SECTION_MEMBERS == 0 || i + 1 == stack->series->count;
+    return status == PZ_OK && is_last ? end_section(stack, err) : status;
 }
 
 static enum pz_status fail_part(const struct stack *stack, size_t i, struct pz_error *err)
@@ -201,7 +251,7 @@ static enum pz_status append_parts(struct stack *stack, struct pz_error *err)
     return PZ_OK;
 }
 
-/* The members of a plain series open from their records, and only their volumes are kept. */
+/* Each member of a plain series is opened, so that a failure shows now, but little is kept. */
 static enum pz_status append_member(void *arg, size_t i, struct pz_item *item, struct pz_error *err)
 {
     struct stack *stack = arg;
@@ -211,7 +261,9 @@ static enum pz_status append_member(void *arg, size_t i, struct pz_item *item, s
     PZ_TRY(pz_catalog_part(stack->group->catalog, &item->object, 0, &dataset, err));
     /* In SWMR mode it may have grown since it was listed. The stack shows what was listed. */
     dataset->opened.array = pz_listing_record(stack->group->listing, item->index).array;
-    enum pz_status status = append(stack, dataset, err);
+    enum pz_status status = stack->series->count > SECTION_MEMBERS
+                                ? append_to_section(stack, i, &item->object, dataset, err)
+                                : append(stack, dataset, err);
     PZ_DROP(dataset);
     return status;
 }
@@ -253,6 +305,8 @@ static enum pz_status build(struct stack *stack, struct pz_error *err)
     out->has_array = true;
     out->type_signature = stack->shape.signature;
     PZ_TRY(add_json_keys(stack, out, err));
+    if (series->is_plain && stack->count > PZ_MOSAIC_TILES_MAX)
+        return pz_fail(err, PZ_TOO_LARGE, "it is made of more than %d pieces", PZ_MOSAIC_TILES_MAX);
     PZ_TRY(pz_mosaic_new(&out->array, NULL, &stack->mosaic, err));
     enum pz_status status = series->is_plain ? pz_group_visit_in_order(&visit, append_member, err)
                                              : append_parts(stack, err);
@@ -279,12 +333,13 @@ static enum pz_status make(void *arg, struct pz_ref *outdated, struct pz_metadat
                           &stack->group->listing->records.answer.dependencies);
     enum pz_status status = build(stack, err);
     free(stack->parts);
+    free(stack->section.bytes);
     if (status != PZ_OK)
         pz_error_prefix(err, "%s:%s/%s", place->file->label, place->path[1] ? place->path : "",
                         stack->series->name);
     PZ_TRY(pz_dataset_finish(dataset, place->file, status, err));
     *out = (struct pz_metadata){&dataset->ref, &dataset->opened.dependencies,
-                                pz_dataset_bytes(dataset)};
+                                pz_dataset_bytes(dataset) + stack->section_bytes};
     return PZ_OK;
 }
 

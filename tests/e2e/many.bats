@@ -172,6 +172,51 @@ for name in sorted(listed, key=lambda name: any(part in name for part in ("~", "
 EOF
 }
 
+@test "long stacks take little memory until they are read, and still fail at open" {
+    mount_pzfs -o cache_size=64M "$SRC"
+    with_many <<EOF
+import re
+from foreground import kilobytes
+fill("0.h5", 10000, "g")
+for number in 1, 2, 3:
+    shutil.copy(SRC / "0.h5", SRC / f"{number}.h5")
+def resident():
+    return kilobytes($(daemon_pid), "status", "RssAnon")
+before = resident()
+files = [open(MNT / f"{number}.h5/g/stack.raw", "rb") for number in range(4)]
+# Opened members would take 108 MB. A sanitizer holds on to what has been freed.
+if not re.search(b"__[at]san_init", open(os.environ["PZFS"], "rb").read()):
+    assert resident() - before < 40000, resident() - before
+assert np.array_equal(np.frombuffer(files[0].read(), "<u2"), np.arange(10000).repeat(64))
+
+parts = [np.full((number % 4, 4, 4), number, "<u2") for number in range(1, 601)]
+with h5py.File(SRC / "uneven.h5", "w") as file:
+    for number, part in enumerate(parts):
+        file[f"g/{number:03}"] = part
+        if number != 500:
+            file[f"bad/{number:03}"] = part
+    file.create_dataset("bad/500", (1 << 22, 4, 4), "<u2", chunks=(1 << 22, 4, 4), compression=1)
+assert (MNT / "uneven.h5/g/stack.raw").read_bytes() == np.concatenate(parts).tobytes()
+try:
+    open(MNT / "uneven.h5/bad/stack.raw", "rb")
+    assert False
+except OSError:
+    assert "bad/500" in (MNT / "uneven.h5/bad/stack.json").read_text()
+EOF
+}
+
+@test "a long stack has its holes in the right places" {
+    mount_pzfs -o missing=fill "$SRC"
+    with_many <<'EOF'
+fill("a.h5", 700, "g")
+holes = 255, 257, 258, 515
+with h5py.File(SRC / "a.h5", "a") as file:
+    for number in holes:
+        del file[f"g/{number:06}"]
+assert firsts("a.h5/g/stack.raw")[::2] == [n * (n not in holes) for n in range(700)]
+EOF
+}
+
 @test "the memory of a walk through a huge directory is given back" {
     mount_pzfs -o cache_size=64M "$SRC"
     with_many <<EOF

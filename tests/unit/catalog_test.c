@@ -96,6 +96,7 @@ static struct {
     enum pz_status failure;
     unsigned made;
     bool had_outdated;
+    struct pz_ref **hold; /* takes the reference, which is otherwise dropped */
 } maker;
 
 static void destroy_thing(struct pz_ref *ref)
@@ -128,20 +129,33 @@ static enum pz_status make_thing(void *arg, struct pz_ref *outdated, struct pz_m
 }
 
 /* Whether the thing had to be made. */
-static bool misses(uint64_t variant)
+static bool misses_kind(pz_metadata_maker *make, uint64_t variant)
 {
     struct pz_file *file = file_named("a");
     struct pz_ref *ref = NULL;
     unsigned before = maker.made;
 
     assert_int_equal(pz_metadata_get(catalog->metadata,
-                                     &(struct pz_metadata_key){make_thing, file, "", variant}, NULL,
-                                     &ref, &err),
+                                     &(struct pz_metadata_key){make, file, "", variant}, NULL, &ref,
+                                     &err),
                      maker.failure);
-    if (ref)
+    if (maker.hold)
+        *maker.hold = ref;
+    else if (ref)
         pz_ref_drop(ref);
     PZ_DROP(file);
     return maker.made > before;
+}
+
+static bool misses(uint64_t variant)
+{
+    return misses_kind(make_thing, variant);
+}
+
+static enum pz_status make_other_thing(void *arg, struct pz_ref *outdated, struct pz_metadata *out,
+                                       struct pz_error *failure)
+{
+    return make_thing(arg, outdated, out, failure);
 }
 
 static void a_result_lasts_until_a_file_behind_it_changes(void **state)
@@ -164,7 +178,7 @@ static void a_result_lasts_until_a_file_behind_it_changes(void **state)
     maker.failure = PZ_OK;
 }
 
-static void memory_is_bounded_and_charged_but_huge_things_stay_together(void **state)
+static void memory_is_bounded_and_charged_but_one_huge_thing_of_a_kind_stays(void **state)
 {
     (void)state;
     text_source_write("a", "");
@@ -175,9 +189,19 @@ static void memory_is_bounded_and_charged_but_huge_things_stay_together(void **s
     assert_true(!misses(99) && misses(0));
 
     maker.bytes = PZ_GIB;
-    for (uint64_t i = 0; i < 9; i++)
-        assert_int_equal(misses(100 + i % 3), i < 3);
+    for (uint64_t i = 0; i < 6; i++)
+        assert_int_equal(misses_kind(i % 2 ? make_thing : make_other_thing, 100), i < 2);
     assert_int_equal(pz_cache_bytes(catalog->cache), CACHE_BYTES / 2);
+    assert_true(misses(101) && misses(100) && !misses_kind(make_other_thing, 100));
+
+    struct pz_ref *held = NULL;
+    maker.hold = &held;
+    assert_false(misses(100));
+    maker.hold = NULL;
+    assert_true(misses(101) && !misses(100) && !misses(101));
+    pz_ref_drop(held);
+    maker.bytes = 1;
+    assert_true(misses(102) && !misses(101) && misses(100));
 }
 
 /* Of the one series in the root of "a": 0 without a stack, and -1 if it cannot be read. */
@@ -259,7 +283,7 @@ int main(void)
         cmocka_unit_test(numbers_are_leb128),
         cmocka_unit_test(a_record_is_small_and_bad_when_cut_short),
         TEST(a_result_lasts_until_a_file_behind_it_changes),
-        TEST(memory_is_bounded_and_charged_but_huge_things_stay_together),
+        TEST(memory_is_bounded_and_charged_but_one_huge_thing_of_a_kind_stays),
         TEST(members_form_stacks_as_documented),
         TEST(a_stack_opens_only_the_parts_that_are_new),
     };
