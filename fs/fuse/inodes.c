@@ -13,6 +13,9 @@
 enum { LEAVES_MAX = 24 * 1024, PRUNE_STEP = 1024 };
 /* For so long after a walker has read names, there is room for the 100,000 that it reads ahead. */
 enum { WALK_MS = 2000, WALK_LEAVES_MAX = 128 * 1024 };
+/* Names pile up while a huge directory is read. As they go, the heap is given back in such steps.
+ */
+enum { TRIM_STEP = 8 * 1024 };
 
 struct inode {
     struct pz_table_link by_name;
@@ -127,6 +130,10 @@ void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups)
     struct inode *inode = inode_of(id);
     pthread_mutex_lock(&inodes->lock);
     bool is_last = (inode->lookups -= lookups) == 0;
+    inodes->most_known = pz_max(inodes->most_known, inodes->known.count);
+    bool has_shrunk = inodes->most_known - inodes->known.count >= TRIM_STEP;
+    if (has_shrunk)
+        inodes->most_known = 0;
     if (is_last) {
         unlist(inodes, inode);
         pz_table_remove(&inodes->known, &inode->by_name);
@@ -135,6 +142,8 @@ void pz_inodes_forget(struct pz_inodes *inodes, fuse_ino_t id, uint64_t lookups)
     pthread_mutex_unlock(&inodes->lock);
     if (is_last)
         inode_free(&inode->by_name);
+    if (has_shrunk)
+        malloc_trim(0);
 }
 
 uint32_t pz_inodes_number(struct pz_inodes *inodes, uint64_t identity)
@@ -154,10 +163,9 @@ uint32_t pz_inodes_number(struct pz_inodes *inodes, uint64_t identity)
 void pz_inodes_prune(struct pz_mount *mount)
 {
     struct pz_inodes *inodes = &mount->inodes;
-    size_t pruned = 0;
 
     pthread_mutex_lock(&inodes->lock);
-    for (; inodes->leaf_count > leaves_max(inodes) && !mount->stopping; pruned++) {
+    while (inodes->leaf_count > leaves_max(inodes) && !mount->stopping) {
         struct inode *inode = PZ_CONTAINER(inodes->leaves.previous, struct inode, leaf);
         struct pz_node *node = PZ_HOLD(inode->node);
         fuse_ino_t parent = inode->parent;
@@ -171,7 +179,4 @@ void pz_inodes_prune(struct pz_mount *mount)
     }
     inodes->pruning = false;
     pthread_mutex_unlock(&inodes->lock);
-    /* Pruning waits for the directory's lock, so it falls far behind while a huge one is read. */
-    if (pruned > LEAVES_MAX)
-        malloc_trim(0);
 }

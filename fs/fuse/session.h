@@ -20,6 +20,7 @@ struct pz_inodes {
     struct pz_table known;
     struct pz_list leaves; /* all but the directories, the latest first */
     size_t leaf_count;
+    size_t most_known;          /* since the heap was last given back */
     _Atomic uint64_t walked_ms; /* when a tree walker last read a large directory */
     bool pruning;
     struct pz_numbers numbers;
