@@ -101,7 +101,7 @@ def race(workload: Workload, races: list[Race]) -> list[Row]:
         names: dict[str, int] = {}
         with mounts.ceiling(False) as top:
             return read_files(workload, lambda read: top / (
-                f"{SIZE + 4096}-{names.setdefault(read.suffix, len(names))}"))
+                f"{SIZE + 4096}.{names.setdefault(read.suffix, len(names))}"))
 
     seconds = on_fresh_mounts(source.parent, [f"cache_size={workload.cache}"], trial, check)
     races.append(Race(f"{workload}: {statistics.median(volumes):.1f} V",
