@@ -56,6 +56,13 @@ json_t *pz_json_append(json_t *list, json_t *item)
     return NULL;
 }
 
+enum pz_status pz_json_dump(json_t *json, char **out, struct pz_error *err)
+{
+    *out = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    json_decref(json);
+    return *out ? PZ_OK : pz_fail_memory(err);
+}
+
 /* Whether jansson may write every real in `value` with the digits that any decimal keeps. */
 static bool is_short(json_t *value)
 {

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/error.h"
+
 /* Numbers past JSON's reach (NaN, the infinities, integers from 2^63) become strings. */
 json_t *pz_json_real(double number);
 json_t *pz_json_unsigned(uint64_t number);
@@ -20,6 +22,9 @@ json_t *pz_json_shape(unsigned rank, const uint64_t *shape);
 
 /* json_array_append_new(), which returns the list, or on failure drops it. */
 json_t *pz_json_append(json_t *list, json_t *item);
+
+/* Compact text, for free(). It uses `json` up, and takes NULL to mean that memory ran out. */
+enum pz_status pz_json_dump(json_t *json, char **out, struct pz_error *err);
 
 /* Writes `"key":value` on one line, with 0.1 as that and not 0.10000000000000001. 0, or -1. */
 int pz_json_write_member(const char *key, json_t *value, FILE *out);

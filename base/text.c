@@ -70,6 +70,11 @@ json_t *pz_text_json(const char *bytes, size_t length)
     return string;
 }
 
+int pz_text_json_set(json_t *object, const char *key, const char *text)
+{
+    return json_object_set_new(object, key, pz_text_json(text, strlen(text)));
+}
+
 const char *pz_text_size(uint64_t bytes, char out[PZ_SIZE_TEXT_MAX])
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

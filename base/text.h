@@ -11,6 +11,8 @@ char *pz_text_line(const char *bytes);
 
 /* A JSON string of any bytes. Those that are not UTF-8 become U+FFFD. */
 json_t *pz_text_json(const char *bytes, size_t length);
+/* Sets `key` to that string for `text`. 0, or -1 when out of memory. */
+int pz_text_json_set(json_t *object, const char *key, const char *text);
 
 /* Such as "1.5 GiB". Returns `out`. */
 enum { PZ_SIZE_TEXT_MAX = 16 };

@@ -66,17 +66,12 @@ char *pz_json_text(json_t *object)
     return write_text(object, NULL);
 }
 
-/* The functions that add to an object return 0, or -1 when out of memory, as jansson does. */
-static int set_text(json_t *json, const char *key, const char *text)
-{
-    return json_object_set_new(json, key, pz_text_json(text, strlen(text)));
-}
-
 static json_t *count_json(uint64_t count)
 {
     return count > INT64_MAX ? json_null() : json_integer((json_int_t)count);
 }
 
+/* The functions that add to an object return 0, or -1 when out of memory, as jansson does. */
 static int set_array(json_t *json, const struct pz_array *array)
 {
     char name[PZ_DTYPE_NAME_MAX];
@@ -118,12 +113,12 @@ static json_t *description_json(const struct pz_description *description)
     int failed = set_array(json, record->has_array ? &record->array : NULL);
 
     if (description->error && !record->is_text)
-        failed |= set_text(json, "error", description->error);
+        failed |= pz_text_json_set(json, "error", description->error);
     if (*record->layout)
-        failed |= set_text(json, "layout", record->layout) |
+        failed |= pz_text_json_set(json, "layout", record->layout) |
                   json_object_set_new(json, "lossy", json_boolean(record->lossy));
     else if (!description->error)
-        failed |= set_text(json, "description_error", record->reason);
+        failed |= pz_text_json_set(json, "description_error", record->reason);
     if (*record->layout && !description->is_stack)
         failed |= set_record(json, record);
     if (description->error && !record->no_raw_form)

@@ -183,18 +183,6 @@ enum pz_status pz_sample_plan(const struct pz_sample *sample, struct pz_gpu_plan
     return pz_gpu_plan_end(plan, status, err);
 }
 
-static uint8_t *allocate(struct pz_mans_stream *stream, size_t bytes)
-{
-    (void)stream;
-    return malloc(bytes + PZ_SLACK);
-}
-
-static void release(struct pz_mans_stream *stream, uint8_t *memory, size_t bytes)
-{
-    (void)stream, (void)bytes;
-    free(memory);
-}
-
 static enum pz_status locate(struct pz_mans_stream *stream, uint64_t block, uint64_t *at,
                              struct pz_error *err)
 {
@@ -216,7 +204,8 @@ static enum pz_status read_payload(struct pz_mans_stream *stream, uint64_t at, s
 enum pz_status pz_sample_open_mans(const struct pz_sample *sample, struct pz_mans_stream *stream,
                                    struct pz_error *err)
 {
-    static const struct pz_mans_ops ops = {.alloc = allocate, .release = release, .locate = locate};
+    static const struct pz_mans_ops ops = {
+        .alloc = pz_mans_heap_alloc, .release = pz_mans_heap_release, .locate = locate};
     PZ_TRY(pz_mans_stream_init(stream, &ops, sample->stream, sample->stream_bytes, err));
     stream->memory = sample->stream;
     return stream->frame.mapped ? pz_mans_layout_find(stream, read_payload, false, err) : PZ_OK;

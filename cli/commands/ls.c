@@ -145,19 +145,14 @@ static void print_table(const struct table *table)
         print_row((const char *const *)table->rows[i], widths);
 }
 
-static int set_text(json_t *object, const char *key, const char *text)
-{
-    return json_object_set_new(object, key, pz_text_json(text, strlen(text)));
-}
-
 static char *finding_as_json(const struct pz_finding *finding)
 {
     json_t *object = json_object();
     char *line = NULL;
 
-    if (set_text(object, "path", finding->path) == 0 &&
+    if (pz_text_json_set(object, "path", finding->path) == 0 &&
         (!finding->json || json_object_update_missing(object, finding->json) == 0) &&
-        (!finding->problem || set_text(object, "error", finding->problem) == 0))
+        (!finding->problem || pz_text_json_set(object, "error", finding->problem) == 0))
         line = json_dumps(object, JSON_ENSURE_ASCII);
     json_decref(object);
     return line;

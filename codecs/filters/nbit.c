@@ -1,4 +1,5 @@
 /* Filter 5, libhdf5's nbit: only the bits that each number uses. */
+#include "base/cpu.h"
 #include "codecs/filters/filters.h"
 #include "codecs/simd/kernels.h"
 
@@ -33,8 +34,8 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
     return PZ_OK;
 }
 
-static inline __attribute__((always_inline)) void unpack(const uint32_t *values, const uint8_t *in,
-                                                         size_t count, uint8_t *out, size_t width)
+PZ_INLINE void unpack(const uint32_t *values, const uint8_t *in, size_t count, uint8_t *out,
+                      size_t width)
 {
     const unsigned bits = values[BITS], offset = values[OFFSET];
 

@@ -1,6 +1,7 @@
 /* Filter 6, libhdf5's scaleoffset: each element's distance from the least, in just enough bits. */
 #include <math.h>
 
+#include "base/cpu.h"
 #include "codecs/filters/filters.h"
 #include "codecs/simd/kernels.h"
 
@@ -34,8 +35,7 @@ static enum pz_status check(const struct pz_filter *filter, struct pz_error *err
 }
 
 /* `stream` is passed by value: through a pointer, each write to `out` would reload its members. */
-static inline __attribute__((always_inline)) void unpack_integers(struct stream stream,
-                                                                  uint8_t *out, size_t width)
+PZ_INLINE void unpack_integers(struct stream stream, uint8_t *out, size_t width)
 {
     for (size_t i = 0; i < stream.count; i++) {
         uint64_t code = pz_packed_code(stream.codes, i, stream.bits, width);

@@ -7,14 +7,13 @@
 #include "codecs/filters/zfp_floats.h"
 
 #include "base/arith.h"
+#include "base/cpu.h"
 #include "codecs/simd/kernels.h"
 
 /* With a sanitizer's checks in them, the loops stay scalar, and clang would warn of each. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
-
-#define INLINE __attribute__((always_inline)) static inline
 
 enum { LANES = 32, VALUES_MAX = 64 };
 
@@ -36,7 +35,7 @@ struct batch {
 };
 
 /* At least `count` bits from `position` on, the first lowest. */
-INLINE uint64_t peek(const uint8_t *in, size_t position, unsigned count)
+PZ_INLINE uint64_t peek(const uint8_t *in, size_t position, unsigned count)
 {
     uint64_t bits = pz_load_le64(in + position / 8) >> position % 8;
 
@@ -44,8 +43,8 @@ INLINE uint64_t peek(const uint8_t *in, size_t position, unsigned count)
 }
 
 /* Stores `count` planes at most, going down from `row`. Returns where they end in the stream. */
-INLINE size_t read_planes(const uint8_t *in, size_t position, size_t limit, uint8_t *row,
-                          size_t count, unsigned values)
+PZ_INLINE size_t read_planes(const uint8_t *in, size_t position, size_t limit, uint8_t *row,
+                             size_t count, unsigned values)
 {
     const size_t row_bytes = LANES * values / 8;
     size_t known = 0; /* coefficients that have had a set bit, or lie before one that has */
@@ -78,7 +77,7 @@ INLINE size_t read_planes(const uint8_t *in, size_t position, size_t limit, uint
 }
 
 /* In two steps, since the result may be too small for a normal double. */
-INLINE double power_of_two(int exponent)
+PZ_INLINE double power_of_two(int exponent)
 {
     uint64_t bits[] = {(uint64_t)(1023 + exponent / 2) << 52,
                        (uint64_t)(1023 + exponent - exponent / 2) << 52};
@@ -88,9 +87,9 @@ INLINE double power_of_two(int exponent)
     return halves[0] * halves[1];
 }
 
-INLINE size_t read_block(const struct pz_zfp_floats *field, const uint8_t *in, size_t start,
-                         size_t end, struct batch *batch, size_t lane, unsigned width,
-                         unsigned rank)
+PZ_INLINE size_t read_block(const struct pz_zfp_floats *field, const uint8_t *in, size_t start,
+                            size_t end, struct batch *batch, size_t lane, unsigned width,
+                            unsigned rank)
 {
     const unsigned exponent_bits = width == 4 ? 8 : 11, values = 1U << 2 * rank, top = 8 * width;
     uint64_t head = peek(in, start, 1 + exponent_bits);
@@ -114,7 +113,7 @@ INLINE size_t read_block(const struct pz_zfp_floats *field, const uint8_t *in, s
  * each axis has its own pass of the inverse transform, the slowest first. Sums wrap around.
  */
 #define DEFINE_TRANSFORM(bits, real)                                                               \
-    INLINE void transform##bits(struct batch *batch, const uint8_t *places, unsigned values)       \
+    PZ_INLINE void transform##bits(struct batch *batch, const uint8_t *places, unsigned values)    \
     {                                                                                              \
         typedef uint##bits##_t word;                                                               \
         const word odd_bits = (word)-1 / 3 * 2;                                                    \
@@ -158,8 +157,8 @@ DEFINE_TRANSFORM(32, float)
 DEFINE_TRANSFORM(64, double)
 
 /* Writes the part of a block that lies within the field, and moves `corner` on to the next. */
-INLINE void place_block(const size_t *sizes, size_t *corner, const uint8_t *block, uint8_t *out,
-                        unsigned width)
+PZ_INLINE void place_block(const size_t *sizes, size_t *corner, const uint8_t *block, uint8_t *out,
+                           unsigned width)
 {
     size_t left[] = {sizes[0] - corner[0], sizes[1] - corner[1], sizes[2] - corner[2]};
 
@@ -178,8 +177,8 @@ INLINE void place_block(const size_t *sizes, size_t *corner, const uint8_t *bloc
         corner[axis] = 0;
 }
 
-INLINE size_t decode(struct pz_zfp_floats field, const uint8_t *in, size_t in_bytes,
-                     size_t position, uint8_t *out, unsigned width, unsigned rank)
+PZ_INLINE size_t decode(struct pz_zfp_floats field, const uint8_t *in, size_t in_bytes,
+                        size_t position, uint8_t *out, unsigned width, unsigned rank)
 {
     const unsigned values = 1U << 2 * rank;
     /* One bit too many may be read, so that a cut stream does not look complete. */

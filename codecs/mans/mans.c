@@ -17,18 +17,6 @@ struct chunk {
     struct pz_mans_tiles tiles;
 };
 
-static uint8_t *chunk_alloc(struct pz_mans_stream *stream, size_t bytes)
-{
-    (void)stream;
-    return malloc(bytes + PZ_SLACK);
-}
-
-static void chunk_release(struct pz_mans_stream *stream, uint8_t *memory, size_t bytes)
-{
-    (void)stream, (void)bytes;
-    free(memory);
-}
-
 static enum pz_status chunk_locate(struct pz_mans_stream *stream, uint64_t block, uint64_t *at,
                                    struct pz_error *err)
 {
@@ -60,8 +48,8 @@ static enum pz_status chunk_read_head(struct pz_mans_stream *stream, uint64_t at
 }
 
 static const struct pz_mans_ops chunk_ops = {
-    .alloc = chunk_alloc,
-    .release = chunk_release,
+    .alloc = pz_mans_heap_alloc,
+    .release = pz_mans_heap_release,
     .locate = chunk_locate,
     .borrow_tiles = chunk_borrow_tiles,
     .return_tiles = chunk_return_tiles,

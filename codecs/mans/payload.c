@@ -1,6 +1,7 @@
 #include "codecs/mans/payload.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/arith.h"
 #include "codecs/mans/fse.h"
@@ -25,6 +26,18 @@ struct fetched {
     uint8_t *copy;
     size_t size;
 };
+
+uint8_t *pz_mans_heap_alloc(struct pz_mans_stream *stream, size_t bytes)
+{
+    (void)stream;
+    return malloc(bytes + PZ_SLACK);
+}
+
+void pz_mans_heap_release(struct pz_mans_stream *stream, uint8_t *memory, size_t bytes)
+{
+    (void)stream, (void)bytes;
+    free(memory);
+}
 
 enum pz_status pz_mans_stream_init(struct pz_mans_stream *stream, const struct pz_mans_ops *ops,
                                    const uint8_t *start, uint64_t stream_bytes,

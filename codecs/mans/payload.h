@@ -31,6 +31,10 @@ struct pz_mans_ops {
     void (*return_tiles)(struct pz_mans_stream *stream, const struct pz_mans_tiles *tiles);
 };
 
+/* `alloc` and `release` for a stream whose memory no cache counts. */
+uint8_t *pz_mans_heap_alloc(struct pz_mans_stream *stream, size_t bytes);
+void pz_mans_heap_release(struct pz_mans_stream *stream, uint8_t *memory, size_t bytes);
+
 /* Embedded in whatever holds a stream. */
 struct pz_mans_stream {
     const struct pz_mans_ops *ops;

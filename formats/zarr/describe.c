@@ -8,14 +8,6 @@
 
 enum { CODEC_TEXT_MAX = PZ_PIPELINE_MAX * sizeof "+fletcher32" };
 
-/* Uses `json` up. The text is for free(). */
-static enum pz_status dump(json_t *json, char **out, struct pz_error *err)
-{
-    *out = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    json_decref(json);
-    return *out ? PZ_OK : pz_fail_memory(err);
-}
-
 /* Damaged attributes are shown as HDF5's are, and keep nothing else from being read. */
 static enum pz_status get_attributes(const struct pz_key_folder *folder,
                                      const struct pz_zarr_node *node, struct pz_answer *answer,
@@ -102,7 +94,7 @@ static enum pz_status put_array(const struct pz_zarr_node *node, unsigned wanted
     if (record.fault == PZ_NO_MEMORY)
         status = pz_fail_memory(err);
     else if (wanted & PZ_WANT_DETAILS)
-        status = dump(details_of(node, &array), &details, err);
+        status = pz_json_dump(details_of(node, &array), &details, err);
     record.details = details;
     if (status == PZ_OK)
         pz_record_put(&out->body, &record);
@@ -123,7 +115,7 @@ enum pz_status pz_zarr_describe(const struct pz_key_folder *folder, struct pz_za
     PZ_TRY(get_attributes(folder, node, out, &attributes, err));
     record.has_attributes = attributes != NULL;
     if (wanted & PZ_WANT_ATTRIBUTES)
-        PZ_TRY(dump(attributes ? attributes : json_object(), &text, err));
+        PZ_TRY(pz_json_dump(attributes ? attributes : json_object(), &text, err));
     else
         json_decref(attributes);
     record.attributes = text;

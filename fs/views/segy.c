@@ -87,8 +87,7 @@ static void write_trace_header(const struct traces *traces, uint64_t trace, uint
 #endif
 
 /* The compiler vectorises it once for each instruction set that it is inlined into. */
-static inline __attribute__((always_inline)) void swap_any(const uint8_t *in, uint8_t *out,
-                                                           size_t count)
+PZ_INLINE void swap_any(const uint8_t *in, uint8_t *out, size_t count)
 {
     typedef uint32_t __attribute__((aligned(1), may_alias)) loose;
 

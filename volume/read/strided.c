@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/cpu.h"
 #include "volume/read/transpose.h"
 
 enum {
@@ -64,8 +65,7 @@ uint64_t pz_strided_source_bytes(const struct pz_strided *plan)
 }
 
 /* Inlined with a constant `run`, the memcpy() becomes a few moves. */
-static inline __attribute__((always_inline)) void copy_runs(struct pz_loop loop, size_t run,
-                                                            const uint8_t *from, uint8_t *to)
+PZ_INLINE void copy_runs(struct pz_loop loop, size_t run, const uint8_t *from, uint8_t *to)
 {
     for (int64_t i = 0; i < (int64_t)loop.count; i++)
         memcpy(to + i * loop.to, from + i * loop.from, run);

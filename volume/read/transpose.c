@@ -7,14 +7,13 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/cpu.h"
 
 enum {
     VECTOR_BYTES = 16,
     /* So many source rows are swept together. Their current lines then stay in the L1 cache. */
     BAND_ROWS = 128,
 };
-
-#define INLINE static inline __attribute__((always_inline))
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -31,7 +30,7 @@ typedef uint8x16_t vector;
 #endif
 
 /* Interleaves the elements of the low halves of two vectors, or of the high ones. */
-INLINE vector zip(size_t size, bool is_high, vector a, vector b)
+PZ_INLINE vector zip(size_t size, bool is_high, vector a, vector b)
 {
     return size == 1   ? ZIP(8, is_high, a, b)
            : size == 2 ? ZIP(16, is_high, a, b)
@@ -40,8 +39,8 @@ INLINE vector zip(size_t size, bool is_high, vector a, vector b)
 }
 
 /* Each round rotates the bits of an element's place in the tile by one. */
-INLINE void transpose_tile(size_t size, const uint8_t *from, int64_t from_pitch, uint8_t *to,
-                           int64_t to_pitch)
+PZ_INLINE void transpose_tile(size_t size, const uint8_t *from, int64_t from_pitch, uint8_t *to,
+                              int64_t to_pitch)
 {
     const int side = (int)(VECTOR_BYTES / size);
     vector rows[VECTOR_BYTES], zipped[VECTOR_BYTES];
@@ -64,8 +63,8 @@ INLINE void transpose_tile(size_t size, const uint8_t *from, int64_t from_pitch,
 }
 
 /* A last tile that would pass the edge is moved back, and copies some elements again. */
-INLINE void transpose_tiles(size_t size, struct pz_transpose matrix, const uint8_t *from,
-                            uint8_t *to)
+PZ_INLINE void transpose_tiles(size_t size, struct pz_transpose matrix, const uint8_t *from,
+                               uint8_t *to)
 {
     const uint64_t side = VECTOR_BYTES / size;
 

@@ -12,8 +12,6 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* Type, kind, lowest and highest value. */
 #define INTEGERS(X, ...)                                                                           \
     X(uint8_t, PZ_UINT, 0, UINT8_MAX, __VA_ARGS__)                                                 \
@@ -48,13 +46,13 @@
         break;                                                                                     \
     }
 
-INLINE int64_t higher(int64_t a, int64_t b)
+PZ_INLINE int64_t higher(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
 
 #define DEFINE_FROM_INTEGER(From, lowest, highest)                                                 \
-    INLINE void from_##From(JOB)                                                                   \
+    PZ_INLINE void from_##From(JOB)                                                                \
     {                                                                                              \
         switch (TYPE_KEY(how->to.kind, how->to.size)) {                                            \
             INTEGERS(INTEGER_TO_INTEGER, From, lowest, highest)                                    \
@@ -92,7 +90,7 @@ DEFINE_FROM_INTEGER(int64_t, INT64_MIN, INT64_MAX)
     }
 
 /* The bit-by-bit conversion gives every NaN a fraction of all ones. */
-INLINE double widen_foreign(float x)
+PZ_INLINE double widen_foreign(float x)
 {
     union {
         double value;
@@ -103,7 +101,7 @@ INLINE double widen_foreign(float x)
 }
 
 /* It also rounds ties away from zero, unless that would reach infinity. */
-INLINE float narrow_foreign(double x)
+PZ_INLINE float narrow_foreign(double x)
 {
     union {
         double value;
@@ -114,7 +112,7 @@ INLINE float narrow_foreign(double x)
     return (float)(near_end ? copysign(FLT_MAX, x) : y.value);
 }
 
-INLINE void from_float(JOB)
+PZ_INLINE void from_float(JOB)
 {
     const bool exact_ends = how->foreign || how->rounds;
 
@@ -129,7 +127,7 @@ INLINE void from_float(JOB)
     }
 }
 
-INLINE void from_double(JOB)
+PZ_INLINE void from_double(JOB)
 {
     const bool exact_ends = how->foreign || how->rounds;
 
@@ -149,7 +147,7 @@ INLINE void from_double(JOB)
     }
 }
 
-INLINE float half_to_float(uint16_t half)
+PZ_INLINE float half_to_float(uint16_t half)
 {
     union {
         uint32_t bits;
@@ -162,7 +160,7 @@ INLINE float half_to_float(uint16_t half)
 }
 
 /* To the nearest, and ties to even. All beyond `largest` is infinite. */
-INLINE uint16_t double_to_half(double x, double largest)
+PZ_INLINE uint16_t double_to_half(double x, double largest)
 {
     enum { LEAST_EXPONENT = 1023 - 14, DROPPED_BITS = 52 - 10 };
     union {
@@ -182,7 +180,7 @@ INLINE uint16_t double_to_half(double x, double largest)
 
 /* From 1 / epsilon up all floats are whole, so adding that much rounds the fraction away. */
 #define DEFINE_ROUND(Real, suffix, whole)                                                          \
-    INLINE Real round_##Real(Real x)                                                               \
+    PZ_INLINE Real round_##Real(Real x)                                                            \
     {                                                                                              \
         Real shift = copysign##suffix(fabs##suffix(x) < (whole) ? (whole) : 0, x);                 \
         return x + shift - shift;                                                                  \
@@ -197,7 +195,7 @@ DEFINE_ROUND(double, , 1 / DBL_EPSILON)
         break;
 
 /* Between the types that C has. Floats are cut toward zero. */
-INLINE void cast(JOB)
+PZ_INLINE void cast(JOB)
 {
     switch (TYPE_KEY(how->from.kind, how->from.size)) {
         INTEGERS(FROM_INTEGER, )
@@ -212,7 +210,7 @@ INLINE void cast(JOB)
 static const struct pz_dtype float16 = {PZ_FLOAT, 2};
 
 /* Before the cast: widens float16, or rounds. */
-INLINE void prepare(JOB)
+PZ_INLINE void prepare(JOB)
 {
     bool only_widens = how->to.kind == PZ_FLOAT || !how->rounds;
 
@@ -230,7 +228,7 @@ INLINE void prepare(JOB)
 }
 
 /* After a cast to double: the types that a cast cannot reach. */
-INLINE void finish(JOB)
+PZ_INLINE void finish(JOB)
 {
     /* libhdf5 makes infinity even of what would round down to the largest float16. */
     const double largest = how->rounds ? 65520 : 65504;
@@ -243,7 +241,7 @@ INLINE void finish(JOB)
 }
 
 /* The compiler vectorises these loops once for each instruction set that they are inlined into. */
-INLINE void convert_any(JOB)
+PZ_INLINE void convert_any(JOB)
 {
     enum { BATCH = 1024 }; /* so that the steps pass their results on in the L1 cache */
     double prepared[BATCH], wide[BATCH];

@@ -149,8 +149,8 @@ enum pz_status pz_elementwise_new(struct pz_volume *source, struct pz_dtype dtyp
     return status;
 }
 
-static enum pz_status copy_piece(const struct pz_derivation *self, const struct pz_chunk_load *load,
-                                 struct pz_error *err)
+enum pz_status pz_derived_copy(const struct pz_derivation *self, const struct pz_chunk_load *load,
+                               struct pz_error *err)
 {
     return pz_derived_read(self, load, load->corner, self->chunk, load->out, err);
 }
@@ -177,7 +177,8 @@ enum pz_status pz_sparse_view_new(struct pz_volume *view, struct pz_volume **out
 {
     struct pz_selection selection;
     struct pz_volume *source = pz_select_source(view, &selection);
-    struct pz_derivation pieces = {.source = source, .array = source->array, .compute = copy_piece};
+    struct pz_derivation pieces = {
+        .source = source, .array = source->array, .compute = pz_derived_copy};
     struct pz_volume *fine = NULL;
     unsigned rank = source->array.rank;
 

@@ -30,6 +30,10 @@ enum pz_status pz_derived_read(const struct pz_derivation *self, const struct pz
                                const uint64_t *corner, const uint64_t *shape, uint8_t *out,
                                struct pz_error *err);
 
+/* A `compute` that reads the same box of the source, unchanged. */
+enum pz_status pz_derived_copy(const struct pz_derivation *self, const struct pz_chunk_load *load,
+                               struct pz_error *err);
+
 /* Turns `count` adjacent elements into as many of another type. */
 typedef void pz_convert_fn(const void *arg, const uint8_t *from, uint8_t *to, size_t count);
 

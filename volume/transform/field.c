@@ -1,14 +1,15 @@
 #include "volume/transform/field.h"
 
 #include "base/arith.h"
+#include "base/cpu.h"
 #include "volume/transform/derived.h"
 
 struct member {
     uint32_t offset, bytes, record_bytes;
 };
 
-static inline __attribute__((always_inline)) void copy_each(const uint8_t *from, size_t stride,
-                                                            uint8_t *to, size_t bytes, size_t count)
+PZ_INLINE void copy_each(const uint8_t *from, size_t stride, uint8_t *to, size_t bytes,
+                         size_t count)
 {
     for (size_t i = 0; i < count; i++)
         memcpy(to + i * bytes, from + i * stride, bytes);
@@ -38,18 +39,12 @@ static void extract(const void *arg, const uint8_t *from, uint8_t *to, size_t co
     }
 }
 
-/* Each element of the source is a whole small array, so the bytes stay as they are. */
-static enum pz_status unfold(const struct pz_derivation *self, const struct pz_chunk_load *load,
-                             struct pz_error *err)
-{
-    return pz_derived_read(self, load, load->corner, self->chunk, load->out, err);
-}
-
 enum pz_status pz_field_new(struct pz_volume *source, const struct pz_array *result,
                             uint32_t offset, struct pz_volume **out, struct pz_error *err)
 {
     struct member member = {offset, result->dtype.size, source->array.dtype.size};
-    struct pz_derivation derivation = {.array = *result, .compute = unfold};
+    /* Where each element of the source is a whole small array, the bytes stay as they are. */
+    struct pz_derivation derivation = {.array = *result, .compute = pz_derived_copy};
     unsigned rank = source->array.rank;
 
     if (result->rank == rank)

@@ -10,8 +10,6 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
 
-#define INLINE static inline __attribute__((always_inline))
-
 #define TYPE_KEY(kind, size) ((kind)*16 + (size))
 
 #define ADD(kind, Type)                                                                            \
@@ -31,7 +29,7 @@
  * fold_runs_Sum() with a constant factor.
  */
 #define DEFINE_FOLD(Sum)                                                                           \
-    INLINE void fold_runs_##Sum(size_t factor, const Sum sums[], Sum blocks[], size_t count)       \
+    PZ_INLINE void fold_runs_##Sum(size_t factor, const Sum sums[], Sum blocks[], size_t count)    \
     {                                                                                              \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                     \
         {                                                                                          \
@@ -41,7 +39,7 @@
                                        : (run[0] + run[1]) + (run[2] + run[3]);                    \
         }                                                                                          \
     }                                                                                              \
-    INLINE void fold_##Sum(const struct pz_row *row, const Sum sums[], Sum blocks[])               \
+    PZ_INLINE void fold_##Sum(const struct pz_row *row, const Sum sums[], Sum blocks[])            \
     {                                                                                              \
         bool plain = row->width == 1 && row->phase == 0;                                           \
         size_t done = 0;                                                                           \
@@ -70,7 +68,8 @@
 
 DEFINE_FOLD(int32_t)
 
-INLINE void add_int32_t(struct pz_dtype dtype, const uint8_t *values, int32_t *sums, size_t count)
+PZ_INLINE void add_int32_t(struct pz_dtype dtype, const uint8_t *values, int32_t *sums,
+                           size_t count)
 {
     switch (TYPE_KEY(dtype.kind, dtype.size)) {
         ADD_SHORT_INTEGERS
@@ -79,8 +78,8 @@ INLINE void add_int32_t(struct pz_dtype dtype, const uint8_t *values, int32_t *s
     }
 }
 
-INLINE void average_int32_t(int32_t *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out,
-                            size_t count)
+PZ_INLINE void average_int32_t(int32_t *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out,
+                               size_t count)
 {
     const struct pz_conversion how = {.from = {PZ_INT, 4}, .to = dtype};
     const double divisor = (double)terms, rounder = 0x1.8p52; /* adding it drops the fraction */
@@ -95,7 +94,7 @@ INLINE void average_int32_t(int32_t *sums, uint64_t terms, struct pz_dtype dtype
 
 DEFINE_FOLD(double)
 
-INLINE void add_double(struct pz_dtype dtype, const uint8_t *values, double *sums, size_t count)
+PZ_INLINE void add_double(struct pz_dtype dtype, const uint8_t *values, double *sums, size_t count)
 {
     switch (TYPE_KEY(dtype.kind, dtype.size)) {
         ADD_SHORT_INTEGERS
@@ -108,8 +107,8 @@ INLINE void add_double(struct pz_dtype dtype, const uint8_t *values, double *sum
     }
 }
 
-INLINE void average_double(double *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out,
-                           size_t count)
+PZ_INLINE void average_double(double *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out,
+                              size_t count)
 {
     const struct pz_conversion how = {.from = {PZ_FLOAT, 8}, .to = dtype, .rounds = true};
     const double divisor = (double)terms;
@@ -126,7 +125,7 @@ typedef __int128 wide;
 
 DEFINE_FOLD(wide)
 
-INLINE void add_wide(struct pz_dtype dtype, const uint8_t *values, wide *sums, size_t count)
+PZ_INLINE void add_wide(struct pz_dtype dtype, const uint8_t *values, wide *sums, size_t count)
 {
     switch (TYPE_KEY(dtype.kind, dtype.size)) {
         ADD_SHORT_INTEGERS
@@ -139,8 +138,8 @@ INLINE void add_wide(struct pz_dtype dtype, const uint8_t *values, wide *sums, s
     }
 }
 
-INLINE void average_wide(const wide *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out,
-                         size_t count)
+PZ_INLINE void average_wide(const wide *sums, uint64_t terms, struct pz_dtype dtype, uint8_t *out,
+                            size_t count)
 {
     for (size_t i = 0; i < count; i++, out += dtype.size) {
         wide sum = sums[i];

@@ -1,6 +1,7 @@
 /* The records of some members of a group. */
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "formats/hdf5/worker/answers.h"
 #include "formats/hdf5/worker/scales.h"
 #include "formats/hdf5/worker/shared.h"
@@ -38,14 +39,6 @@ static enum pz_status read_link(struct member *member, hid_t group, const pz_h5_
     return PZ_OK;
 }
 
-/* Uses up `json`. */
-static enum pz_status dump(json_t *json, char **out, struct pz_error *err)
-{
-    *out = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    json_decref(json);
-    return *out ? PZ_OK : pz_fail_memory(err);
-}
-
 static enum pz_status read_filters(struct member *member, const struct pz_h5_dataset *dataset,
                                    struct pz_error *err)
 {
@@ -74,7 +67,7 @@ static enum pz_status read_details(struct member *member, const struct pz_h5_dat
         json_decref(json);
         json = NULL;
     }
-    return dump(json, &member->details, err);
+    return pz_json_dump(json, &member->details, err);
 }
 
 /* Failing, it leaves in the record all that it could tell. */
@@ -127,8 +120,8 @@ static enum pz_status read_object(struct member *member, hid_t object, struct pz
     record->hard_links = header.rc;
     record->has_attributes = !counted || header.num_attrs > 0;
     if (member->request->wanted & PZ_WANT_ATTRIBUTES)
-        PZ_TRY(dump(record->has_attributes ? pz_json_attributes(object) : json_object(),
-                    &member->attributes, err));
+        PZ_TRY(pz_json_dump(record->has_attributes ? pz_json_attributes(object) : json_object(),
+                            &member->attributes, err));
     if (header.type != H5O_TYPE_DATASET) {
         record->kind = header.type == H5O_TYPE_GROUP ? PZ_RECORD_GROUP : PZ_RECORD_ABSENT;
         return PZ_OK;
